@@ -1,0 +1,193 @@
+#include "base/file.h"
+
+#include "base/checked.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The most that is read from a pipe or a device, which may never end. */
+#define STREAM_LIMIT ((size_t)1 << 31)
+
+/* `verb` failed with `code`, an errno. */
+static void report(const char *path, const char *verb, int code, struct berth_error *error)
+{
+    char buffer[128];
+
+    bth_error_set(error, BERTH_IO_ERROR, "%s: cannot %s: %s", path, verb,
+                  strerror_r(code, buffer, sizeof buffer));
+}
+
+#define FAIL_IO(path, verb, code, error) (report((path), (verb), (code), (error)), BERTH_IO_ERROR)
+
+/* Reads until `size` bytes have come or the file ends. Returns 0 or an errno. */
+static int read_up_to(int fd, char *data, size_t size, size_t *out_count)
+{
+    for (*out_count = 0; *out_count < size;) {
+        const ssize_t count = read(fd, data + *out_count, size - *out_count);
+
+        if (count == 0)
+            break;
+        if (count < 0 && errno != EINTR)
+            return errno;
+        *out_count += (size_t)BTH_MAX(count, 0);
+    }
+    return 0;
+}
+
+/* Grows *data, which the caller frees in any case, until it holds the rest of the file. */
+static int read_all(int fd, char **data, size_t *out_size)
+{
+    struct stat about;
+
+    if (fstat(fd, &about) != 0)
+        return errno;
+    for (size_t capacity = (size_t)BTH_MAX(about.st_size, 4095) + 1;; capacity *= 2) {
+        char *larger = realloc(*data, capacity);
+        size_t count = 0;
+
+        if (!larger)
+            return ENOMEM;
+        *data = larger;
+        const int code = read_up_to(fd, *data + *out_size, capacity - *out_size, &count);
+        *out_size += count;
+        if (code != 0)
+            return code;
+        if (*out_size < capacity) {
+            (*data)[*out_size] = '\0';
+            return 0;
+        }
+        if (capacity >= STREAM_LIMIT)
+            return EFBIG;
+    }
+}
+
+enum berth_status bth_file_read(const char *path, char **out_data, size_t *out_size,
+                                struct berth_error *error)
+{
+    *out_data = NULL;
+    *out_size = 0;
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return FAIL_IO(path, "open", errno, error);
+    const int code = read_all(fd, out_data, out_size);
+    close(fd);
+    if (code == 0 && *out_data)
+        return BERTH_OK;
+    free(*out_data);
+    *out_data = NULL;
+    return code == ENOMEM ? BTH_NO_MEMORY(error) : FAIL_IO(path, "read", code, error);
+}
+
+enum berth_status bth_file_read_part(const char *path, uint64_t offset, void *data, uint64_t size,
+                                     struct berth_error *error)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    size_t count = 0;
+
+    if (fd < 0)
+        return FAIL_IO(path, "open", errno, error);
+    const int code =
+        lseek(fd, (off_t)offset, SEEK_SET) < 0 ? errno : read_up_to(fd, data, size, &count);
+    close(fd);
+    if (code != 0)
+        return FAIL_IO(path, "read", code, error);
+    if (count < size)
+        return BTH_BAD(error,
+                       "%s: the file is truncated: it has %zu of the %" PRIu64
+                       " bytes at offset %" PRIu64,
+                       path, count, size, offset);
+    return BERTH_OK;
+}
+
+/* Returns 0 or an errno. */
+static int write_and_close(int fd, const struct bth_bytes *parts, size_t count)
+{
+    int code = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        for (size_t done = 0; done < parts[i].size && code == 0;) {
+            const ssize_t written =
+                write(fd, (const char *)parts[i].data + done, parts[i].size - done);
+
+            if (written >= 0)
+                done += (size_t)written;
+            else if (errno != EINTR)
+                code = errno;
+        }
+    }
+    return close(fd) != 0 && code == 0 ? errno : code;
+}
+
+/* Writes a new file in the same folder, and renames it. `old` is NULL if there is no file yet. */
+static int replace(const char *path, const struct stat *old, const struct bth_bytes *parts,
+                   size_t count)
+{
+    const char *slash = strrchr(path, '/');
+    char temporary[PATH_MAX + 64];
+    int fd = -1;
+
+    for (unsigned attempt = 0; fd < 0; attempt++) {
+        snprintf(temporary, sizeof temporary, "%.*s.berth-%ld-%u.tmp",
+                 slash ? (int)BTH_MIN(slash - path + 1, PATH_MAX) : 0, path, (long)getpid(),
+                 attempt);
+        fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (fd < 0 && (errno != EEXIST || attempt == 1000))
+            return errno;
+    }
+    if (old)
+        fchmod(fd, old->st_mode & 0777);
+    int code = write_and_close(fd, parts, count);
+    if (code == 0 && rename(temporary, path) != 0)
+        code = errno;
+    if (code != 0)
+        unlink(temporary);
+    return code;
+}
+
+enum berth_status bth_file_write(const char *path, const struct bth_bytes *parts, size_t count,
+                                 struct berth_error *error)
+{
+    char resolved[PATH_MAX];
+    struct stat old;
+    int code = 0;
+
+    if (stat(path, &old) != 0) {
+        code = replace(path, NULL, parts, count);
+    } else if (S_ISREG(old.st_mode) && realpath(path, resolved)) {
+        code = replace(resolved, &old, parts, count);
+    } else {
+        const int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+        code = fd < 0 ? errno : write_and_close(fd, parts, count);
+    }
+    return code == 0 ? BERTH_OK : FAIL_IO(path, "write", code, error);
+}
+
+bool bth_file_is_missing(const char *path)
+{
+    return access(path, F_OK) != 0 && errno == ENOENT;
+}
+
+const char *bth_path_beside(struct bth_region *region, const char *beside, const char *name)
+{
+    const char *slash = strrchr(beside, '/');
+    char resolved[PATH_MAX];
+
+    if (name[0] == '/')
+        return bth_region_printf(region, "%s", name);
+    const char *folder =
+        slash ? bth_region_copy(region, beside, (size_t)(slash - beside) + 1, 1) : ".";
+    if (!folder)
+        return NULL;
+    if (realpath(folder, resolved))
+        folder = resolved;
+    return bth_region_printf(region, "%s%s%s", folder, bth_text_ends_with(folder, "/") ? "" : "/",
+                             name);
+}

@@ -1,0 +1,29 @@
+/* Reading and writing whole files. Every message names the file. */
+#ifndef BTH_BASE_FILE_H
+#define BTH_BASE_FILE_H
+
+#include "base/region.h"
+
+struct bth_bytes {
+    const void *data;
+    size_t size;
+};
+
+/* Reads a file or a pipe to its end. A zero byte follows the data, which the caller frees. */
+enum berth_status bth_file_read(const char *path, char **out_data, size_t *out_size,
+                                struct berth_error *error);
+
+enum berth_status bth_file_read_part(const char *path, uint64_t offset, void *data, uint64_t size,
+                                     struct berth_error *error);
+
+/* Writes the parts in order. A regular file is replaced whole or not at all. */
+enum berth_status bth_file_write(const char *path, const struct bth_bytes *parts, size_t count,
+                                 struct berth_error *error);
+
+bool bth_file_is_missing(const char *path);
+
+/* `name` as seen from the folder of the file `beside`. It is absolute where that folder exists,
+ * so that it outlives a change of the working directory. NULL when memory runs out. */
+const char *bth_path_beside(struct bth_region *region, const char *beside, const char *name);
+
+#endif

@@ -1,0 +1,22 @@
+/* A map from names to indices. */
+#ifndef BTH_BASE_NAMES_H
+#define BTH_BASE_NAMES_H
+
+#include "base/error.h"
+
+/* All zeros is an empty map. */
+struct bth_names {
+    struct json_t *table;
+};
+
+/* BERTH_NONE if the name is absent. */
+size_t bth_names_find(const struct bth_names *names, const char *name);
+
+/* Adds or replaces. The name is copied. */
+enum berth_status bth_names_put(struct bth_names *names, const char *name, size_t index,
+                                struct berth_error *error);
+
+void bth_names_remove(struct bth_names *names, const char *name);
+void bth_names_free(struct bth_names *names);
+
+#endif

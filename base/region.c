@@ -1,0 +1,102 @@
+#include "base/region.h"
+
+#include "base/checked.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Under AddressSanitizer every piece is an allocation of its own, so that overruns show. */
+#ifdef __SANITIZE_ADDRESS__
+#define CHUNK_BYTES ((size_t)0)
+#else
+#define CHUNK_BYTES ((size_t)32 * 1024)
+#endif
+
+struct bth_chunk {
+    struct bth_chunk *next;
+    alignas(max_align_t) unsigned char bytes[];
+};
+
+static unsigned char *add_chunk(struct bth_region *region, size_t bytes)
+{
+    struct bth_chunk *chunk = calloc(1, sizeof *chunk + bytes);
+
+    if (!chunk)
+        return NULL;
+    chunk->next = region->chunks;
+    region->chunks = chunk;
+    return chunk->bytes;
+}
+
+void *bth_region_alloc(struct bth_region *region, size_t count, size_t size)
+{
+    size_t bytes = 0;
+
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
+        return NULL;
+    if (bytes + 1 > CHUNK_BYTES / 4)
+        return add_chunk(region, bytes);
+    bytes = (BTH_MAX(bytes, 1) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (bytes > region->room) {
+        unsigned char *fresh = add_chunk(region, CHUNK_BYTES);
+
+        if (!fresh)
+            return NULL;
+        region->next = fresh;
+        region->room = CHUNK_BYTES;
+    }
+    void *piece = region->next;
+    region->next += bytes;
+    region->room -= bytes;
+    return piece;
+}
+
+void *bth_region_copy(struct bth_region *region, const void *data, size_t count, size_t size)
+{
+    void *copy = count < SIZE_MAX ? bth_region_alloc(region, count + 1, size) : NULL;
+
+    if (copy && count > 0)
+        memcpy(copy, data, count * size);
+    return copy;
+}
+
+char *bth_region_printf(struct bth_region *region, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    const int length = vsnprintf(NULL, 0, format, args);
+    va_end(args);
+    char *text = length < 0 ? NULL : bth_region_alloc(region, (size_t)length + 1, 1);
+    if (text) {
+        va_start(args, format);
+        vsnprintf(text, (size_t)length + 1, format, args);
+        va_end(args);
+    }
+    return text;
+}
+
+/* The capacity is implied: the count rounded up to a power of two. */
+void *bth_region_grow(struct bth_region *region, void *items, size_t count, size_t size)
+{
+    if (count > 0 && !bth_is_power_of_two(count))
+        return items;
+    void *larger = bth_region_alloc(region, BTH_MAX(2 * count, 1), size);
+    if (larger && count > 0)
+        memcpy(larger, items, count * size);
+    return larger;
+}
+
+void bth_region_free(struct bth_region *region)
+{
+    while (region->chunks) {
+        struct bth_chunk *next = region->chunks->next;
+
+        free(region->chunks);
+        region->chunks = next;
+    }
+    *region = (struct bth_region){0};
+}

@@ -1,0 +1,52 @@
+/* Host memory that is allocated piece by piece and freed at once. */
+#ifndef BTH_BASE_REGION_H
+#define BTH_BASE_REGION_H
+
+#include "base/error.h"
+
+/* All zeros is an empty region. */
+struct bth_region {
+    struct bth_chunk *chunks;
+    unsigned char *next;
+    size_t room;
+};
+
+/* Zeroed and aligned for any type. NULL only when memory runs out, even for a count of 0. */
+void *bth_region_alloc(struct bth_region *region, size_t count, size_t size);
+
+/* A copy followed by a zero byte, or NULL. */
+void *bth_region_copy(struct bth_region *region, const void *data, size_t count, size_t size);
+
+char *bth_region_printf(struct bth_region *region, const char *format, ...) BTH_PRINTF(2, 3);
+
+/* Makes room for one more item in an array that has only ever grown through this function. */
+void *bth_region_grow(struct bth_region *region, void *items, size_t count, size_t size);
+
+void bth_region_free(struct bth_region *region);
+
+/* These return from the calling function when memory runs out. */
+#define BTH_KEEP(pointer, allocation, error)                                                       \
+    do {                                                                                           \
+        (pointer) = (allocation);                                                                  \
+        if (!(pointer))                                                                            \
+            return BTH_NO_MEMORY(error);                                                           \
+    } while (0)
+
+#define BTH_NEW(pointer, region, count, error)                                                     \
+    BTH_KEEP(pointer, bth_region_alloc((region), (count), sizeof *(pointer)), error)
+
+#define BTH_RESERVE(items, count, region, error)                                                   \
+    do {                                                                                           \
+        void *grown = bth_region_grow((region), (items), (count), sizeof *(items));                \
+        if (!grown)                                                                                \
+            return BTH_NO_MEMORY(error);                                                           \
+        (items) = grown;                                                                           \
+    } while (0)
+
+#define BTH_PUSH(items, count, item, region, error)                                                \
+    do {                                                                                           \
+        BTH_RESERVE(items, count, region, error);                                                  \
+        (items)[(count)++] = (item);                                                               \
+    } while (0)
+
+#endif

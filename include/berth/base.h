@@ -1,0 +1,71 @@
+/* Statuses, errors, sizes, and the conventions of every berth header.
+ *
+ * - A call that can fail returns a status and takes a `struct berth_error *` last, which may be
+ *   NULL. A call that fails sets its `out_` pointers to NULL.
+ * - A struct that begins with `struct_size` may gain fields. Zero it and set `struct_size` to its
+ *   sizeof. Zero is each field's default, and a NULL `options` stands for all the defaults.
+ * - A struct that berth returns by const pointer belongs to berth, and may gain fields too.
+ * - Enums may gain values. Every `destroy` accepts NULL.
+ * - The library never prints, exits or aborts.
+ */
+#ifndef BERTH_BASE_H
+#define BERTH_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* An index that refers to nothing. */
+#define BERTH_NONE SIZE_MAX
+
+enum berth_status {
+    BERTH_OK = 0,
+    BERTH_BAD_ARGUMENT = 1,      /* the call breaks this API's rules */
+    BERTH_BAD_INPUT = 2,         /* a graph, plan, kernel or data file is malformed */
+    BERTH_UNSUPPORTED = 3,       /* well formed, but this version or device cannot do it */
+    BERTH_IO_ERROR = 4,          /* a file could not be read or written */
+    BERTH_NO_MEMORY = 5,         /* the host is out of memory */
+    BERTH_DOES_NOT_FIT = 6,      /* a budget, a ceiling or the largest buffer is too small */
+    BERTH_INVALID_PLAN = 7,      /* a plan is unsafe, or is for another graph or device */
+    BERTH_MISMATCH = 8,          /* two arrays differ */
+    BERTH_NO_DEVICE = 9,         /* no OpenCL device matches */
+    BERTH_DEVICE_NO_MEMORY = 10, /* the driver is out of memory */
+    BERTH_DEVICE_FAILED = 11,    /* any other failure of the driver */
+};
+
+/* Written only when a call fails. */
+struct berth_error {
+    enum berth_status status;
+    uint32_t line;       /* from 1; 0 where the fault has no place in a text file */
+    uint32_t column;     /* from 1, in characters */
+    int32_t driver_code; /* the OpenCL error behind the failure, or 0 */
+    uint64_t reserved[6];
+    char message[4032]; /* the file, the place and the cause */
+};
+
+/* The library's version, as "MAJOR.MINOR.PATCH". */
+const char *berth_version(void);
+
+/* A few words for a status. Never NULL. */
+const char *berth_status_name(enum berth_status status);
+
+/* Reads a size such as "4096", "64KiB" or "1.5GB". KB, MB, GB and TB are powers of 1000; KiB,
+ * MiB, GiB and TiB are powers of 1024. A fraction of a byte is rounded down. */
+enum berth_status berth_size_parse(const char *text, uint64_t *out_bytes,
+                                   struct berth_error *error);
+
+struct berth_size_text {
+    char text[32];
+};
+
+/* A size for people to read, such as "600 B" or "6.89 MiB". */
+struct berth_size_text berth_size_format(uint64_t bytes);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

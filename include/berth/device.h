@@ -1,0 +1,47 @@
+/* The OpenCL devices of this machine. */
+#ifndef BERTH_DEVICE_H
+#define BERTH_DEVICE_H
+
+#include <berth/target.h>
+
+#ifndef CL_TARGET_OPENCL_VERSION
+#define CL_TARGET_OPENCL_VERSION 120
+#endif
+#include <CL/cl.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct berth_device {
+    cl_device_id id;
+    const char *platform; /* its name */
+    const char *version;  /* of OpenCL, as the driver words it */
+    uint32_t compute_units;
+    const struct berth_target *target; /* with the device's name */
+};
+
+/* Immutable, so thread-safe. */
+struct berth_devices;
+
+/* Lists the usable devices of all platforms, or fails with BERTH_NO_DEVICE. The caller owns the
+ * list. */
+enum berth_status berth_devices_create(struct berth_devices **out_devices,
+                                       struct berth_error *error);
+
+void berth_devices_destroy(struct berth_devices *devices);
+
+size_t berth_devices_count(const struct berth_devices *devices);
+
+/* Lasts as long as the list. NULL past the end. */
+const struct berth_device *berth_devices_get(const struct berth_devices *devices, size_t index);
+
+/* `selector` is "gpu", "cpu", "accelerator", an index, or a part of a device's or a platform's
+ * name, in any case. NULL selects the first GPU, or else the first device. */
+enum berth_status berth_devices_find(const struct berth_devices *devices, const char *selector,
+                                     size_t *out_index, struct berth_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,179 @@
+/* Graphs: read from a file, or built call by call.
+ *
+ * Tensors are known by name: any UTF-8 text but the empty one. Each call infers its shapes at
+ * once, and one that fails leaves the graph as it was. Every argument is copied.
+ */
+#ifndef BERTH_GRAPH_H
+#define BERTH_GRAPH_H
+
+#include <berth/array.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Build it on one thread; any number may then plan and run it. */
+struct berth_graph;
+
+/* ---- Reading ---- */
+
+struct berth_dim {
+    const char *name;
+    int64_t value;
+};
+
+/* Data that an input will get. The dims in the input's shape are taken from it. */
+struct berth_sample {
+    const char *name; /* NULL: the input at `position` */
+    size_t position;
+    const struct berth_array *array;
+};
+
+struct berth_load_options {
+    size_t struct_size;
+    /* An ONNX dimension with no name is called "INPUT:AXIS". A dim that the graph lacks is an
+     * error. */
+    const struct berth_dim *dims;
+    size_t dim_count;
+    const struct berth_sample *samples;
+    size_t sample_count;
+};
+
+/* Reads a .berth or .onnx file. Weights and kernels in other files are not read before a run.
+ * The caller owns the graph. */
+enum berth_status berth_graph_load(const char *path, const struct berth_load_options *options,
+                                   struct berth_graph **out_graph, struct berth_error *error);
+
+/* Reads DSL text as if it were the file `path`, which need not exist. */
+enum berth_status berth_graph_parse(const char *text, const char *path,
+                                    const struct berth_load_options *options,
+                                    struct berth_graph **out_graph, struct berth_error *error);
+
+void berth_graph_destroy(struct berth_graph *graph);
+
+/* ---- Building ---- */
+
+enum berth_port_flags {
+    BERTH_PORT_EXTERNAL = 1 << 0, /* stays in the caller's own buffer */
+};
+
+enum berth_data_kind {
+    BERTH_DATA_ZEROS = 0,
+    BERTH_DATA_BYTES = 1,
+    BERTH_DATA_RANDOM = 2,  /* as the DSL's random() */
+    BERTH_DATA_MISSING = 3, /* enough to plan, or to run with random weights */
+};
+
+/* The contents of a weight, or the first value of a state. NULL stands for zeros. */
+struct berth_data {
+    size_t struct_size;
+    enum berth_data_kind kind;
+    const void *bytes;
+    uint64_t size; /* of `bytes` */
+    uint64_t seed;
+    double low; /* the range [low, high) of random values; both 0 selects it by the type */
+    double high;
+};
+
+/* A named argument of an operator. Set one of `integers`, `reals` and `text`. */
+struct berth_attribute {
+    const char *name;
+    size_t count; /* of `integers` or `reals` */
+    const int64_t *integers;
+    const double *reals;
+    const char *text;
+};
+
+struct berth_scalar {
+    bool is_real;
+    int64_t integer;
+    double real;
+};
+
+/* A user's OpenCL kernel. It takes a buffer and a ulong byte offset for each input, each result
+ * and its scratch, then `args`, each converted to the type that the kernel declares. */
+struct berth_kernel {
+    size_t struct_size;
+    const char *source; /* OpenCL C, or NULL to read `path` when the graph is run */
+    const char *path;
+    const char *name;
+    const struct berth_scalar *args;
+    size_t arg_count;
+    size_t work_rank; /* of `global` and `local`, up to 3; 0 runs over the first result */
+    uint64_t global[3];
+    uint64_t local[3]; /* zeros leave the choice to the driver */
+};
+
+struct berth_operation {
+    size_t struct_size;
+    const char *op;            /* as ONNX or the DSL spells it; or "opaque", or "kernel" */
+    const char *const *inputs; /* NULL for an optional one that is left out */
+    size_t input_count;
+    const char *const *results; /* the names of the new tensors */
+    size_t result_count;
+    const struct berth_attribute *attributes;
+    size_t attribute_count;
+    /* One for each result. "opaque" and "kernel" need them; for the others they are checked. */
+    const struct berth_type *result_types;
+    uint64_t scratch_bytes; /* reserved for the length of this step */
+    /* Inputs that may be overwritten: any of them by an only result, else the k-th by the k-th. */
+    const char *const *inplace;
+    size_t inplace_count;
+    const struct berth_kernel *kernel;
+};
+
+/* Makes an empty graph, which the caller owns. Messages call it `name`. */
+enum berth_status berth_graph_create(const char *name, struct berth_graph **out_graph,
+                                     struct berth_error *error);
+
+/* `flags` are berth_port_flags. */
+enum berth_status berth_graph_add_input(struct berth_graph *graph, const char *name,
+                                        const struct berth_type *type, uint32_t flags,
+                                        struct berth_error *error);
+
+enum berth_status berth_graph_add_weight(struct berth_graph *graph, const char *name,
+                                         const struct berth_type *type,
+                                         const struct berth_data *data, struct berth_error *error);
+
+/* A state keeps its value between runs. */
+enum berth_status berth_graph_add_state(struct berth_graph *graph, const char *name,
+                                        const struct berth_type *type,
+                                        const struct berth_data *data, struct berth_error *error);
+
+enum berth_status berth_graph_add_operation(struct berth_graph *graph,
+                                            const struct berth_operation *operation,
+                                            struct berth_error *error);
+
+/* From here on, and at the start of the next run, `state` has the contents of `value`. */
+enum berth_status berth_graph_update_state(struct berth_graph *graph, const char *state,
+                                           const char *value, struct berth_error *error);
+
+/* `flags` are berth_port_flags. */
+enum berth_status berth_graph_add_output(struct berth_graph *graph, const char *name,
+                                         uint32_t flags, struct berth_error *error);
+
+/* ---- Looking ---- */
+
+/* An input, an output or a state. */
+struct berth_port {
+    const char *name;
+    struct berth_type type;
+    uint64_t size; /* bytes */
+    bool external;
+};
+
+/* The pointers that these return last as long as the graph, and are NULL past the end. */
+size_t berth_graph_input_count(const struct berth_graph *graph);
+size_t berth_graph_output_count(const struct berth_graph *graph);
+size_t berth_graph_state_count(const struct berth_graph *graph);
+const struct berth_port *berth_graph_input(const struct berth_graph *graph, size_t index);
+const struct berth_port *berth_graph_output(const struct berth_graph *graph, size_t index);
+const struct berth_port *berth_graph_state(const struct berth_graph *graph, size_t index);
+
+/* The type of any named tensor, or NULL. */
+const struct berth_type *berth_graph_tensor_type(const struct berth_graph *graph, const char *name);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,162 @@
+/* Plans: where every tensor of a graph lies, and how many bytes a run holds. */
+#ifndef BERTH_PLAN_H
+#define BERTH_PLAN_H
+
+#include <berth/graph.h>
+#include <berth/ledger.h>
+#include <berth/target.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Immutable, so thread-safe. It does not refer to its graph. */
+struct berth_plan;
+
+enum berth_plan_flags {
+    BERTH_PLAN_DONATE_INPUTS = 1 << 0, /* a run may overwrite its inputs */
+    BERTH_PLAN_NO_REUSE = 1 << 1,      /* every tensor has a buffer of its own */
+    BERTH_PLAN_NO_ALIAS = 1 << 2,      /* no views, and no work in place */
+    /* These hold a plan to what this version does anyway. */
+    BERTH_PLAN_NO_REORDER = 1 << 3, /* steps are in the graph's order */
+    BERTH_PLAN_NO_FUSE = 1 << 4,    /* a step is one operator */
+    BERTH_PLAN_NO_STREAM = 1 << 5,  /* tensors are whole, and stay on the device */
+};
+
+struct berth_plan_options {
+    size_t struct_size;
+    uint64_t flags;                    /* berth_plan_flags */
+    const struct berth_target *target; /* NULL: the generic one */
+    uint64_t alignment;                /* bytes; 0 selects the target's */
+    uint64_t max_buffer_bytes;         /* 0, or anything above it, selects the target's */
+    uint64_t budget_bytes;             /* a bound on the ceiling; 0: none */
+    /* 0 does a fixed amount of work, so that the same input always gives the same plan. */
+    double time_limit_seconds;
+};
+
+/* The caller owns the plan. BERTH_DOES_NOT_FIT says by how much, at which step, and because of
+ * which tensors. */
+enum berth_status berth_plan_create(const struct berth_graph *graph,
+                                    const struct berth_plan_options *options,
+                                    struct berth_plan **out_plan, struct berth_error *error);
+
+void berth_plan_destroy(struct berth_plan *plan);
+
+/* ---- Files ---- */
+
+/* Reads a plan, without checking that it is safe. The caller owns it. */
+enum berth_status berth_plan_load(const char *path, struct berth_plan **out_plan,
+                                  struct berth_error *error);
+
+/* Reads JSON text as if it were the file `path`, which need not exist. */
+enum berth_status berth_plan_parse(const char *json, const char *path, struct berth_plan **out_plan,
+                                   struct berth_error *error);
+
+/* The file appears whole or not at all. */
+enum berth_status berth_plan_save(const struct berth_plan *plan, const char *path,
+                                  struct berth_error *error);
+
+/* The caller releases the text with free(). */
+enum berth_status berth_plan_to_json(const struct berth_plan *plan, char **out_json,
+                                     struct berth_error *error);
+
+/* ---- Checks ---- */
+
+/* BERTH_INVALID_PLAN unless a run of the plan keeps every value intact for as long as it is
+ * needed. With a graph (it may be NULL), the plan must also compute that graph. */
+enum berth_status berth_plan_check(const struct berth_plan *plan, const struct berth_graph *graph,
+                                   struct berth_error *error);
+
+/* BERTH_INVALID_PLAN unless the plan's alignment and buffers suit the target. */
+enum berth_status berth_plan_check_target(const struct berth_plan *plan,
+                                          const struct berth_target *target,
+                                          struct berth_error *error);
+
+/* BERTH_DOES_NOT_FIT if the plan's ceiling is above the budget. */
+enum berth_status berth_plan_check_budget(const struct berth_plan *plan, uint64_t budget_bytes,
+                                          struct berth_error *error);
+
+/* ---- Looking. Every pointer lasts as long as the plan. ---- */
+
+struct berth_plan_info {
+    uint64_t ceiling_bytes; /* all that a run holds: the sum of the next four */
+    uint64_t arena_bytes;   /* inputs, outputs, intermediates and scratch */
+    uint64_t weight_bytes;
+    uint64_t state_bytes;
+    uint64_t rounding_bytes;    /* what the target's driver adds */
+    uint64_t lower_bound_bytes; /* of the arena, for this order and these aliases */
+    uint64_t naive_bytes;       /* the arena with no reuse */
+    uint64_t external_bytes;    /* in the caller's own buffers, outside the ceiling */
+    uint64_t host_bytes;        /* tensors that a run keeps on the host */
+    uint64_t alignment;
+    uint64_t flags; /* berth_plan_flags */
+    bool optimal;   /* true only if proved */
+    const char *graph_hash;
+    const struct berth_target *target;
+    const struct berth_dim *dims;
+    size_t dim_count;
+    size_t arena_count;
+    size_t step_count;
+    size_t tensor_count;
+    size_t peak_step;           /* the first step with the most live bytes; BERTH_NONE if none */
+    const size_t *peak_tensors; /* what is live in the arena then, largest first */
+    size_t peak_tensor_count;
+    const char *const *notes; /* each request that the planner declined, with the reason */
+    size_t note_count;
+};
+
+/* One buffer on the device. */
+struct berth_plan_arena {
+    uint64_t size;
+    enum berth_owner owner;
+};
+
+struct berth_plan_step {
+    const char *name;
+    const char *op;
+    const size_t *inputs; /* indices of tensors */
+    size_t input_count;
+    const size_t *outputs;
+    size_t output_count;
+    size_t scratch; /* a tensor, or BERTH_NONE */
+};
+
+enum berth_tensor_kind {
+    BERTH_TENSOR_INPUT = 0,
+    BERTH_TENSOR_WEIGHT = 1,
+    BERTH_TENSOR_STATE = 2, /* a state, or its value after an update */
+    BERTH_TENSOR_ACTIVATION = 3,
+    BERTH_TENSOR_SCRATCH = 4,
+};
+
+struct berth_plan_tensor {
+    const char *name;
+    enum berth_tensor_kind kind;
+    bool is_output;
+    uint64_t size; /* bytes, without padding */
+    size_t lower;  /* live over the steps [lower, upper) */
+    size_t upper;
+    size_t arena; /* BERTH_NONE for an external or empty tensor */
+    uint64_t offset;
+    size_t alias_of; /* the tensor that it views or overwrites, or BERTH_NONE */
+    size_t external; /* the input or output in whose buffer it lies, or BERTH_NONE */
+};
+
+const struct berth_plan_info *berth_plan_info(const struct berth_plan *plan);
+
+/* NULL past the end. */
+const struct berth_plan_arena *berth_plan_arena(const struct berth_plan *plan, size_t index);
+const struct berth_plan_step *berth_plan_step(const struct berth_plan *plan, size_t index);
+const struct berth_plan_tensor *berth_plan_tensor(const struct berth_plan *plan, size_t index);
+
+/* A tensor's index, or BERTH_NONE. */
+size_t berth_plan_find_tensor(const struct berth_plan *plan, const char *name);
+
+/* The plan replayed into a ledger: the bytes and buffers that a runtime counts while it runs
+ * this plan. */
+const struct berth_ledger *berth_plan_ledger(const struct berth_plan *plan);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,12 @@
+/* All of the library berth-plan. It needs no OpenCL. */
+#ifndef BERTH_PLANNER_H
+#define BERTH_PLANNER_H
+
+#include <berth/array.h>
+#include <berth/base.h>
+#include <berth/graph.h>
+#include <berth/ledger.h>
+#include <berth/plan.h>
+#include <berth/target.h>
+
+#endif
