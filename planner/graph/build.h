@@ -1,0 +1,82 @@
+/* Adding to a graph: what the readers and the public builder call.
+ *
+ * Errors give only the cause. The caller knows the place, and adds it.
+ */
+#ifndef BTH_GRAPH_BUILD_H
+#define BTH_GRAPH_BUILD_H
+
+#include "planner/graph/op.h"
+
+/* An input, a weight or a state. */
+struct bth_declaration {
+    enum berth_tensor_kind kind;
+    const char *name;
+    bool generated; /* `name` is only a stem */
+    struct berth_type type;
+    struct bth_source source;
+    bool external;
+    struct bth_place place;
+};
+
+/* A tensor; or a literal; or neither, for one that is left out. */
+struct bth_argument {
+    const char *name; /* NULL: by position */
+    struct bth_tensor *tensor;
+    struct berth_attribute literal; /* its name is unused */
+    bool is_list;
+};
+
+struct bth_result {
+    const char *name;
+    bool generated;                /* `name` is only a stem */
+    const struct berth_type *type; /* NULL if it is not declared */
+};
+
+struct bth_call {
+    const struct bth_op *op;
+    const char *name; /* NULL: the first result's */
+    struct bth_place place;
+    int64_t opset;
+    const struct bth_argument *arguments;
+    size_t argument_count;
+    const struct bth_result *results;
+    size_t result_count;
+    uint64_t scratch_bytes;
+    struct bth_tensor *const *inplace;
+    size_t inplace_count;
+    const struct berth_kernel *kernel;
+    bool on_device; /* do not fold it */
+};
+
+/* declare.c. `out_tensor` may be NULL. */
+enum berth_status bth_graph_declare(struct berth_graph *graph,
+                                    const struct bth_declaration *declaration,
+                                    struct bth_tensor **out_tensor, struct berth_error *error);
+enum berth_status bth_graph_update(struct berth_graph *graph, const char *state_name,
+                                   const struct bth_argument *value, struct bth_place place,
+                                   struct berth_error *error);
+enum berth_status bth_graph_output(struct berth_graph *graph, const char *name, bool external,
+                                   struct bth_place place, struct berth_error *error);
+
+/* literal.c: contents for a tensor of `type`, whose size is checked: the literal's elements, or
+ * its only one repeated. Fails for a number that the type cannot hold. */
+enum berth_status bth_literal_source(struct berth_graph *graph,
+                                     const struct berth_attribute *literal,
+                                     const struct berth_type *type, struct bth_source *out_source,
+                                     struct berth_error *error);
+
+/* literal.c: a weight with those contents, named after `stem`. */
+enum berth_status bth_literal_weight(struct berth_graph *graph,
+                                     const struct berth_attribute *literal,
+                                     const struct berth_type *type, const char *stem,
+                                     struct bth_tensor **out_tensor, struct berth_error *error);
+
+/* apply.c. `out_node` may be NULL. */
+enum berth_status bth_graph_apply(struct berth_graph *graph, const struct bth_call *call,
+                                  struct bth_node **out_node, struct berth_error *error);
+
+/* bind.c: sets the node's inputs and attributes from the call, by the operator's signature. */
+enum berth_status bth_bind_arguments(struct berth_graph *graph, const struct bth_call *call,
+                                     struct bth_node *node, struct berth_error *error);
+
+#endif

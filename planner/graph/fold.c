@@ -1,0 +1,182 @@
+#include "planner/graph/fold.h"
+
+#include "base/checked.h"
+#include "base/file.h"
+#include "planner/graph/op.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool bth_data_is_missing(const struct bth_tensor *tensor)
+{
+    return tensor->source.kind == BTH_SOURCE_MISSING ||
+           (tensor->source.kind == BTH_SOURCE_FILE && bth_file_is_missing(tensor->source.path));
+}
+
+/* With no range, floats get the variance that keeps a matmul's or a convolution's output near
+ * that of its input. */
+static void fill_random(const struct berth_type *type, const struct bth_source *source, void *data)
+{
+    double low = source->low;
+    double high = source->high;
+
+    if (low == 0 && high == 0 && !bth_dtype_is(type->dtype, BTH_FLOAT)) {
+        high = 2;
+    } else if (low == 0 && high == 0) {
+        const int64_t fan_in = type->rank == 2 ? type->dims[0] : bth_type_span(type, 1, type->rank);
+
+        high = type->rank < 2 ? 1 : sqrt(3 / (double)fan_in);
+        low = -high;
+    }
+    bth_fill_random(type, data, source->seed, low, high);
+}
+
+static enum berth_status fetch(const struct bth_folder *folder, const struct bth_tensor *tensor,
+                               void *data, struct berth_error *error)
+{
+    const struct bth_source *source = &tensor->source;
+
+    if (bth_data_is_missing(tensor)) {
+        if (!folder->stand_ins)
+            return BTH_FAIL(error, BERTH_IO_ERROR, "its data is missing%s%s",
+                            source->path ? ": there is no file " : "",
+                            source->path ? source->path : "");
+        source = &folder->stand_ins[tensor->index];
+    }
+    if (source->kind == BTH_SOURCE_RANDOM)
+        fill_random(&tensor->type, source, data);
+    if (source->kind == BTH_SOURCE_REPEAT) {
+        const size_t size = bth_dtype_size(tensor->type.dtype);
+
+        for (uint64_t at = 0; at < tensor->size; at += size)
+            memcpy((char *)data + at, source->bytes, size);
+    }
+    return source->kind == BTH_SOURCE_FILE ? source->read(tensor, data, error) : BERTH_OK;
+}
+
+static enum berth_status compute(struct bth_folder *folder, const struct bth_tensor *tensor,
+                                 void *data, struct berth_error *error)
+{
+    const struct bth_node *node = tensor->producer;
+    const void **inputs = NULL;
+
+    BTH_NEW(inputs, &folder->region, node->input_count, error);
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i])
+            inputs[i] = folder->values[node->inputs[i]->index];
+    const struct bth_folding folding = {node, inputs, tensor->index - node->outputs[0]->index, data,
+                                        error};
+    return node->op->fold(&folding);
+}
+
+static enum berth_status allocate(struct bth_folder *folder, uint64_t size, void **out_data,
+                                  struct berth_error *error)
+{
+    if (folder->limit_bytes && size > folder->limit_bytes - folder->used_bytes)
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "shapes may depend on at most %s of constants",
+                        berth_size_format(folder->limit_bytes).text);
+    BTH_KEEP(*out_data, bth_region_alloc(&folder->region, size, 1), error);
+    folder->used_bytes += size;
+    return BERTH_OK;
+}
+
+/* The operands of `tensor` have their values. */
+static enum berth_status evaluate(struct bth_folder *folder, const struct bth_tensor *tensor,
+                                  struct berth_error *error)
+{
+    const struct bth_node *node = tensor->producer;
+    const void *value = tensor->source.kind == BTH_SOURCE_BYTES ? tensor->source.bytes : NULL;
+    void *data = NULL;
+
+    if (node && bth_node_is_view(node))
+        value = folder->values[node->inputs[0]->index];
+    if (!value) {
+        enum berth_status status = allocate(folder, tensor->size, &data, error);
+
+        if (status == BERTH_OK && tensor->size > 0)
+            status =
+                node ? compute(folder, tensor, data, error) : fetch(folder, tensor, data, error);
+        if (status != BERTH_OK)
+            return node ? bth_blame_node(folder->graph, node, status, error)
+                        : bth_blame_tensor(folder->graph, tensor, status, error);
+        value = data;
+    }
+    BTH_PUSH(folder->known, folder->known_count, tensor->index, &folder->region, error);
+    folder->values[tensor->index] = value;
+    return BERTH_OK;
+}
+
+static enum berth_status cover_graph(struct bth_folder *folder, struct berth_error *error)
+{
+    const size_t count = folder->graph->tensor_count;
+
+    if (count <= folder->capacity)
+        return BERTH_OK;
+    const void **values = realloc(folder->values, 2 * count * sizeof *values);
+    if (!values)
+        return BTH_NO_MEMORY(error);
+    memset(values + folder->capacity, 0, (2 * count - folder->capacity) * sizeof *values);
+    folder->values = values;
+    folder->capacity = 2 * count;
+    return BERTH_OK;
+}
+
+/* Depth first, on a stack of its own, since a chain of constants can be very long. */
+enum berth_status bth_folder_value(struct bth_folder *folder, const struct bth_tensor *tensor,
+                                   const void **out_data, struct berth_error *error)
+{
+    struct visit {
+        const struct bth_tensor *tensor;
+        struct visit *caller;
+        size_t next_input;
+    } first = {.tensor = tensor};
+
+    BTH_TRY(cover_graph(folder, error));
+    for (struct visit *top = &first; !folder->values[tensor->index];) {
+        const struct bth_node *node = top->tensor->producer;
+
+        if (!node || top->next_input == node->input_count) {
+            BTH_TRY(evaluate(folder, top->tensor, error));
+            top = top->caller ? top->caller : top;
+            continue;
+        }
+        const struct bth_tensor *operand = node->inputs[top->next_input++];
+        if (operand && !folder->values[operand->index]) {
+            struct visit *next = NULL;
+
+            BTH_NEW(next, &folder->region, 1, error);
+            *next = (struct visit){.tensor = operand, .caller = top};
+            top = next;
+        }
+    }
+    *out_data = folder->values[tensor->index];
+    return BERTH_OK;
+}
+
+void bth_folder_forget(struct bth_folder *folder)
+{
+    while (folder->known_count > 0)
+        folder->values[folder->known[--folder->known_count]] = NULL;
+    bth_region_free(&folder->region);
+    folder->used_bytes = 0;
+}
+
+void bth_folder_free(struct bth_folder *folder)
+{
+    bth_folder_forget(folder);
+    free(folder->values);
+    folder->values = NULL;
+    folder->capacity = 0;
+}
+
+enum berth_status bth_constant_value(struct berth_graph *graph, const struct bth_tensor *tensor,
+                                     const void **out_data, struct berth_error *error)
+{
+    if (tensor->kind != BERTH_TENSOR_WEIGHT)
+        return BTH_FAIL(error, BERTH_UNSUPPORTED,
+                        "\"%s\" must be a constant: a value that is known only in a run is "
+                        "unsupported here",
+                        tensor->name);
+    return bth_folder_value(graph->folder, tensor, out_data, error);
+}

@@ -1,0 +1,40 @@
+/* The contents of weights, read or computed only when they are asked for. */
+#ifndef BTH_GRAPH_FOLD_H
+#define BTH_GRAPH_FOLD_H
+
+#include "planner/graph/graph.h"
+
+/* The most bytes of constants that the shapes of one graph may depend on. */
+#define BTH_SHAPE_FOLD_LIMIT (UINT64_C(256) << 20)
+
+/* Set `graph`, and zero the rest. It only reads the graph. */
+struct bth_folder {
+    const struct berth_graph *graph;
+    uint64_t limit_bytes; /* on all that it computes; 0: none */
+    /* By tensor index, or NULL: what takes the place of a weight whose data is missing. */
+    const struct bth_source *stand_ins;
+
+    struct bth_region region;
+    uint64_t used_bytes;
+    const void **values; /* by tensor index */
+    size_t capacity;
+    size_t *known; /* the indices that have values */
+    size_t known_count;
+};
+
+/* The contents of a weight, or the first contents of a state. They last until the folder
+ * forgets them. The error names the file and the place. */
+enum berth_status bth_folder_value(struct bth_folder *folder, const struct bth_tensor *tensor,
+                                   const void **out_data, struct berth_error *error);
+
+/* Frees the values. */
+void bth_folder_forget(struct bth_folder *folder);
+void bth_folder_free(struct bth_folder *folder);
+
+/* The contents of a tensor that decides a shape, while the graph is being built. */
+enum berth_status bth_constant_value(struct berth_graph *graph, const struct bth_tensor *tensor,
+                                     const void **out_data, struct berth_error *error);
+
+bool bth_data_is_missing(const struct bth_tensor *tensor);
+
+#endif

@@ -1,0 +1,242 @@
+/* Elementwise operators on the host. Floats are computed as doubles and rounded once; integers
+ * wrap, as they do on the device. */
+#include "planner/graph/rules.h"
+
+#include <math.h>
+#include <string.h>
+
+/* An element, both ways. A u64 keeps its bits in `integer`. */
+struct value {
+    int64_t integer;
+    double real;
+};
+
+/* An operand, with the walk that broadcasts it to the result. */
+struct operand {
+    const void *data;
+    enum berth_dtype dtype;
+    struct bth_walk walk;
+};
+
+static struct value load(const struct operand *operand, int64_t index)
+{
+    const int64_t at = bth_walk_offset(&operand->walk, 0, index);
+
+    return (struct value){bth_load_integer(operand->dtype, operand->data, at),
+                          bth_load_real(operand->dtype, operand->data, at)};
+}
+
+static bool less(enum berth_dtype dtype, struct value a, struct value b)
+{
+    if (bth_dtype_is(dtype, BTH_FLOAT))
+        return a.real < b.real;
+    return dtype == BERTH_U64 ? (uint64_t)a.integer < (uint64_t)b.integer : a.integer < b.integer;
+}
+
+static bool truth(enum bth_arithmetic code, enum berth_dtype dtype, struct value a, struct value b)
+{
+    const bool equal = bth_dtype_is(dtype, BTH_FLOAT) ? a.real == b.real : a.integer == b.integer;
+
+    switch (code) {
+    case BTH_EQUAL:
+        return equal;
+    case BTH_LESS:
+        return less(dtype, a, b);
+    case BTH_GREATER:
+        return less(dtype, b, a);
+    case BTH_LESS_OR_EQUAL:
+        return equal || less(dtype, a, b);
+    case BTH_GREATER_OR_EQUAL:
+        return equal || less(dtype, b, a);
+    case BTH_AND:
+        return a.integer && b.integer;
+    case BTH_OR:
+        return a.integer || b.integer;
+    case BTH_XOR:
+        return !equal;
+    default:
+        return !a.integer;
+    }
+}
+
+static double real_result(enum bth_arithmetic code, double a, double b)
+{
+    switch (code) {
+    case BTH_ABS:
+        return fabs(a);
+    case BTH_ADD:
+        return a + b;
+    case BTH_CEIL:
+        return ceil(a);
+    case BTH_DIV:
+        return a / b;
+    case BTH_FLOOR:
+        return floor(a);
+    case BTH_MOD:
+        return fmod(a, b);
+    case BTH_MUL:
+        return a * b;
+    case BTH_NEG:
+        return -a;
+    case BTH_POW:
+        return pow(a, b);
+    case BTH_RECIPROCAL:
+        return 1 / a;
+    case BTH_ROUND:
+        return nearbyint(a);
+    case BTH_SQRT:
+        return sqrt(a);
+    default:
+        return a - b;
+    }
+}
+
+static uint64_t integer_power(int64_t base, int64_t exponent)
+{
+    uint64_t result = 1;
+
+    if (exponent < 0 && base != 1 && base != -1)
+        return 0;
+    uint64_t factor = (uint64_t)base;
+    for (uint64_t bits = (uint64_t)exponent; bits; bits >>= 1, factor *= factor)
+        result *= bits & 1 ? factor : 1;
+    return result;
+}
+
+/* `b` is not 0. A remainder takes the divisor's sign, unless fmod is set. */
+static uint64_t divide(const struct bth_node *node, bool is_signed, int64_t a, int64_t b)
+{
+    const bool quotient = node->op->arithmetic == BTH_DIV;
+
+    if (!is_signed)
+        return quotient ? (uint64_t)a / (uint64_t)b : (uint64_t)a % (uint64_t)b;
+    if (b == -1)
+        return quotient ? 0 - (uint64_t)a : 0;
+    if (quotient)
+        return (uint64_t)(a / b);
+    const int64_t rest = a % b;
+    const bool flip = rest != 0 && (rest < 0) != (b < 0) && !bth_attribute_integer(node, "fmod", 0);
+    return (uint64_t)(flip ? rest + b : rest);
+}
+
+static uint64_t integer_result(const struct bth_node *node, bool is_signed, int64_t a, int64_t b)
+{
+    switch (node->op->arithmetic) {
+    case BTH_ABS:
+        return is_signed && a < 0 ? 0 - (uint64_t)a : (uint64_t)a;
+    case BTH_ADD:
+        return (uint64_t)a + (uint64_t)b;
+    case BTH_MUL:
+        return (uint64_t)a * (uint64_t)b;
+    case BTH_NEG:
+        return 0 - (uint64_t)a;
+    case BTH_POW:
+        return integer_power(a, b);
+    case BTH_SUB:
+        return (uint64_t)a - (uint64_t)b;
+    default:
+        return divide(node, is_signed, a, b);
+    }
+}
+
+static void store(const struct bth_folding *fold, int64_t index, struct value value)
+{
+    const enum berth_dtype dtype = fold->node->outputs[0]->type.dtype;
+
+    if (bth_dtype_is(dtype, BTH_FLOAT))
+        bth_store_real(dtype, fold->output, index, value.real);
+    else
+        bth_store_integer(dtype, fold->output, index, value.integer);
+}
+
+/* Sets every element of the result to `a` combined with `b`. */
+static enum berth_status combine(const struct bth_folding *fold, enum bth_arithmetic code,
+                                 const struct operand *a, const struct operand *b)
+{
+    const struct berth_type *result = &fold->node->outputs[0]->type;
+    const bool real = bth_dtype_is(a->dtype, BTH_FLOAT) || bth_dtype_is(b->dtype, BTH_FLOAT);
+    const int64_t count = bth_type_count(result);
+
+    for (int64_t i = 0; i < count; i++) {
+        const struct value x = load(a, i);
+        const struct value y = load(b, i);
+
+        if (result->dtype == BERTH_BOOL)
+            bth_store_integer(BERTH_BOOL, fold->output, i, truth(code, a->dtype, x, y));
+        else if (code == BTH_MAXIMUM)
+            store(fold, i, less(a->dtype, x, y) || isnan(y.real) ? y : x);
+        else if (code == BTH_MINIMUM)
+            store(fold, i, less(a->dtype, y, x) || isnan(y.real) ? y : x);
+        else if (real)
+            bth_store_real(result->dtype, fold->output, i, real_result(code, x.real, y.real));
+        else if (y.integer == 0 && (code == BTH_DIV || code == BTH_MOD))
+            return BTH_BAD(fold->error, "it divides an integer by zero");
+        else
+            bth_store_integer(result->dtype, fold->output, i,
+                              (int64_t)integer_result(fold->node,
+                                                      bth_dtype_is(a->dtype, BTH_SIGNED), x.integer,
+                                                      y.integer));
+    }
+    return BERTH_OK;
+}
+
+static struct operand broadcast(const struct bth_folding *fold, const struct berth_type *type,
+                                const void *data)
+{
+    struct operand operand = {.data = data, .dtype = type->dtype};
+
+    bth_walk_broadcast(&operand.walk, &fold->node->outputs[0]->type, &type, 1);
+    return operand;
+}
+
+static struct operand input(const struct bth_folding *fold, size_t index)
+{
+    return broadcast(fold, &fold->node->inputs[index]->type, fold->inputs[index]);
+}
+
+static void choose(const struct bth_folding *fold)
+{
+    const struct operand condition = input(fold, 0);
+    const struct operand x = input(fold, 1);
+    const struct operand y = input(fold, 2);
+    const int64_t count = bth_type_count(&fold->node->outputs[0]->type);
+
+    for (int64_t i = 0; i < count; i++)
+        store(fold, i, load(load(&condition, i).integer ? &x : &y, i));
+}
+
+enum berth_status bth_fold_arithmetic(const struct bth_folding *fold)
+{
+    const struct bth_node *node = fold->node;
+    const enum bth_arithmetic code = node->op->arithmetic;
+    struct operand so_far = input(fold, 0);
+
+    if (code == BTH_WHERE) {
+        choose(fold);
+        return BERTH_OK;
+    }
+    const bool chain =
+        code == BTH_CLIP || code == BTH_ADD || code == BTH_MAXIMUM || code == BTH_MINIMUM;
+    if (node->input_count == 1 && !chain)
+        return combine(fold, code, &so_far, &so_far);
+    if (node->input_count == 1 || code == BTH_CLIP)
+        memcpy(fold->output, so_far.data, node->outputs[0]->size);
+    for (size_t i = 1; i < node->input_count; i++) {
+        if (!node->inputs[i])
+            continue;
+        const struct operand next = input(fold, i);
+        const enum bth_arithmetic bound = i == 1 ? BTH_MAXIMUM : BTH_MINIMUM;
+        BTH_TRY(combine(fold, code == BTH_CLIP ? bound : code, &so_far, &next));
+        so_far = broadcast(fold, &node->outputs[0]->type, fold->output);
+    }
+    return BERTH_OK;
+}
+
+enum berth_status bth_fold_cast(const struct bth_folding *fold)
+{
+    const struct berth_type *result = &fold->node->outputs[0]->type;
+
+    bth_convert(fold->node->inputs[0]->type.dtype, fold->inputs[0], result->dtype, fold->output,
+                bth_type_count(result));
+    return BERTH_OK;
+}

@@ -1,0 +1,143 @@
+/* The graph as the passes and the runtime see it.
+ *
+ * Shapes are concrete, and every tensor is written once: updating a state makes a new tensor, a
+ * version of it. Nodes stand in an order in which they can run. A node whose operands are all
+ * constant is folded: its results are weights, computed on the host when something needs them.
+ */
+#ifndef BTH_GRAPH_GRAPH_H
+#define BTH_GRAPH_GRAPH_H
+
+#include "base/names.h"
+#include "base/region.h"
+#include "planner/graph/type.h"
+
+#include <berth/plan.h>
+
+struct bth_tensor;
+
+enum bth_source_kind {
+    BTH_SOURCE_ZEROS,
+    BTH_SOURCE_BYTES,
+    BTH_SOURCE_REPEAT, /* `bytes` is one element */
+    BTH_SOURCE_RANDOM,
+    BTH_SOURCE_FILE,
+    BTH_SOURCE_MISSING,
+};
+
+/* Where the contents of a declared weight or state come from. */
+struct bth_source {
+    enum bth_source_kind kind;
+    const void *bytes; /* in the graph's region */
+    uint64_t seed;
+    double low; /* both 0: chosen by the type */
+    double high;
+    const char *path;
+    uint64_t offset;
+    /* Set by the reader that knows the file's format. */
+    enum berth_status (*read)(const struct bth_tensor *tensor, void *data,
+                              struct berth_error *error);
+};
+
+struct bth_tensor {
+    const char *name;
+    size_t index;
+    enum berth_tensor_kind kind;
+    struct berth_type type;
+    uint64_t size;
+    struct bth_place place;
+    bool generated; /* berth chose the name */
+    bool is_output;
+    bool external;
+    const struct bth_node *producer; /* NULL if declared */
+    struct bth_source source;
+    struct bth_tensor *state;   /* of a state or a version: the state */
+    struct bth_tensor *current; /* of a state: its latest version, at first itself */
+};
+
+struct bth_node {
+    const struct bth_op *op;
+    const char *name;
+    size_t index;
+    struct bth_place place;
+    int64_t opset;
+    struct bth_tensor **inputs; /* in the signature's order; NULL where one is left out */
+    size_t input_count;
+    const struct bth_tensor *like; /* an operand of which only the type is read */
+    struct bth_tensor **outputs;
+    size_t output_count;
+    struct berth_attribute *attributes; /* in the signature's order; numbers have `reals` too */
+    size_t attribute_count;
+    const void *params; /* what the shape rule worked out: see params.h */
+    bool folded;
+    uint64_t scratch_bytes;
+    struct bth_tensor *const *inplace; /* as in berth_operation */
+    size_t inplace_count;
+    const struct berth_kernel *kernel;
+};
+
+struct bth_port {
+    struct berth_port about;
+    struct bth_tensor *tensor;
+};
+
+struct bth_ports {
+    struct bth_port *items;
+    size_t count;
+};
+
+struct berth_graph {
+    struct bth_region region;
+    const char *path; /* what messages call it */
+    struct bth_tensor **tensors;
+    size_t tensor_count;
+    struct bth_node **nodes;
+    size_t node_count;
+    struct bth_ports inputs;
+    struct bth_ports outputs;
+    struct bth_ports states;
+    struct berth_dim *dims;
+    size_t dim_count;
+    struct bth_names names; /* of tensors */
+    struct bth_names output_names;
+    struct bth_names suffixes; /* the last number given to each stem of a generated name */
+    struct bth_folder *folder; /* the constants that shape rules have read */
+};
+
+/* The tensor that a user means by `name` now, or NULL. */
+struct bth_tensor *bth_graph_find(const struct berth_graph *graph, const char *name);
+
+/* As bth_graph_find, with an error for an unknown name. */
+enum berth_status bth_graph_lookup(const struct berth_graph *graph, const char *name,
+                                   struct bth_tensor **out_tensor, struct berth_error *error);
+
+/* Fails if the user has given this name to a tensor already. */
+enum berth_status bth_graph_check_unused(const struct berth_graph *graph, const char *name,
+                                         struct berth_error *error);
+
+/* A tensor that is not in the graph yet. With `generated`, `name` is only the stem of its name. */
+enum berth_status bth_tensor_make(struct berth_graph *graph, const char *name, bool generated,
+                                  const struct berth_type *type, struct bth_tensor **out_tensor,
+                                  struct berth_error *error);
+
+/* Adds all the tensors or none. */
+enum berth_status bth_graph_adopt(struct berth_graph *graph, struct bth_tensor *const *tensors,
+                                  size_t count, struct berth_error *error);
+
+/* Put the file and the place of a node or a tensor before the message, and return `status`. */
+enum berth_status bth_blame_node(const struct berth_graph *graph, const struct bth_node *node,
+                                 enum berth_status status, struct berth_error *error);
+enum berth_status bth_blame_tensor(const struct berth_graph *graph, const struct bth_tensor *tensor,
+                                   enum berth_status status, struct berth_error *error);
+
+/* The constant whose bytes `weight` shares: itself, unless it is a folded view. */
+const struct bth_tensor *bth_weight_origin(const struct bth_tensor *weight);
+
+struct bth_hash_text {
+    char text[17];
+};
+
+/* Covers all that a plan depends on: names, types, operators and attributes, but not the values
+ * of weights or the text of kernels. */
+struct bth_hash_text bth_graph_hash(const struct berth_graph *graph);
+
+#endif

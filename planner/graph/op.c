@@ -1,0 +1,42 @@
+/* Reading a node's attributes. */
+#include "planner/graph/op.h"
+
+#include <string.h>
+
+const struct berth_attribute *bth_attribute(const struct bth_node *node, const char *name)
+{
+    for (size_t i = 0; i < node->attribute_count; i++)
+        if (strcmp(node->attributes[i].name, name) == 0)
+            return &node->attributes[i];
+    return NULL;
+}
+
+int64_t bth_attribute_integer(const struct bth_node *node, const char *name, int64_t fallback)
+{
+    const struct berth_attribute *attribute = bth_attribute(node, name);
+
+    return attribute ? attribute->integers[0] : fallback;
+}
+
+double bth_attribute_real(const struct bth_node *node, const char *name, double fallback)
+{
+    const struct berth_attribute *attribute = bth_attribute(node, name);
+
+    return attribute ? attribute->reals[0] : fallback;
+}
+
+enum berth_status bth_attribute_choice(const struct bth_node *node, const char *name,
+                                       const char *const *choices, size_t *out_choice,
+                                       struct berth_error *error)
+{
+    const struct berth_attribute *attribute = bth_attribute(node, name);
+
+    for (*out_choice = 0; choices[*out_choice]; ++*out_choice)
+        if (!attribute || strcmp(attribute->text, choices[*out_choice]) == 0)
+            return BERTH_OK;
+    bth_error_set(error, BERTH_UNSUPPORTED, "unsupported %s \"%s\"; berth knows", name,
+                  attribute ? attribute->text : "");
+    for (size_t i = 0; choices[i]; i++)
+        bth_error_append(error, "%s \"%s\"", i ? "," : "", choices[i]);
+    return BERTH_UNSUPPORTED;
+}

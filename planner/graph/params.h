@@ -1,0 +1,115 @@
+/* What shape rules work out for folding and for kernels: the types of `bth_node.params`. */
+#ifndef BTH_GRAPH_PARAMS_H
+#define BTH_GRAPH_PARAMS_H
+
+#include "planner/graph/walk.h"
+
+/* One strided copy. Operand 0 of the walk is the source, and operand 1 the target. */
+struct bth_move {
+    size_t input;
+    size_t output;
+    int64_t from; /* the first elements */
+    int64_t to;
+    struct bth_walk walk;
+};
+
+/* Concat, Slice, Transpose and the other operators that only rearrange. */
+struct bth_moves {
+    struct bth_move *items;
+    size_t count;
+};
+
+/* Gather: data is [outer, length, inner], and the result is [outer, indices, inner]. */
+struct bth_gather {
+    int64_t outer;
+    int64_t length;
+    int64_t inner;
+};
+
+#define BTH_SPATIAL 3
+
+/* Convolutions and pools. Fewer spatial axes are padded with leading ones. */
+struct bth_window {
+    int64_t batch;
+    int64_t in_channels;
+    int64_t out_channels;
+    int64_t groups;
+    int64_t in[BTH_SPATIAL];
+    int64_t out[BTH_SPATIAL];
+    int64_t kernel[BTH_SPATIAL];
+    int64_t stride[BTH_SPATIAL];
+    int64_t dilation[BTH_SPATIAL];
+    int64_t pad_begin[BTH_SPATIAL];
+    int64_t pad_end[BTH_SPATIAL];
+};
+
+/* MatMul and Gemm: result[m, n] = alpha * a[m, k] b[k, n] + beta * c[m, n], for each of a batch.
+ * Strides are in elements, and 0 where c is broadcast. */
+struct bth_matmul {
+    int64_t m;
+    int64_t n;
+    int64_t k;
+    int64_t a_m;
+    int64_t a_k;
+    int64_t b_k;
+    int64_t b_n;
+    int64_t c_m;
+    int64_t c_n;
+    double alpha;
+    double beta;
+    struct bth_walk batch; /* over a and b */
+};
+
+/* Reductions, global pools and softmax. Both walks are over the input. */
+struct bth_reduction {
+    struct bth_walk kept;
+    struct bth_walk reduced;
+};
+
+enum bth_pad_mode {
+    BTH_PAD_CONSTANT,
+    BTH_PAD_REFLECT,
+    BTH_PAD_EDGE,
+    BTH_PAD_WRAP
+};
+
+/* Negative amounts crop, before the rest pads. */
+struct bth_pad {
+    enum bth_pad_mode mode;
+    int64_t begin[BERTH_MAX_RANK];
+    int64_t end[BERTH_MAX_RANK];
+};
+
+enum bth_resize_mode {
+    BTH_RESIZE_NEAREST,
+    BTH_RESIZE_LINEAR,
+    BTH_RESIZE_CUBIC
+};
+
+enum bth_resize_grid {
+    BTH_HALF_PIXEL,
+    BTH_HALF_PIXEL_SYMMETRIC,
+    BTH_PYTORCH_HALF_PIXEL,
+    BTH_ALIGN_CORNERS,
+    BTH_ASYMMETRIC,
+    BTH_TF_HALF_PIXEL,
+};
+
+enum bth_resize_rounding {
+    BTH_PREFER_FLOOR,
+    BTH_PREFER_CEIL,
+    BTH_ROUND_DOWN,
+    BTH_ROUND_UP,
+    BTH_UP_WHEN_SHRINKING, /* and down when growing, as before opset 11 */
+};
+
+struct bth_resize {
+    enum bth_resize_mode mode;
+    enum bth_resize_grid grid;
+    enum bth_resize_rounding rounding;
+    float scales[BERTH_MAX_RANK];
+    float cubic_a;
+    bool exclude_outside;
+};
+
+#endif
