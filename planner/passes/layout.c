@@ -1,0 +1,179 @@
+/* Gives each storage its arena and offset. What lives in the arena is packed; weights and state
+ * last for the whole run, so they only follow each other. */
+#include "planner/passes/passes.h"
+
+#include "planner/pack/pack.h"
+#include "planner/plan/plan.h"
+
+struct layout {
+    struct berth_plan *plan;
+    const size_t *storage_of;
+    uint64_t cap; /* the largest arena, before the driver's rounding */
+    bool overflow;
+    struct bth_region *region;
+    struct berth_error *error;
+};
+
+static uint64_t padded(struct layout *l, const struct berth_plan_tensor *tensor)
+{
+    return bth_size_round(tensor->size, l->plan->info.alignment, &l->overflow);
+}
+
+static enum berth_owner owner_of(const struct berth_plan_tensor *storage)
+{
+    if (storage->kind == BERTH_TENSOR_WEIGHT)
+        return BERTH_OWNER_WEIGHTS;
+    return storage->kind == BERTH_TENSOR_STATE ? BERTH_OWNER_STATE : BERTH_OWNER_ACTIVATIONS;
+}
+
+static bool needs_place(const struct layout *l, size_t index, enum berth_owner owner)
+{
+    const struct berth_plan_tensor *tensor = &l->plan->tensors[index];
+
+    return l->storage_of[index] == index && tensor->size > 0 && tensor->external == BERTH_NONE &&
+           owner_of(tensor) == owner;
+}
+
+static uint64_t largest_arena(const struct berth_target *target)
+{
+    const uint64_t limit = target->max_buffer_bytes;
+
+    if (limit == 0)
+        return BTH_SIZE_MAX;
+    if (target->round_to_bytes == 0 || limit <= target->round_above_bytes)
+        return limit;
+    return BTH_MAX(limit - limit % target->round_to_bytes, target->round_above_bytes);
+}
+
+static enum berth_status check_sizes(struct layout *l)
+{
+    struct berth_plan *plan = l->plan;
+    uint64_t total = 0;
+
+    for (size_t i = 0; i < plan->info.tensor_count; i++) {
+        const struct berth_plan_tensor *tensor = &plan->tensors[i];
+        const uint64_t size = tensor->external == i ? 0 : padded(l, tensor);
+
+        total = bth_size_add(total, size, &l->overflow);
+        if (l->overflow)
+            return BTH_BAD(
+                l->error,
+                "with \"%s\", the sum of the tensors' sizes overflows: the limit is 2^63 - 1 bytes",
+                tensor->name);
+        if (owner_of(tensor) == BERTH_OWNER_ACTIVATIONS)
+            plan->info.naive_bytes += size;
+        if (size > l->cap && tensor->external == BERTH_NONE)
+            return BTH_FAIL(l->error, BERTH_DOES_NOT_FIT,
+                            "\"%s\" needs %" PRIu64 " bytes, but the largest buffer holds %" PRIu64
+                            ": short by %" PRIu64,
+                            tensor->name, size, l->cap, size - l->cap);
+    }
+    return BERTH_OK;
+}
+
+static enum berth_status add_arena(struct layout *l, enum berth_owner owner, uint64_t size)
+{
+    const struct berth_plan_arena arena = {size, owner};
+
+    BTH_PUSH(l->plan->arenas, l->plan->info.arena_count, arena, &l->plan->region, l->error);
+    return BERTH_OK;
+}
+
+/* Each goes into the first of its owner's arenas that has room. */
+static enum berth_status stack_up(struct layout *l, enum berth_owner owner)
+{
+    struct berth_plan *plan = l->plan;
+    const size_t first = plan->info.arena_count;
+
+    for (size_t i = 0; i < plan->info.tensor_count; i++) {
+        struct berth_plan_tensor *tensor = &plan->tensors[i];
+
+        if (!needs_place(l, i, owner))
+            continue;
+        const uint64_t size = padded(l, tensor);
+        tensor->arena = plan->info.flags & BERTH_PLAN_NO_REUSE ? plan->info.arena_count : first;
+        while (tensor->arena < plan->info.arena_count &&
+               size > l->cap - plan->arenas[tensor->arena].size)
+            tensor->arena++;
+        if (tensor->arena == plan->info.arena_count)
+            BTH_TRY(add_arena(l, owner, 0));
+        tensor->offset = plan->arenas[tensor->arena].size;
+        plan->arenas[tensor->arena].size += size;
+    }
+    return BERTH_OK;
+}
+
+static enum berth_status pack_arena(struct layout *l, double time_limit_seconds)
+{
+    struct berth_plan *plan = l->plan;
+    const struct bth_pack_options options = {l->cap, time_limit_seconds};
+    struct bth_buffer *buffers = NULL;
+    struct bth_buffer **buffer_of = NULL;
+    struct bth_packing packing;
+    size_t count = 0;
+
+    BTH_NEW(buffers, l->region, plan->info.tensor_count, l->error);
+    BTH_NEW(buffer_of, l->region, plan->info.tensor_count, l->error);
+    for (size_t i = 0; i < plan->info.tensor_count; i++) {
+        const struct berth_plan_tensor *tensor = &plan->tensors[i];
+
+        if (needs_place(l, i, BERTH_OWNER_ACTIVATIONS)) {
+            buffer_of[i] = &buffers[count++];
+            *buffer_of[i] =
+                (struct bth_buffer){.lower = (int64_t)tensor->lower, .size = padded(l, tensor)};
+        }
+        struct bth_buffer *buffer = buffer_of[l->storage_of[i]];
+        if (buffer && tensor->size > 0)
+            buffer->upper = BTH_MAX(buffer->upper, (int64_t)tensor->upper);
+    }
+    BTH_TRY(bth_pack(buffers, count, &options, l->region, &packing, l->error));
+    for (size_t i = 0; i < packing.arena_count; i++)
+        BTH_TRY(add_arena(l, BERTH_OWNER_ACTIVATIONS, packing.heights[i]));
+    for (size_t i = 0; i < plan->info.tensor_count; i++) {
+        if (buffer_of[i]) {
+            plan->tensors[i].arena = buffer_of[i]->arena;
+            plan->tensors[i].offset = buffer_of[i]->offset;
+        }
+    }
+    return BERTH_OK;
+}
+
+static enum berth_status add_up(struct layout *l)
+{
+    const struct berth_target *target = &l->plan->target;
+    struct berth_plan_info *info = &l->plan->info;
+
+    for (size_t i = 0; i < info->arena_count; i++) {
+        struct berth_plan_arena *arena = &l->plan->arenas[i];
+        const uint64_t used = arena->size;
+
+        if (target->round_to_bytes > 0 && used > target->round_above_bytes)
+            arena->size = bth_size_round(used, target->round_to_bytes, &l->overflow);
+        *(arena->owner == BERTH_OWNER_WEIGHTS ? &info->weight_bytes
+          : arena->owner == BERTH_OWNER_STATE ? &info->state_bytes
+                                              : &info->arena_bytes) += used;
+        info->rounding_bytes += arena->size - used;
+        info->ceiling_bytes = bth_size_add(info->ceiling_bytes, arena->size, &l->overflow);
+    }
+    return l->overflow ? BTH_BAD(l->error, "the ceiling overflows") : BERTH_OK;
+}
+
+enum berth_status bth_lay_out(struct berth_plan *plan, const size_t *storage_of,
+                              double time_limit_seconds, struct bth_region *region,
+                              struct berth_error *error)
+{
+    struct layout l = {plan, storage_of, largest_arena(&plan->target), false, region, error};
+
+    BTH_TRY(check_sizes(&l));
+    BTH_TRY(plan->info.flags & BERTH_PLAN_NO_REUSE ? stack_up(&l, BERTH_OWNER_ACTIVATIONS)
+                                                   : pack_arena(&l, time_limit_seconds));
+    BTH_TRY(stack_up(&l, BERTH_OWNER_WEIGHTS));
+    BTH_TRY(stack_up(&l, BERTH_OWNER_STATE));
+    for (size_t i = 0; i < plan->info.tensor_count; i++) {
+        if (plan->tensors[i].size > 0) {
+            plan->tensors[i].arena = plan->tensors[storage_of[i]].arena;
+            plan->tensors[i].offset = plan->tensors[storage_of[i]].offset;
+        }
+    }
+    return add_up(&l);
+}

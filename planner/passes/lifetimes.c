@@ -1,0 +1,133 @@
+/* Writes the steps and the tensors, with their lifetimes, into a plan. */
+#include "planner/passes/passes.h"
+
+#include "planner/plan/plan.h"
+
+struct lister {
+    const struct bth_schedule *schedule;
+    const struct bth_aliases *aliases;
+    struct berth_plan *plan;
+    size_t *index_of; /* by the graph's index: the plan's */
+    struct bth_region *region;
+    struct berth_error *error;
+};
+
+static enum berth_status add_tensor(const struct lister *l, const struct bth_tensor *tensor)
+{
+    const struct bth_use *use = &l->schedule->uses[tensor->index];
+    const struct bth_tensor *of = l->aliases->tensors[tensor->index].of;
+    /* A state's place is its own for the whole run, whichever version lies there. */
+    const bool to_end = use->last == BTH_FOREVER || tensor->state == tensor;
+
+    l->index_of[tensor->index] = l->plan->info.tensor_count;
+    return bth_plan_add_tensor(
+        l->plan,
+        (struct berth_plan_tensor){.name = tensor->name,
+                                   .kind = tensor->kind,
+                                   .is_output = tensor->is_output,
+                                   .size = tensor->size,
+                                   .lower = use->first,
+                                   .upper = to_end ? bth_plan_horizon(l->plan) : use->last + 1,
+                                   .arena = BERTH_NONE,
+                                   .alias_of = of ? l->index_of[of->index] : BERTH_NONE,
+                                   .external = BERTH_NONE},
+        l->error);
+}
+
+static enum berth_status add_declared(const struct lister *l, enum berth_tensor_kind kind)
+{
+    const struct berth_graph *graph = l->schedule->graph;
+
+    for (size_t i = 0; i < graph->tensor_count; i++) {
+        const struct bth_tensor *tensor = graph->tensors[i];
+
+        if (l->schedule->uses[i].planned && tensor->kind == kind &&
+            (!tensor->producer || tensor->producer->folded))
+            BTH_TRY(add_tensor(l, tensor));
+    }
+    return BERTH_OK;
+}
+
+static enum berth_status add_scratch(const struct lister *l, size_t index)
+{
+    const struct bth_node *node = l->schedule->steps[index];
+    const char *name = node->outputs[0]->name;
+
+    do
+        BTH_KEEP(name, bth_region_printf(l->region, "%s.scratch", name), l->error);
+    while (bth_names_find(&l->schedule->graph->names, name) != BERTH_NONE ||
+           berth_plan_find_tensor(l->plan, name) != BERTH_NONE);
+    l->plan->steps[index].scratch = l->plan->info.tensor_count;
+    return bth_plan_add_tensor(l->plan,
+                               (struct berth_plan_tensor){.name = name,
+                                                          .kind = BERTH_TENSOR_SCRATCH,
+                                                          .size = node->scratch_bytes,
+                                                          .lower = index,
+                                                          .upper = index + 1,
+                                                          .arena = BERTH_NONE,
+                                                          .alias_of = BERTH_NONE,
+                                                          .external = BERTH_NONE},
+                               l->error);
+}
+
+static enum berth_status list_indices(const struct lister *l, struct bth_tensor *const *tensors,
+                                      size_t count, const size_t **out_indices, size_t *out_count)
+{
+    size_t *indices = NULL;
+
+    BTH_NEW(indices, &l->plan->region, count, l->error);
+    for (size_t i = 0; i < count; i++)
+        if (tensors[i])
+            indices[(*out_count)++] = l->index_of[tensors[i]->index];
+    *out_indices = indices;
+    return BERTH_OK;
+}
+
+static enum berth_status add_step(const struct lister *l, size_t index)
+{
+    const struct bth_node *node = l->schedule->steps[index];
+    struct berth_plan_step *step = &l->plan->steps[index];
+
+    *step = (struct berth_plan_step){.op = bth_node_op_name(node), .scratch = BERTH_NONE};
+    BTH_KEEP(step->name, bth_region_printf(&l->plan->region, "%s", node->name), l->error);
+    for (size_t i = 0; i < node->output_count; i++)
+        BTH_TRY(add_tensor(l, node->outputs[i]));
+    BTH_TRY(list_indices(l, node->inputs, node->input_count, &step->inputs, &step->input_count));
+    BTH_TRY(
+        list_indices(l, node->outputs, node->output_count, &step->outputs, &step->output_count));
+    return node->scratch_bytes > 0 ? add_scratch(l, index) : BERTH_OK;
+}
+
+enum berth_status bth_list_tensors(const struct bth_schedule *schedule,
+                                   const struct bth_aliases *aliases, struct berth_plan *plan,
+                                   struct bth_region *region, size_t **out_storage_of,
+                                   struct berth_error *error)
+{
+    const struct berth_graph *graph = schedule->graph;
+    struct lister l = {schedule, aliases, plan, NULL, region, error};
+    size_t *storage_of = NULL;
+
+    plan->info.step_count = schedule->step_count;
+    BTH_NEW(plan->steps, &plan->region, schedule->step_count, error);
+    BTH_NEW(l.index_of, region, graph->tensor_count, error);
+    BTH_TRY(add_declared(&l, BERTH_TENSOR_INPUT));
+    BTH_TRY(add_declared(&l, BERTH_TENSOR_STATE));
+    BTH_TRY(add_declared(&l, BERTH_TENSOR_WEIGHT));
+    for (size_t i = 0; i < schedule->step_count; i++)
+        BTH_TRY(add_step(&l, i));
+
+    BTH_NEW(storage_of, region, plan->info.tensor_count, error);
+    for (size_t i = 0; i < plan->info.tensor_count; i++)
+        storage_of[i] = i;
+    for (size_t i = 0; i < graph->tensor_count; i++) {
+        const struct bth_tensor *storage = aliases->tensors[i].storage;
+
+        if (!schedule->uses[i].planned)
+            continue;
+        storage_of[l.index_of[i]] = l.index_of[storage->index];
+        if (storage->external)
+            plan->tensors[l.index_of[i]].external = l.index_of[storage->index];
+    }
+    *out_storage_of = storage_of;
+    return BERTH_OK;
+}

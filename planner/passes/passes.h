@@ -1,0 +1,64 @@
+/* From a graph to a plan: schedule, then aliases, then layout. Each pass takes the results of
+ * those before it, and makes its own in `region`. Arrays go by the graph's tensor indices. */
+#ifndef BTH_PASSES_PASSES_H
+#define BTH_PASSES_PASSES_H
+
+#include "planner/graph/op.h"
+
+/* The last step of a tensor that must outlive the run. */
+#define BTH_FOREVER SIZE_MAX
+
+struct bth_use {
+    bool planned; /* the plan has this tensor */
+    size_t first; /* the step that makes it, or 0 */
+    size_t last;  /* the last step that reads it, if any, else `first`; or BTH_FOREVER */
+};
+
+struct bth_schedule {
+    const struct berth_graph *graph;
+    const struct bth_node **steps;
+    size_t step_count;
+    struct bth_use *uses;
+};
+
+/* Steps keep the graph's order. Those on which no output or state depends are dropped, but never
+ * a user's own. */
+enum berth_status bth_schedule(const struct berth_graph *graph, bool donate_inputs,
+                               struct bth_region *region, struct bth_schedule *out_schedule,
+                               struct berth_error *error);
+
+enum bth_sharing {
+    BTH_SHARE_NOTHING, /* but a state with its versions */
+    BTH_SHARE_SAME_SIZE,
+    BTH_SHARE_SHRINKING, /* a result may also overwrite a larger operand */
+};
+
+struct bth_alias {
+    const struct bth_tensor *storage; /* the tensor at whose place it lies: itself, if none other */
+    const struct bth_tensor *of;      /* what it views or overwrites, or NULL */
+};
+
+struct bth_aliases {
+    struct bth_alias *tensors;
+    const char **notes; /* why each declined `inplace` was declined */
+    size_t note_count;
+    bool any_shrinks;
+};
+
+enum berth_status bth_find_aliases(const struct bth_schedule *schedule, enum bth_sharing sharing,
+                                   struct bth_region *region, struct bth_aliases *out_aliases,
+                                   struct berth_error *error);
+
+/* Lifetimes: lists the plan's tensors and steps. It sets `storage_of`, by the plan's tensor
+ * indices, to the plan's tensor at whose place each one lies. */
+enum berth_status bth_list_tensors(const struct bth_schedule *schedule,
+                                   const struct bth_aliases *aliases, struct berth_plan *plan,
+                                   struct bth_region *region, size_t **out_storage_of,
+                                   struct berth_error *error);
+
+/* Layout: makes the plan's arenas, gives the tensors their places, and adds up the totals. */
+enum berth_status bth_lay_out(struct berth_plan *plan, const size_t *storage_of,
+                              double time_limit_seconds, struct bth_region *region,
+                              struct berth_error *error);
+
+#endif

@@ -1,0 +1,140 @@
+/* Runs the passes. */
+#include "planner/passes/passes.h"
+
+#include "base/options.h"
+#include "planner/plan/plan.h"
+
+#include <math.h>
+
+struct planner {
+    struct berth_plan_options options;
+    struct berth_target target;
+    struct bth_schedule schedule;
+    struct bth_region region;
+    struct berth_error *error;
+};
+
+static enum berth_status read_options(struct planner *p, const struct berth_plan_options *given)
+{
+    struct berth_plan_options *options = &p->options;
+    const uint64_t *limit = &options->max_buffer_bytes;
+
+    BTH_TRY(bth_options_read(options, sizeof *options, given, p->error));
+    BTH_TRY(bth_target_read(options->target, &p->target, p->error));
+    if (options->flags & ~BTH_PLAN_FLAGS)
+        return BTH_FAIL(p->error, BERTH_UNSUPPORTED, "unsupported plan flags 0x%" PRIx64,
+                        options->flags & ~BTH_PLAN_FLAGS);
+    if (!(options->time_limit_seconds >= 0) || isinf(options->time_limit_seconds))
+        return BTH_FAIL(p->error, BERTH_BAD_ARGUMENT,
+                        "the time limit must be finite, and not negative");
+    if (options->alignment == 0)
+        options->alignment = p->target.alignment;
+    if (!bth_is_power_of_two(options->alignment) || options->alignment > BTH_SIZE_MAX)
+        return BTH_FAIL(p->error, BERTH_BAD_ARGUMENT,
+                        "the alignment, %" PRIu64 ", is not a power of two below 2^63",
+                        options->alignment);
+    if (*limit > 0 &&
+        *limit <= (p->target.max_buffer_bytes ? p->target.max_buffer_bytes : BTH_SIZE_MAX))
+        p->target.max_buffer_bytes = *limit;
+    return BERTH_OK;
+}
+
+static enum berth_status describe(const struct planner *p, const struct bth_aliases *aliases,
+                                  struct berth_plan *plan)
+{
+    const struct berth_graph *graph = p->schedule.graph;
+    struct berth_plan_info *info = &plan->info;
+    struct berth_dim *dims = NULL;
+    const char **notes = NULL;
+
+    plan->target = p->target;
+    info->alignment = p->options.alignment;
+    info->flags = p->options.flags;
+    BTH_KEEP(info->graph_hash, bth_region_printf(&plan->region, "%s", bth_graph_hash(graph).text),
+             p->error);
+    BTH_NEW(dims, &plan->region, graph->dim_count, p->error);
+    for (; info->dim_count < graph->dim_count; info->dim_count++) {
+        const struct berth_dim *dim = &graph->dims[info->dim_count];
+
+        dims[info->dim_count].value = dim->value;
+        BTH_KEEP(dims[info->dim_count].name, bth_region_printf(&plan->region, "%s", dim->name),
+                 p->error);
+    }
+    BTH_NEW(notes, &plan->region, aliases->note_count, p->error);
+    for (; info->note_count < aliases->note_count; info->note_count++)
+        BTH_KEEP(notes[info->note_count],
+                 bth_region_printf(&plan->region, "%s", aliases->notes[info->note_count]),
+                 p->error);
+    info->dims = dims;
+    info->notes = notes;
+    return BERTH_OK;
+}
+
+/* The caller destroys the plan, also after a failure. */
+static enum berth_status plan_with(struct planner *p, const struct bth_aliases *aliases,
+                                   double seconds, struct berth_plan **out_plan)
+{
+    size_t *storage_of = NULL;
+
+    BTH_TRY(bth_plan_new(p->schedule.graph->path, out_plan, p->error));
+    struct berth_plan *plan = *out_plan;
+    BTH_TRY(describe(p, aliases, plan));
+    BTH_TRY(bth_list_tensors(&p->schedule, aliases, plan, &p->region, &storage_of, p->error));
+    BTH_TRY(bth_lay_out(plan, storage_of, seconds, &p->region, p->error));
+    BTH_TRY(bth_plan_measure(plan, &plan->info.lower_bound_bytes, p->error));
+    plan->info.optimal = plan->info.arena_bytes == plan->info.lower_bound_bytes;
+    return BERTH_OK;
+}
+
+/* A small result that overwrites a large operand keeps all of its place for as long as it lives.
+ * That may cost more than it saves, so such a graph is planned both ways. */
+static enum berth_status plan_best(struct planner *p, const struct berth_graph *graph,
+                                   struct berth_plan **plans)
+{
+    const uint64_t flags = p->options.flags;
+    const bool shares = !(flags & (BERTH_PLAN_NO_REUSE | BERTH_PLAN_NO_ALIAS));
+    struct bth_aliases aliases;
+
+    BTH_TRY(
+        bth_schedule(graph, flags & BERTH_PLAN_DONATE_INPUTS, &p->region, &p->schedule, p->error));
+    BTH_TRY(bth_find_aliases(&p->schedule, shares ? BTH_SHARE_SHRINKING : BTH_SHARE_NOTHING,
+                             &p->region, &aliases, p->error));
+    const double seconds = p->options.time_limit_seconds / (aliases.any_shrinks ? 2 : 1);
+    BTH_TRY(plan_with(p, &aliases, seconds, &plans[0]));
+    if (!aliases.any_shrinks || plans[0]->info.optimal)
+        return BERTH_OK;
+    BTH_TRY(bth_find_aliases(&p->schedule, BTH_SHARE_SAME_SIZE, &p->region, &aliases, p->error));
+    BTH_TRY(plan_with(p, &aliases, seconds, &plans[1]));
+    if (plans[1]->info.arena_bytes < plans[0]->info.arena_bytes) {
+        struct berth_plan *worse = plans[0];
+
+        plans[0] = plans[1];
+        plans[1] = worse;
+    }
+    return BERTH_OK;
+}
+
+enum berth_status berth_plan_create(const struct berth_graph *graph,
+                                    const struct berth_plan_options *options,
+                                    struct berth_plan **out_plan, struct berth_error *error)
+{
+    struct planner p = {.error = error};
+    struct berth_plan *plans[2] = {NULL, NULL};
+
+    BTH_REQUIRE(out_plan, error);
+    *out_plan = NULL;
+    BTH_REQUIRE(graph, error);
+    BTH_TRY(read_options(&p, options));
+    enum berth_status status = plan_best(&p, graph, plans);
+    bth_region_free(&p.region);
+    berth_plan_destroy(plans[1]);
+    if (status != BERTH_OK)
+        bth_error_prefix(error, "%s", graph->path);
+    else if (p.options.budget_bytes > 0)
+        status = berth_plan_check_budget(plans[0], p.options.budget_bytes, error);
+    if (status == BERTH_OK)
+        *out_plan = plans[0];
+    else
+        berth_plan_destroy(plans[0]);
+    return status;
+}

@@ -1,0 +1,68 @@
+/* A plan's life, and what can be asked of it. */
+#include "planner/plan/plan.h"
+
+#include "base/ledger.h"
+
+#include <stdlib.h>
+
+enum berth_status bth_plan_new(const char *path, struct berth_plan **out_plan,
+                               struct berth_error *error)
+{
+    struct berth_plan *plan = calloc(1, sizeof *plan);
+
+    *out_plan = plan;
+    if (!plan)
+        return BTH_NO_MEMORY(error);
+    plan->info.target = &plan->target;
+    BTH_KEEP(plan->path, bth_region_printf(&plan->region, "%s", path), error);
+    return bth_ledger_create(0, &plan->ledger, error);
+}
+
+void berth_plan_destroy(struct berth_plan *plan)
+{
+    if (!plan)
+        return;
+    bth_ledger_destroy(plan->ledger);
+    bth_names_free(&plan->names);
+    bth_region_free(&plan->region);
+    free(plan);
+}
+
+enum berth_status bth_plan_add_tensor(struct berth_plan *plan, struct berth_plan_tensor tensor,
+                                      struct berth_error *error)
+{
+    BTH_TRY(bth_names_put(&plan->names, tensor.name, plan->info.tensor_count, error));
+    BTH_KEEP(tensor.name, bth_region_printf(&plan->region, "%s", tensor.name), error);
+    BTH_PUSH(plan->tensors, plan->info.tensor_count, tensor, &plan->region, error);
+    return BERTH_OK;
+}
+
+const struct berth_plan_info *berth_plan_info(const struct berth_plan *plan)
+{
+    return &plan->info;
+}
+
+const struct berth_plan_arena *berth_plan_arena(const struct berth_plan *plan, size_t index)
+{
+    return index < plan->info.arena_count ? &plan->arenas[index] : NULL;
+}
+
+const struct berth_plan_step *berth_plan_step(const struct berth_plan *plan, size_t index)
+{
+    return index < plan->info.step_count ? &plan->steps[index] : NULL;
+}
+
+const struct berth_plan_tensor *berth_plan_tensor(const struct berth_plan *plan, size_t index)
+{
+    return index < plan->info.tensor_count ? &plan->tensors[index] : NULL;
+}
+
+size_t berth_plan_find_tensor(const struct berth_plan *plan, const char *name)
+{
+    return name ? bth_names_find(&plan->names, name) : BERTH_NONE;
+}
+
+const struct berth_ledger *berth_plan_ledger(const struct berth_plan *plan)
+{
+    return plan->ledger;
+}

@@ -1,0 +1,49 @@
+/* The plan as the passes, the files and the checker see it. */
+#ifndef BTH_PLAN_PLAN_H
+#define BTH_PLAN_PLAN_H
+
+#include "base/checked.h"
+#include "base/names.h"
+#include "base/region.h"
+
+#include <berth/plan.h>
+
+#define BTH_PLAN_FLAGS (((uint64_t)BERTH_PLAN_NO_STREAM << 1) - 1)
+
+/* A tensor's `alias_of` stands before it. Indices of tensors are in range; nothing else of a
+ * loaded plan can be trusted before it is checked. */
+struct berth_plan {
+    struct bth_region region;
+    const char *path; /* what messages call it */
+    struct berth_plan_info info;
+    struct berth_target target;
+    struct berth_plan_arena *arenas;
+    struct berth_plan_step *steps;
+    struct berth_plan_tensor *tensors;
+    struct bth_names names; /* of tensors */
+    struct berth_ledger *ledger;
+};
+
+/* The caller destroys the plan, also after a failure. */
+enum berth_status bth_plan_new(const char *path, struct berth_plan **out_plan,
+                               struct berth_error *error);
+
+/* Copies the tensor and its name. */
+enum berth_status bth_plan_add_tensor(struct berth_plan *plan, struct berth_plan_tensor tensor,
+                                      struct berth_error *error);
+
+/* The end of the lifetimes that outlast a run. A plan with no steps still has a moment. */
+static inline size_t bth_plan_horizon(const struct berth_plan *plan)
+{
+    return BTH_MAX(plan->info.step_count, 1);
+}
+
+/* Works out what follows from the rest: the peak, the external bytes and the ledger. */
+enum berth_status bth_plan_measure(struct berth_plan *plan, uint64_t *out_peak_bytes,
+                                   struct berth_error *error);
+
+/* Fills in the defaults, and checks the rest. `given` may be NULL. */
+enum berth_status bth_target_read(const struct berth_target *given, struct berth_target *out_target,
+                                  struct berth_error *error);
+
+#endif
