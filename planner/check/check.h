@@ -1,0 +1,30 @@
+/* The checker. It trusts nothing in a plan, and shares no logic with the passes: it knows only
+ * the graph and the operator table. Errors give only the cause. */
+#ifndef BTH_CHECK_CHECK_H
+#define BTH_CHECK_CHECK_H
+
+#include "planner/graph/op.h"
+#include "planner/plan/plan.h"
+
+struct bth_checker {
+    const struct berth_plan *plan;
+    /* By the plan's tensor index: the first of the tensors that are declared to share its place. */
+    size_t *families;
+    /* With a graph: its tensor for each of the plan's, or NULL for scratch. */
+    const struct bth_tensor **originals;
+    struct bth_region region;
+    struct berth_error *error;
+};
+
+#define BTH_INVALID(checker, ...) BTH_FAIL((checker)->error, BERTH_INVALID_PLAN, __VA_ARGS__)
+
+/* The plan has the graph's tensors and steps. It sets `originals`. */
+enum berth_status bth_check_graph(struct bth_checker *checker, const struct berth_graph *graph);
+
+/* Tensors of different families that are live together share no byte. */
+enum berth_status bth_check_overlaps(struct bth_checker *checker);
+
+/* Each step finds the values that it reads, and a run leaves those that must outlive it. */
+enum berth_status bth_check_values(struct bth_checker *checker);
+
+#endif

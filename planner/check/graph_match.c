@@ -1,0 +1,110 @@
+/* Compares a plan with a graph. The hash tells a wrong graph; the rest tells an edited plan. */
+#include "planner/check/check.h"
+
+#include <string.h>
+
+static enum berth_status check_hash(const struct bth_checker *c, const struct berth_graph *graph)
+{
+    const struct berth_plan_info *info = &c->plan->info;
+    const struct bth_hash_text hash = bth_graph_hash(graph);
+
+    if (strcmp(info->graph_hash, hash.text) == 0)
+        return BERTH_OK;
+    bth_error_set(c->error, BERTH_INVALID_PLAN,
+                  "the plan was made for another graph: its graph_hash is %s, but that of %s is %s",
+                  info->graph_hash, graph->path, hash.text);
+    for (size_t i = 0; i < BTH_MIN(info->dim_count, graph->dim_count); i++)
+        if (strcmp(info->dims[i].name, graph->dims[i].name) == 0 &&
+            info->dims[i].value != graph->dims[i].value)
+            bth_error_append(c->error,
+                             "; the dim \"%s\" is %" PRId64 " in the plan, and %" PRId64 " here",
+                             info->dims[i].name, info->dims[i].value, graph->dims[i].value);
+    return BERTH_INVALID_PLAN;
+}
+
+static enum berth_status match_tensor(const struct bth_checker *c, const struct berth_graph *graph,
+                                      size_t index)
+{
+    const struct berth_plan_tensor *tensor = &c->plan->tensors[index];
+    const size_t found = bth_names_find(&graph->names, tensor->name);
+
+    if (found == BERTH_NONE)
+        return tensor->kind == BERTH_TENSOR_SCRATCH
+                   ? BERTH_OK
+                   : BTH_INVALID(c, "the graph has no tensor \"%s\"", tensor->name);
+    const struct bth_tensor *original = c->originals[index] = graph->tensors[found];
+    if (tensor->size != original->size)
+        return BTH_INVALID(c,
+                           "\"%s\" has %" PRIu64 " bytes in the plan, but %" PRIu64 " in the graph",
+                           tensor->name, tensor->size, original->size);
+    if (tensor->kind != original->kind || tensor->is_output != original->is_output ||
+        (tensor->external == index) != original->external)
+        return BTH_INVALID(c, "\"%s\" has another role in the plan than in the graph",
+                           tensor->name);
+    return BERTH_OK;
+}
+
+static bool same_tensors(const struct bth_checker *c, const size_t *indices, size_t count,
+                         struct bth_tensor *const *tensors, size_t tensor_count)
+{
+    size_t at = 0;
+
+    for (size_t i = 0; i < tensor_count; i++)
+        if (tensors[i] && (at == count || c->originals[indices[at++]] != tensors[i]))
+            return false;
+    return at == count;
+}
+
+static enum berth_status match_step(const struct bth_checker *c, size_t index, bool *done)
+{
+    const struct berth_plan_step *step = &c->plan->steps[index];
+    const struct bth_tensor *first = step->output_count > 0 ? c->originals[step->outputs[0]] : NULL;
+    const struct bth_node *node = first ? first->producer : NULL;
+
+    if (!node || node->folded || strcmp(step->op, bth_node_op_name(node)) != 0 ||
+        !same_tensors(c, step->inputs, step->input_count, node->inputs, node->input_count) ||
+        !same_tensors(c, step->outputs, step->output_count, node->outputs, node->output_count))
+        return BTH_INVALID(
+            c, "step %zu (\"%s\") is none of the graph's: its operator, operands or results differ",
+            index, step->name);
+    const uint64_t scratch = step->scratch == BERTH_NONE ? 0 : c->plan->tensors[step->scratch].size;
+    if (scratch < node->scratch_bytes)
+        return BTH_INVALID(c,
+                           "step %zu (\"%s\") has %" PRIu64 " bytes of scratch, but needs %" PRIu64,
+                           index, step->name, scratch, node->scratch_bytes);
+    done[node->index] = true;
+    return BERTH_OK;
+}
+
+static enum berth_status match_ports(const struct bth_checker *c, const struct bth_ports *ports)
+{
+    for (size_t i = 0; i < ports->count; i++)
+        if (berth_plan_find_tensor(c->plan, ports->items[i].tensor->name) == BERTH_NONE)
+            return BTH_INVALID(c, "the plan lacks \"%s\"", ports->items[i].about.name);
+    return BERTH_OK;
+}
+
+enum berth_status bth_check_graph(struct bth_checker *checker, const struct berth_graph *graph)
+{
+    const struct berth_plan_info *info = &checker->plan->info;
+    bool *done = NULL;
+
+    BTH_TRY(check_hash(checker, graph));
+    BTH_NEW(checker->originals, &checker->region, info->tensor_count, checker->error);
+    BTH_NEW(done, &checker->region, graph->node_count, checker->error);
+    for (size_t i = 0; i < info->tensor_count; i++)
+        BTH_TRY(match_tensor(checker, graph, i));
+    for (size_t i = 0; i < info->step_count; i++)
+        BTH_TRY(match_step(checker, i, done));
+    BTH_TRY(match_ports(checker, &graph->inputs));
+    BTH_TRY(match_ports(checker, &graph->states));
+    BTH_TRY(match_ports(checker, &graph->outputs));
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const struct bth_node *node = graph->nodes[i];
+
+        if (!done[i] && (node->op == &bth_op_assign || node->op->traits & BTH_USER))
+            return BTH_INVALID(checker, "the plan lacks the step that makes \"%s\"",
+                               node->outputs[0]->name);
+    }
+    return BERTH_OK;
+}
