@@ -1,0 +1,46 @@
+/* The values that a caller gives to a graph's dims: outright, or through samples of its inputs.
+ * Errors give only the cause. */
+#ifndef BTH_FORMATS_DIMS_H
+#define BTH_FORMATS_DIMS_H
+
+#include "planner/graph/graph.h"
+
+/* Set `graph` and `options`, and zero the rest. */
+struct bth_dims {
+    struct berth_graph *graph;
+    const struct berth_load_options *options;
+    struct bth_region region;
+    struct bth_given_dim *given;
+    size_t given_count;
+    struct bth_names given_names;
+    struct bth_names defined_names; /* indices into the graph's dims */
+};
+
+enum berth_status bth_dims_begin(struct bth_dims *dims, struct berth_error *error);
+
+/* The type of the sample for an input, or NULL. One of another rank is an error, unless `rank` is
+ * BERTH_NONE. */
+enum berth_status bth_dims_sample(const struct bth_dims *dims, const char *input, size_t position,
+                                  size_t rank, const struct berth_type **out_type,
+                                  struct berth_error *error);
+
+/* The sample for `input` says that the dim has this value. */
+enum berth_status bth_dims_learn(struct bth_dims *dims, const char *name, int64_t value,
+                                 const char *input, struct berth_error *error);
+
+/* Replaces *value if the caller gave one. */
+bool bth_dims_given(const struct bth_dims *dims, const char *name, int64_t *value);
+
+/* Adds a dim to the graph. */
+enum berth_status bth_dims_define(struct bth_dims *dims, const char *name, int64_t value,
+                                  struct berth_error *error);
+
+/* One of the graph's dims, or NULL. */
+const struct berth_dim *bth_dims_find(const struct bth_dims *dims, const char *name);
+
+/* Fails if a dim or a sample was given that the graph lacks. */
+enum berth_status bth_dims_end(const struct bth_dims *dims, struct berth_error *error);
+
+void bth_dims_free(struct bth_dims *dims);
+
+#endif

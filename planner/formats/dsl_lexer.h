@@ -1,0 +1,27 @@
+/* Cuts DSL text into tokens. */
+#ifndef BTH_FORMATS_DSL_LEXER_H
+#define BTH_FORMATS_DSL_LEXER_H
+
+#include "base/file.h"
+
+enum bth_token_kind {
+    BTH_TOKEN_END,     /* of the file; a NEWLINE precedes it */
+    BTH_TOKEN_NEWLINE, /* outside all brackets */
+    BTH_TOKEN_WORD,
+    BTH_TOKEN_STRING, /* its text is without quotes and escapes */
+    BTH_TOKEN_NUMBER, /* with its unit, if it has one */
+    BTH_TOKEN_SYMBOL,
+};
+
+struct bth_token {
+    enum bth_token_kind kind;
+    const char *text;
+    struct bth_place place;
+};
+
+/* The tokens live in `region`. Errors name `path` and the place. */
+enum berth_status bth_dsl_tokenize(struct bth_bytes file, const char *path,
+                                   struct bth_region *region, const struct bth_token **out_tokens,
+                                   struct berth_error *error);
+
+#endif

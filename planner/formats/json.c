@@ -1,0 +1,137 @@
+#include "planner/formats/json.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+
+enum berth_status bth_json_parse(struct bth_bytes text, const char *path, json_t **out_json,
+                                 struct berth_error *error)
+{
+    const size_t bom = bth_utf8_bom(text.data, text.size);
+    const char *bytes = text.data;
+    json_error_t fault;
+
+    *out_json = json_loadb(bytes + bom, text.size - bom, JSON_REJECT_DUPLICATES, &fault);
+    if (*out_json)
+        return BERTH_OK;
+    if (json_error_code(&fault) == json_error_out_of_memory)
+        return BTH_NO_MEMORY(error);
+    if (text.size >= 2 &&
+        ((bytes[0] == '\xFF' && bytes[1] == '\xFE') || (bytes[0] == '\xFE' && bytes[1] == '\xFF')))
+        return BTH_BAD(error, "%s: the file is UTF-16; save it as UTF-8", path);
+    bth_error_set(error, BERTH_BAD_INPUT, "%s: %s",
+                  json_error_code(&fault) == json_error_premature_end_of_input
+                      ? "the JSON is truncated"
+                      : "bad JSON",
+                  fault.text);
+    bth_error_locate(error, path,
+                     (struct bth_place){fault.line > 0 ? (uint32_t)fault.line : 1,
+                                        fault.column > 0 ? (uint32_t)fault.column : 1});
+    return BERTH_BAD_INPUT;
+}
+
+enum berth_status bth_json_field(const json_t *object, const char *key, json_type type,
+                                 enum bth_presence presence, json_t **value,
+                                 struct berth_error *error)
+{
+    static const char *const wanted[] = {
+        [JSON_OBJECT] = "an object",   [JSON_ARRAY] = "a list",       [JSON_STRING] = "a string",
+        [JSON_INTEGER] = "an integer", [JSON_TRUE] = "true or false",
+    };
+    json_t *field = json_object_get(object, key);
+
+    if (!json_is_object(object))
+        return BTH_BAD(error, "expected an object");
+    if (!field || json_is_null(field))
+        return presence == BTH_REQUIRED ? BTH_BAD(error, "\"%s\" is missing", key) : BERTH_OK;
+    if (type == JSON_TRUE ? !json_is_boolean(field) : json_typeof(field) != type)
+        return BTH_BAD(error, "\"%s\" must be %s", key, wanted[type]);
+    *value = field;
+    return BERTH_OK;
+}
+
+enum berth_status bth_json_size(const json_t *object, const char *key, enum bth_presence presence,
+                                uint64_t *value, struct berth_error *error)
+{
+    json_t *field = NULL;
+
+    BTH_TRY(bth_json_field(object, key, JSON_INTEGER, presence, &field, error));
+    if (json_integer_value(field) < 0)
+        return BTH_BAD(error, "\"%s\" may not be negative", key);
+    if (field)
+        *value = (uint64_t)json_integer_value(field);
+    return BERTH_OK;
+}
+
+enum berth_status bth_json_index(const json_t *object, const char *key, enum bth_presence presence,
+                                 size_t *value, struct berth_error *error)
+{
+    uint64_t wide = *value;
+
+    BTH_TRY(bth_json_size(object, key, presence, &wide, error));
+    *value = (size_t)wide;
+    return *value == wide ? BERTH_OK : BTH_BAD(error, "\"%s\" overflows", key);
+}
+
+enum berth_status bth_json_flag(const json_t *object, const char *key, bool *value,
+                                struct berth_error *error)
+{
+    json_t *field = NULL;
+
+    BTH_TRY(bth_json_field(object, key, JSON_TRUE, BTH_OPTIONAL, &field, error));
+    if (field)
+        *value = json_is_true(field);
+    return BERTH_OK;
+}
+
+enum berth_status bth_json_text(const json_t *object, const char *key, enum bth_presence presence,
+                                const char **value, struct berth_error *error)
+{
+    json_t *field = NULL;
+
+    BTH_TRY(bth_json_field(object, key, JSON_STRING, presence, &field, error));
+    if (field)
+        *value = json_string_value(field);
+    return BERTH_OK;
+}
+
+static int collect(const char *bytes, size_t size, void *text)
+{
+    bth_text_add(text, bytes, size);
+    return 0;
+}
+
+static void add_value(struct bth_text *text, const json_t *value)
+{
+    text->failed |= json_dump_callback(value, collect, text, JSON_ENCODE_ANY) != 0;
+}
+
+static void add_member(struct bth_text *text, const char *key, const json_t *value)
+{
+    const size_t count = json_array_size(value);
+
+    bth_text_printf(text, "\n  \"%s\": ", key);
+    if (count == 0) {
+        add_value(text, value);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        bth_text_printf(text, "%c\n    ", i ? ',' : '[');
+        add_value(text, json_array_get(value, i));
+    }
+    bth_text_printf(text, "\n  ]");
+}
+
+enum berth_status bth_json_format(json_t *json, char **out_text, struct berth_error *error)
+{
+    struct bth_text text = {.failed = !json};
+
+    for (void *member = json_object_iter(json); member;
+         member = json_object_iter_next(json, member)) {
+        bth_text_printf(&text, "%c", text.length ? ',' : '{');
+        add_member(&text, json_object_iter_key(member), json_object_iter_value(member));
+    }
+    bth_text_printf(&text, "\n}\n");
+    json_decref(json);
+    return bth_text_finish(&text, out_text, error);
+}

@@ -1,0 +1,43 @@
+/* Typed fields of JSON objects, and JSON text. Field errors give only the key and the cause. */
+#ifndef BTH_FORMATS_JSON_H
+#define BTH_FORMATS_JSON_H
+
+#include "base/file.h"
+
+#include <berth/target.h>
+#include <jansson.h>
+
+/* An optional field that is absent or null leaves its value as it was. */
+enum bth_presence {
+    BTH_OPTIONAL,
+    BTH_REQUIRED
+};
+
+/* The caller owns the value. The error names the file and the place. */
+enum berth_status bth_json_parse(struct bth_bytes text, const char *path, json_t **out_json,
+                                 struct berth_error *error);
+
+enum berth_status bth_json_field(const json_t *object, const char *key, json_type type,
+                                 enum bth_presence presence, json_t **value,
+                                 struct berth_error *error);
+enum berth_status bth_json_size(const json_t *object, const char *key, enum bth_presence presence,
+                                uint64_t *value, struct berth_error *error);
+enum berth_status bth_json_index(const json_t *object, const char *key, enum bth_presence presence,
+                                 size_t *value, struct berth_error *error);
+enum berth_status bth_json_flag(const json_t *object, const char *key, bool *value,
+                                struct berth_error *error);
+
+/* The text lasts as long as the object. */
+enum berth_status bth_json_text(const json_t *object, const char *key, enum bth_presence presence,
+                                const char **value, struct berth_error *error);
+
+/* Takes over `json`, which is NULL if building it ran out of memory. Each member of the object,
+ * and each item of a list in it, gets one line. The caller frees the text. */
+enum berth_status bth_json_format(json_t *json, char **out_text, struct berth_error *error);
+
+/* target_json.c */
+json_t *bth_target_json(const struct berth_target *target);
+enum berth_status bth_target_from_json(const json_t *json, struct berth_target *out_target,
+                                       struct berth_error *error);
+
+#endif

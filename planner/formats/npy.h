@@ -1,0 +1,19 @@
+/* NumPy's .npy format. */
+#ifndef BTH_FORMATS_NPY_H
+#define BTH_FORMATS_NPY_H
+
+#include "base/file.h"
+
+#include <berth/array.h>
+
+bool bth_npy_recognize(struct bth_bytes file);
+
+/* Takes any version, either byte order, and C or Fortran order. Errors do not name the file. */
+enum berth_status bth_npy_decode(struct bth_bytes file, struct berth_array **out_array,
+                                 struct berth_error *error);
+
+/* The array is not bf16. */
+enum berth_status bth_npy_save(const struct berth_array *array, const char *path,
+                               struct berth_error *error);
+
+#endif

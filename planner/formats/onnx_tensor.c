@@ -1,0 +1,188 @@
+#include "planner/formats/onnx_tensor.h"
+
+#include "base/checked.h"
+#include "base/text.h"
+#include "planner/formats/protobuf.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static enum berth_status read_type(const Onnx__TensorProto *proto, struct berth_type *type,
+                                   struct berth_error *error)
+{
+    if (proto->n_dims > BERTH_MAX_RANK)
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "rank %zu is above the limit of %d",
+                        proto->n_dims, BERTH_MAX_RANK);
+    if (proto->data_type == 0)
+        return BTH_BAD(error, "the tensor has no element type");
+    *type = (struct berth_type){.rank = (uint32_t)proto->n_dims};
+    for (size_t i = 0; i < proto->n_dims; i++)
+        type->dims[i] = proto->dims[i];
+    return bth_dtype_from_code(proto->data_type, &type->dtype, error);
+}
+
+/* The list that holds elements of `dtype`, each in the low bytes of an entry. */
+struct typed_list {
+    const void *entries;
+    size_t count;
+    size_t entry_size;
+};
+
+static struct typed_list list_for(const Onnx__TensorProto *proto, enum berth_dtype dtype)
+{
+    if (dtype == BERTH_F32)
+        return (struct typed_list){proto->float_data, proto->n_float_data, sizeof(float)};
+    if (dtype == BERTH_F64)
+        return (struct typed_list){proto->double_data, proto->n_double_data, sizeof(double)};
+    if (dtype == BERTH_I64)
+        return (struct typed_list){proto->int64_data, proto->n_int64_data, sizeof(int64_t)};
+    if (dtype == BERTH_U32 || dtype == BERTH_U64)
+        return (struct typed_list){proto->uint64_data, proto->n_uint64_data, sizeof(uint64_t)};
+    return (struct typed_list){proto->int32_data, proto->n_int32_data, sizeof(int32_t)};
+}
+
+static enum berth_status read_list(const Onnx__TensorProto *proto, const struct berth_type *type,
+                                   struct bth_region *region, struct bth_source *source,
+                                   struct berth_error *error)
+{
+    const struct typed_list list = list_for(proto, type->dtype);
+    const size_t size = bth_dtype_size(type->dtype);
+    char *bytes = NULL;
+
+    if (list.count != (uint64_t)bth_type_count(type))
+        return BTH_BAD(error, "%s has %" PRId64 " elements, but the file holds %zu",
+                       BTH_TYPE_TEXT(type), bth_type_count(type), list.count);
+    BTH_KEEP(bytes, bth_region_alloc(region, list.count, size), error);
+    for (size_t i = 0; i < list.count; i++)
+        memcpy(bytes + i * size, (const char *)list.entries + i * list.entry_size, size);
+    source->bytes = bytes;
+    return BERTH_OK;
+}
+
+static enum berth_status read_from_file(const struct bth_tensor *tensor, void *data,
+                                        struct berth_error *error)
+{
+    return bth_file_read_part(tensor->source.path, tensor->source.offset, data, tensor->size,
+                              error);
+}
+
+static bool leaves_folder(const char *location)
+{
+    if (location[0] == '/')
+        return true;
+    for (const char *at = location; *at; at += strspn(at, "/")) {
+        const size_t length = strcspn(at, "/");
+
+        if (length == 2 && at[0] == '.' && at[1] == '.')
+            return true;
+        at += length;
+    }
+    return false;
+}
+
+static const char *external_entry(const Onnx__TensorProto *proto, const char *key)
+{
+    for (size_t i = 0; i < proto->n_external_data; i++)
+        if (proto->external_data[i]->key && strcmp(proto->external_data[i]->key, key) == 0)
+            return proto->external_data[i]->value;
+    return NULL;
+}
+
+static enum berth_status read_external(const Onnx__TensorProto *proto, uint64_t size,
+                                       const char *model_path, struct bth_region *region,
+                                       struct bth_source *source, struct berth_error *error)
+{
+    const char *location = external_entry(proto, "location");
+    const char *offset = external_entry(proto, "offset");
+    const char *length = external_entry(proto, "length");
+    uint64_t stated = size;
+
+    if (!model_path)
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "external data is unsupported outside a model");
+    if (!location || !location[0])
+        return BTH_BAD(error, "its external data has no location");
+    if (leaves_folder(location))
+        return BTH_BAD(error, "its external data, \"%s\", is outside the model's folder", location);
+    if (offset)
+        BTH_TRY(berth_size_parse(offset, &source->offset, error));
+    if (length)
+        BTH_TRY(berth_size_parse(length, &stated, error));
+    if (stated != size)
+        return BTH_BAD(error, "it takes %" PRIu64 " bytes, but its external data has %" PRIu64,
+                       size, stated);
+    source->kind = BTH_SOURCE_FILE;
+    source->read = read_from_file;
+    BTH_KEEP(source->path, bth_path_beside(region, model_path, location), error);
+    return BERTH_OK;
+}
+
+enum berth_status bth_onnx_tensor(const Onnx__TensorProto *proto, const char *model_path,
+                                  struct bth_region *region, struct berth_type *out_type,
+                                  struct bth_source *out_source, struct berth_error *error)
+{
+    uint64_t size = 0;
+
+    BTH_TRY(read_type(proto, out_type, error));
+    BTH_TRY(berth_type_size(out_type, &size, error));
+    *out_source = (struct bth_source){.kind = BTH_SOURCE_BYTES, .bytes = proto->raw_data.data};
+    if (proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
+        return read_external(proto, size, model_path, region, out_source, error);
+    if (proto->raw_data.len == 0)
+        return read_list(proto, out_type, region, out_source, error);
+    if (proto->raw_data.len != size)
+        return BTH_BAD(error, "%s takes %" PRIu64 " bytes, but the file holds %zu",
+                       BTH_TYPE_TEXT(out_type), size, proto->raw_data.len);
+    return BERTH_OK;
+}
+
+static enum berth_status decode(struct bth_bytes file, struct bth_region *region,
+                                struct berth_array **out_array, struct berth_error *error)
+{
+    struct bth_source source;
+    struct berth_type type;
+    void *proto = NULL;
+
+    BTH_TRY(bth_protobuf_decode(&onnx__tensor_proto__descriptor, file, region, &proto, error));
+    BTH_TRY(bth_onnx_tensor(proto, NULL, region, &type, &source, error));
+    BTH_TRY(berth_array_create(&type, out_array, error));
+    memcpy(berth_array_data(*out_array), source.bytes, berth_array_size(*out_array));
+    return BERTH_OK;
+}
+
+enum berth_status bth_pb_decode(struct bth_bytes file, struct berth_array **out_array,
+                                struct berth_error *error)
+{
+    struct bth_region region = {0};
+    const enum berth_status status = decode(file, &region, out_array, error);
+
+    bth_region_free(&region);
+    return status;
+}
+
+enum berth_status bth_pb_save(const struct berth_array *array, const char *name, const char *path,
+                              struct berth_error *error)
+{
+    struct berth_type type = *berth_array_type(array);
+    Onnx__TensorProto proto = ONNX__TENSOR_PROTO__INIT;
+
+    if (berth_array_size(array) > INT32_MAX)
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "%s: a .pb file holds less than 2 GiB; use .npy",
+                        path);
+    proto.name = name ? strdup(name) : NULL;
+    proto.n_dims = type.rank;
+    proto.dims = type.dims;
+    proto.has_data_type = proto.has_raw_data = true;
+    proto.data_type = (int32_t)type.dtype;
+    proto.raw_data = (ProtobufCBinaryData){berth_array_size(array), berth_array_data(array)};
+
+    uint8_t *packed = malloc(onnx__tensor_proto__get_packed_size(&proto));
+    enum berth_status status = BERTH_OK;
+    if (!packed || (name && !proto.name))
+        status = BTH_NO_MEMORY(error);
+    else
+        status = bth_file_write(
+            path, &(struct bth_bytes){packed, onnx__tensor_proto__pack(&proto, packed)}, 1, error);
+    free(packed);
+    free(proto.name);
+    return status;
+}

@@ -1,0 +1,153 @@
+/* Writes a plan as JSON. */
+#include "planner/formats/plan_json.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *const bth_tensor_kind_names[] = {"input",      "weight",  "state",
+                                             "activation", "scratch", NULL};
+const char *const bth_plan_flag_names[] = {"donate-inputs", "no-reuse",  "no-alias", "no-reorder",
+                                           "no-fuse",       "no-stream", NULL};
+
+/* Both take over their arguments, and turn a NULL into a NULL result: memory has run out. */
+static json_t *append(json_t *list, json_t *item)
+{
+    if (json_array_append_new(list, item) == 0)
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
+static json_t *set(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *size_json(uint64_t size)
+{
+    return json_integer((json_int_t)size);
+}
+
+static json_t *name_json(const struct berth_plan *plan, size_t tensor)
+{
+    return tensor == BERTH_NONE ? json_null() : json_string(plan->tensors[tensor].name);
+}
+
+static json_t *names_json(const struct berth_plan *plan, const size_t *tensors, size_t count)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        list = append(list, name_json(plan, tensors[i]));
+    return list;
+}
+
+static json_t *arena_json(const struct berth_plan *plan, size_t index)
+{
+    return json_pack("{sI ss}", "size", (json_int_t)plan->arenas[index].size, "owner",
+                     berth_owner_name(plan->arenas[index].owner));
+}
+
+static json_t *step_json(const struct berth_plan *plan, size_t index)
+{
+    const struct berth_plan_step *step = &plan->steps[index];
+    json_t *json = json_pack("{ss ss}", "name", step->name, "op", step->op);
+
+    json = set(json, "inputs", names_json(plan, step->inputs, step->input_count));
+    json = set(json, "outputs", names_json(plan, step->outputs, step->output_count));
+    if (step->scratch != BERTH_NONE)
+        json = set(json, "scratch", name_json(plan, step->scratch));
+    return set(set(json, "queue", json_integer(0)), "waits", json_array());
+}
+
+static json_t *tensor_json(const struct berth_plan *plan, size_t index)
+{
+    const struct berth_plan_tensor *tensor = &plan->tensors[index];
+    const bool placed = tensor->arena != BERTH_NONE;
+    json_t *json =
+        json_pack("{ss ss sI sI sI}", "name", tensor->name, "kind",
+                  bth_tensor_kind_names[tensor->kind], "size", (json_int_t)tensor->size, "lower",
+                  (json_int_t)tensor->lower, "upper", (json_int_t)tensor->upper);
+
+    json = set(json, "arena", placed ? size_json(tensor->arena) : json_null());
+    json = set(json, "offset", placed ? size_json(tensor->offset) : json_null());
+    json = set(json, "alias_of", name_json(plan, tensor->alias_of));
+    if (tensor->is_output)
+        json = set(json, "output", json_true());
+    if (tensor->external != BERTH_NONE)
+        json = set(json, "external", name_json(plan, tensor->external));
+    return json;
+}
+
+static json_t *note_json(const struct berth_plan *plan, size_t index)
+{
+    return json_string(plan->info.notes[index]);
+}
+
+static json_t *list_json(const struct berth_plan *plan, size_t count,
+                         json_t *(*item_json)(const struct berth_plan *, size_t))
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        list = append(list, item_json(plan, i));
+    return list;
+}
+
+static json_t *plan_json(const struct berth_plan *plan)
+{
+    const struct berth_plan_info *info = &plan->info;
+    json_t *json = json_pack("{ss si}", "format", BTH_PLAN_FORMAT, "version", BTH_PLAN_VERSION);
+    json_t *flags = json_array();
+    json_t *dims = json_object();
+
+    for (size_t i = 0; bth_plan_flag_names[i]; i++)
+        if (info->flags >> i & 1)
+            flags = append(flags, json_string(bth_plan_flag_names[i]));
+    for (size_t i = 0; i < info->dim_count; i++)
+        dims = set(dims, info->dims[i].name, json_integer(info->dims[i].value));
+    json = set(json, "ceiling_bytes", size_json(info->ceiling_bytes));
+    json = set(json, "arena_bytes", size_json(info->arena_bytes));
+    json = set(json, "weight_bytes", size_json(info->weight_bytes));
+    json = set(json, "state_bytes", size_json(info->state_bytes));
+    json = set(json, "rounding_bytes", size_json(info->rounding_bytes));
+    json = set(json, "lower_bound_bytes", size_json(info->lower_bound_bytes));
+    json = set(json, "naive_bytes", size_json(info->naive_bytes));
+    json = set(json, "external_bytes", size_json(info->external_bytes));
+    json = set(json, "host_bytes", size_json(info->host_bytes));
+    json = set(json, "optimal", json_boolean(info->optimal));
+    json = set(json, "alignment", size_json(info->alignment));
+    json = set(json, "flags", flags);
+    json = set(json, "target", bth_target_json(&plan->target));
+    json = set(json, "dims", dims);
+    json = set(json, "graph_hash", json_string(info->graph_hash));
+    json = set(json, "notes", list_json(plan, info->note_count, note_json));
+    json = set(json, "arenas", list_json(plan, info->arena_count, arena_json));
+    json = set(json, "steps", list_json(plan, info->step_count, step_json));
+    return set(json, "tensors", list_json(plan, info->tensor_count, tensor_json));
+}
+
+enum berth_status berth_plan_to_json(const struct berth_plan *plan, char **out_json,
+                                     struct berth_error *error)
+{
+    BTH_REQUIRE(out_json, error);
+    *out_json = NULL;
+    BTH_REQUIRE(plan, error);
+    return bth_json_format(plan_json(plan), out_json, error);
+}
+
+enum berth_status berth_plan_save(const struct berth_plan *plan, const char *path,
+                                  struct berth_error *error)
+{
+    char *text = NULL;
+
+    BTH_REQUIRE(path, error);
+    BTH_TRY(berth_plan_to_json(plan, &text, error));
+    const enum berth_status status =
+        bth_file_write(path, &(struct bth_bytes){text, strlen(text)}, 1, error);
+    free(text);
+    return status;
+}
