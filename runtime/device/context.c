@@ -1,0 +1,185 @@
+#include "runtime/device/context.h"
+
+#include "base/checked.h"
+
+static enum berth_status make_queue(struct bth_context *c, struct berth_error *error)
+{
+    cl_int code = CL_SUCCESS;
+
+    c->queue = c->cl->CreateCommandQueue(c->context, c->device.about.id, 0, &code);
+    return bth_driver_status(code, "create a command queue", error);
+}
+
+static enum berth_status open_device(struct bth_context *c, const char *selector,
+                                     struct berth_error *error)
+{
+    struct berth_devices *devices = NULL;
+    size_t index = 0;
+    cl_int code = CL_SUCCESS;
+
+    BTH_TRY(bth_devices_create(c->cl, &devices, error));
+    const enum berth_status status = berth_devices_find(devices, selector, &index, error);
+    cl_device_id id = berth_devices_get(devices, index)->id;
+    berth_devices_destroy(devices);
+    BTH_TRY(status);
+    BTH_TRY(bth_device_describe(c->cl, id, &c->region, &c->device, error));
+    const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
+                                                (cl_context_properties)c->device.platform, 0};
+    c->context = c->cl->CreateContext(properties, 1, &id, NULL, NULL, &code);
+    BTH_CL(code, "create a context", error);
+    return make_queue(c, error);
+}
+
+static enum berth_status retain_context(struct bth_context *c, cl_context context,
+                                        struct berth_error *error)
+{
+    BTH_CL(c->cl->RetainContext(context), "borrow the context", error);
+    c->context = context;
+    return BERTH_OK;
+}
+
+static enum berth_status borrow_context(struct bth_context *c, cl_context context,
+                                        struct berth_error *error)
+{
+    cl_device_id *ids = NULL;
+    size_t size = 0;
+
+    BTH_TRY(retain_context(c, context, error));
+    BTH_CL(c->cl->GetContextInfo(context, CL_CONTEXT_DEVICES, 0, NULL, &size),
+           "ask about the context", error);
+    BTH_KEEP(ids, bth_region_alloc(&c->region, size, 1), error);
+    BTH_CL(c->cl->GetContextInfo(context, CL_CONTEXT_DEVICES, size, ids, NULL),
+           "ask about the context", error);
+    for (size_t i = 0; i < size / sizeof(cl_device_id) && c->device.target.kind != BERTH_DEVICE_GPU;
+         i++)
+        BTH_TRY(bth_device_describe(c->cl, ids[i], &c->region, &c->device, error));
+    if (c->device.target.kind != BERTH_DEVICE_GPU)
+        BTH_TRY(bth_device_describe(c->cl, ids[0], &c->region, &c->device, error));
+    return make_queue(c, error);
+}
+
+static enum berth_status borrow_queue(struct bth_context *c, cl_command_queue queue,
+                                      struct berth_error *error)
+{
+    static const char action[] = "borrow the queue";
+    cl_command_queue_properties properties = 0;
+    cl_context context = NULL;
+    cl_device_id id = NULL;
+
+    BTH_CL(c->cl->GetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL),
+           action, error);
+    BTH_CL(c->cl->GetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &id, NULL),
+           action, error);
+    BTH_CL(c->cl->GetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties,
+                                      NULL),
+           action, error);
+    BTH_TRY(retain_context(c, context, error));
+    BTH_CL(c->cl->RetainCommandQueue(queue), action, error);
+    c->queue = queue;
+    c->out_of_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    return bth_device_describe(c->cl, id, &c->region, &c->device, error);
+}
+
+enum berth_status bth_context_open(struct bth_context *context,
+                                   const struct berth_runtime_options *options,
+                                   struct berth_error *error)
+{
+    if (options->device && (options->context || options->queue))
+        return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
+                        "a borrowed context or queue decides the device, so none may be selected");
+    if (!options->queue)
+        return options->context ? borrow_context(context, options->context, error)
+                                : open_device(context, options->device, error);
+    BTH_TRY(borrow_queue(context, options->queue, error));
+    if (options->context && options->context != context->context)
+        return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "the queue belongs to another context");
+    return BERTH_OK;
+}
+
+void bth_context_close(struct bth_context *context)
+{
+    if (context->queue)
+        context->cl->ReleaseCommandQueue(context->queue);
+    if (context->context)
+        context->cl->ReleaseContext(context->context);
+    bth_region_free(&context->region);
+}
+
+cl_int bth_context_order(const struct bth_context *context)
+{
+    return context->out_of_order
+               ? context->cl->EnqueueBarrierWithWaitList(context->queue, 0, NULL, NULL)
+               : CL_SUCCESS;
+}
+
+enum berth_status bth_context_write(const struct bth_context *context, struct berth_range range,
+                                    const void *data, struct berth_error *error)
+{
+    cl_event event = NULL;
+    cl_int code = bth_context_order(context);
+
+    if (code == CL_SUCCESS)
+        code = context->cl->EnqueueWriteBuffer(context->queue, range.buffer, CL_TRUE, range.offset,
+                                               range.size, data, 0, NULL, &event);
+    return bth_driver_status(code == CL_SUCCESS ? bth_event_finish(context->cl, event) : code,
+                             "copy to the device", error);
+}
+
+enum berth_status bth_context_read(const struct bth_context *context, struct berth_range range,
+                                   void *data, struct berth_error *error)
+{
+    cl_event event = NULL;
+    cl_int code = bth_context_order(context);
+
+    if (code == CL_SUCCESS)
+        code = context->cl->EnqueueReadBuffer(context->queue, range.buffer, CL_TRUE, range.offset,
+                                              range.size, data, 0, NULL, &event);
+    return bth_driver_status(code == CL_SUCCESS ? bth_event_finish(context->cl, event) : code,
+                             "copy from the device", error);
+}
+
+enum berth_status bth_context_borrow(const struct bth_context *context,
+                                     const struct berth_range *range, uint64_t size,
+                                     uint64_t alignment, struct bth_borrowed *out_borrowed,
+                                     struct berth_error *error)
+{
+    struct bth_borrowed b = {.range = {range->buffer, range->offset, size}};
+    cl_mem_object_type type = 0;
+    cl_context owner = NULL;
+    size_t capacity = 0;
+    size_t origin = 0;
+    const struct {
+        cl_mem_info key;
+        size_t size;
+        void *value;
+    } questions[] = {
+        {CL_MEM_TYPE, sizeof type, &type},
+        {CL_MEM_CONTEXT, sizeof(cl_context), &owner},
+        {CL_MEM_SIZE, sizeof capacity, &capacity},
+        {CL_MEM_FLAGS, sizeof b.flags, &b.flags},
+        {CL_MEM_OFFSET, sizeof origin, &origin},
+        {CL_MEM_ASSOCIATED_MEMOBJECT, sizeof(cl_mem), &b.whole.buffer},
+    };
+
+    for (size_t i = 0; range->buffer && i < BTH_COUNT(questions); i++)
+        BTH_CL(context->cl->GetMemObjectInfo(range->buffer, questions[i].key, questions[i].size,
+                                             questions[i].value, NULL),
+               "ask about the buffer", error);
+    if (type != CL_MEM_OBJECT_BUFFER || owner != context->context)
+        return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "it is no buffer of the runtime's context");
+    const uint64_t rest = capacity - BTH_MIN(capacity, range->offset);
+    const uint64_t room = range->size ? BTH_MIN(range->size, rest) : rest;
+    if (room < size)
+        return BTH_FAIL(error, BERTH_DOES_NOT_FIT,
+                        "it needs %" PRIu64 " bytes, but the buffer has %" PRIu64
+                        ": short by %" PRIu64,
+                        size, room, size - room);
+    if (range->offset % alignment != 0)
+        return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
+                        "the offset, %" PRIu64 ", is no multiple of %" PRIu64, range->offset,
+                        alignment);
+    b.whole = (struct berth_range){b.whole.buffer ? b.whole.buffer : range->buffer,
+                                   origin + range->offset, size};
+    *out_borrowed = b;
+    return BERTH_OK;
+}

@@ -1,0 +1,47 @@
+/* A device with its context and queue, made by berth or borrowed. */
+#ifndef BTH_DEVICE_CONTEXT_H
+#define BTH_DEVICE_CONTEXT_H
+
+#include "runtime/device/device.h"
+
+#include <berth/runtime.h>
+
+/* Immutable once it is open. Set `cl`, and zero the rest. */
+struct bth_context {
+    const struct bth_driver *cl;
+    struct bth_device device;
+    cl_context context;
+    cl_command_queue queue;
+    bool out_of_order;
+    struct bth_region region;
+};
+
+/* The caller closes it, also after a failure. */
+enum berth_status bth_context_open(struct bth_context *context,
+                                   const struct berth_runtime_options *options,
+                                   struct berth_error *error);
+void bth_context_close(struct bth_context *context);
+
+/* Makes the queue's next command wait for all before it, where the queue does not by itself. */
+cl_int bth_context_order(const struct bth_context *context);
+
+/* Copy between the host and a range, in the queue's order, and wait. */
+enum berth_status bth_context_write(const struct bth_context *context, struct berth_range range,
+                                    const void *data, struct berth_error *error);
+enum berth_status bth_context_read(const struct bth_context *context, struct berth_range range,
+                                   void *data, struct berth_error *error);
+
+/* A caller's range, as the driver describes it. */
+struct bth_borrowed {
+    struct berth_range range;
+    struct berth_range whole; /* the same bytes in the parent, if the buffer is a sub-buffer */
+    cl_mem_flags flags;
+};
+
+/* Fails unless the range has `size` bytes in a buffer of this context. */
+enum berth_status bth_context_borrow(const struct bth_context *context,
+                                     const struct berth_range *range, uint64_t size,
+                                     uint64_t alignment, struct bth_borrowed *out_borrowed,
+                                     struct berth_error *error);
+
+#endif

@@ -1,0 +1,77 @@
+#include "runtime/device/driver.h"
+
+#define REAL_CALL(name) .name = cl##name,
+const struct bth_driver bth_system_driver = {BTH_DRIVER_CALLS(REAL_CALL)};
+
+static const char *code_name(cl_int code)
+{
+#define CODE(name)                                                                                 \
+    {                                                                                              \
+        name, #name                                                                                \
+    }
+    static const struct {
+        cl_int code;
+        const char *name;
+    } names[] = {
+        CODE(CL_DEVICE_NOT_FOUND),
+        CODE(CL_DEVICE_NOT_AVAILABLE),
+        CODE(CL_COMPILER_NOT_AVAILABLE),
+        CODE(CL_MEM_OBJECT_ALLOCATION_FAILURE),
+        CODE(CL_OUT_OF_RESOURCES),
+        CODE(CL_OUT_OF_HOST_MEMORY),
+        CODE(CL_BUILD_PROGRAM_FAILURE),
+        CODE(CL_MAP_FAILURE),
+        CODE(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST),
+        CODE(CL_INVALID_VALUE),
+        CODE(CL_INVALID_DEVICE),
+        CODE(CL_INVALID_CONTEXT),
+        CODE(CL_INVALID_COMMAND_QUEUE),
+        CODE(CL_INVALID_MEM_OBJECT),
+        CODE(CL_INVALID_KERNEL_NAME),
+        CODE(CL_INVALID_ARG_VALUE),
+        CODE(CL_INVALID_ARG_SIZE),
+        CODE(CL_INVALID_KERNEL_ARGS),
+        CODE(CL_INVALID_WORK_GROUP_SIZE),
+        CODE(CL_INVALID_WORK_ITEM_SIZE),
+        CODE(CL_INVALID_EVENT_WAIT_LIST),
+        CODE(CL_INVALID_EVENT),
+        CODE(CL_INVALID_OPERATION),
+        CODE(CL_INVALID_BUFFER_SIZE),
+        CODE(CL_INVALID_GLOBAL_WORK_SIZE),
+    };
+
+    for (size_t i = 0; i < BTH_COUNT(names); i++)
+        if (names[i].code == code)
+            return names[i].name;
+    return "error";
+}
+
+enum berth_status bth_driver_failure(cl_int code, const char *action, struct berth_error *error)
+{
+    const bool memory = code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY;
+    const enum berth_status status = memory ? BERTH_DEVICE_NO_MEMORY : BERTH_DEVICE_FAILED;
+
+    bth_error_set(error, status, "cannot %s: the OpenCL driver %s %s (%d)", action,
+                  memory ? "is out of memory:" : "reports", code_name(code), code);
+    if (error)
+        error->driver_code = code;
+    return status;
+}
+
+cl_int bth_event_status(const struct bth_driver *cl, cl_event event)
+{
+    cl_int status = CL_COMPLETE;
+    const cl_int code =
+        cl->GetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+
+    return code == CL_SUCCESS ? status : code;
+}
+
+cl_int bth_event_finish(const struct bth_driver *cl, cl_event event)
+{
+    const cl_int code = cl->WaitForEvents(1, &event);
+    const cl_int status = bth_event_status(cl, event);
+
+    cl->ReleaseEvent(event);
+    return status > CL_COMPLETE ? code : status;
+}

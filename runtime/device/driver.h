@@ -1,0 +1,56 @@
+/* Every OpenCL call that berth makes goes through this table, so that tests can put faults and
+ * drivers' quirks in its way. */
+#ifndef BTH_DEVICE_DRIVER_H
+#define BTH_DEVICE_DRIVER_H
+
+#include "base/error.h"
+
+#include <berth/device.h>
+
+/* clang-format off */
+#define BTH_DRIVER_CALLS(X) \
+    X(GetPlatformIDs) X(GetPlatformInfo) X(GetDeviceIDs) X(GetDeviceInfo) \
+    X(CreateContext) X(RetainContext) X(ReleaseContext) X(GetContextInfo) \
+    X(CreateCommandQueue) X(RetainCommandQueue) X(ReleaseCommandQueue) X(GetCommandQueueInfo) \
+    X(CreateBuffer) X(ReleaseMemObject) X(GetMemObjectInfo) \
+    X(CreateProgramWithSource) X(BuildProgram) X(GetProgramBuildInfo) X(ReleaseProgram) \
+    X(CreateKernel) X(ReleaseKernel) X(SetKernelArg) X(GetKernelInfo) X(GetKernelArgInfo) \
+    X(EnqueueNDRangeKernel) X(EnqueueReadBuffer) X(EnqueueWriteBuffer) X(EnqueueFillBuffer) \
+    X(EnqueueMarkerWithWaitList) X(EnqueueBarrierWithWaitList) X(Flush) X(Finish) \
+    X(WaitForEvents) X(GetEventInfo) X(SetEventCallback) X(ReleaseEvent)
+/* clang-format on */
+
+struct bth_driver {
+#define BTH_DRIVER_MEMBER(name) __typeof__(cl##name) *(name);
+    BTH_DRIVER_CALLS(BTH_DRIVER_MEMBER)
+#undef BTH_DRIVER_MEMBER
+};
+
+/* The ICD loader. */
+extern const struct bth_driver bth_system_driver;
+
+/* Sets the error for an OpenCL code other than CL_SUCCESS. `action` completes "cannot ...". */
+enum berth_status bth_driver_failure(cl_int code, const char *action, struct berth_error *error);
+
+static inline enum berth_status bth_driver_status(cl_int code, const char *action,
+                                                  struct berth_error *error)
+{
+    if (code == CL_SUCCESS)
+        return BERTH_OK;
+    return bth_driver_failure(code, action, error) == BERTH_DEVICE_NO_MEMORY
+               ? BERTH_DEVICE_NO_MEMORY
+               : BERTH_DEVICE_FAILED;
+}
+
+/* Returns from the calling function if the OpenCL call fails. */
+#define BTH_CL(call, action, error) BTH_TRY(bth_driver_status((call), (action), (error)))
+
+/* CL_COMPLETE, a negative code, or a positive one while the event is pending. An event that
+ * cannot be asked counts as failed. */
+cl_int bth_event_status(const struct bth_driver *cl, cl_event event);
+
+/* Waits, and releases the event. Only its status tells success: drivers report none reliably
+ * through the wait itself. */
+cl_int bth_event_finish(const struct bth_driver *cl, cl_event event);
+
+#endif

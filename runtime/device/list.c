@@ -1,0 +1,123 @@
+/* The devices of all platforms, and choosing among them. */
+#include "runtime/device/device.h"
+
+#include "base/checked.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_IDS 64 /* platforms, and devices of one platform */
+
+struct berth_devices {
+    struct bth_region region;
+    struct bth_device **items;
+    size_t count;
+};
+
+/* A platform or a device that fails is left out, so that it cannot hide the others. */
+static enum berth_status add_platform(const struct bth_driver *cl, cl_platform_id platform,
+                                      struct berth_devices *devices, struct berth_error *error)
+{
+    cl_device_id ids[MAX_IDS];
+    cl_uint count = 0;
+
+    if (cl->GetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_IDS, ids, &count) != CL_SUCCESS)
+        return BERTH_OK;
+    for (size_t i = 0; i < BTH_MIN(count, MAX_IDS); i++) {
+        struct bth_device *device = NULL;
+
+        BTH_NEW(device, &devices->region, 1, error);
+        const enum berth_status status =
+            bth_device_describe(cl, ids[i], &devices->region, device, NULL);
+        if (status == BERTH_NO_MEMORY)
+            return BTH_NO_MEMORY(error);
+        if (status == BERTH_OK)
+            BTH_PUSH(devices->items, devices->count, device, &devices->region, error);
+    }
+    return BERTH_OK;
+}
+
+static enum berth_status fill(const struct bth_driver *cl, struct berth_devices *devices,
+                              struct berth_error *error)
+{
+    cl_platform_id platforms[MAX_IDS];
+    cl_uint count = 0;
+
+    if (cl->GetPlatformIDs(MAX_IDS, platforms, &count) != CL_SUCCESS)
+        count = 0;
+    for (size_t i = 0; i < BTH_MIN(count, MAX_IDS); i++)
+        BTH_TRY(add_platform(cl, platforms[i], devices, error));
+    if (devices->count > 0)
+        return BERTH_OK;
+    return BTH_FAIL(
+        error, BERTH_NO_DEVICE,
+        "no OpenCL device: %s. Install a driver; for the CPU, that is PoCL (pocl-opencl-icd)",
+        count ? "no platform has one that works" : "the loader finds no platform");
+}
+
+enum berth_status bth_devices_create(const struct bth_driver *cl,
+                                     struct berth_devices **out_devices, struct berth_error *error)
+{
+    struct berth_devices *devices = calloc(1, sizeof *devices);
+    const enum berth_status status = devices ? fill(cl, devices, error) : BTH_NO_MEMORY(error);
+
+    *out_devices = status == BERTH_OK ? devices : NULL;
+    if (status != BERTH_OK)
+        berth_devices_destroy(devices);
+    return status;
+}
+
+enum berth_status berth_devices_create(struct berth_devices **out_devices,
+                                       struct berth_error *error)
+{
+    BTH_REQUIRE(out_devices, error);
+    return bth_devices_create(&bth_system_driver, out_devices, error);
+}
+
+void berth_devices_destroy(struct berth_devices *devices)
+{
+    if (!devices)
+        return;
+    bth_region_free(&devices->region);
+    free(devices);
+}
+
+size_t berth_devices_count(const struct berth_devices *devices)
+{
+    return devices->count;
+}
+
+const struct berth_device *berth_devices_get(const struct berth_devices *devices, size_t index)
+{
+    return index < devices->count ? &devices->items[index]->about : NULL;
+}
+
+static bool matches(const struct berth_device *device, size_t index, const char *selector)
+{
+    for (enum berth_device_kind kind = BERTH_DEVICE_CPU; berth_device_kind_name(kind); kind++)
+        if (bth_text_equal_nocase(selector, berth_device_kind_name(kind)))
+            return device->target->kind == kind;
+    /* A longer number is a part of a name, as in "4090". */
+    if (strlen(selector) <= 2 && !selector[strspn(selector, "0123456789")])
+        return selector[0] && strtoul(selector, NULL, 10) == index;
+    return strcasestr(device->target->name, selector) || strcasestr(device->platform, selector);
+}
+
+enum berth_status berth_devices_find(const struct berth_devices *devices, const char *selector,
+                                     size_t *out_index, struct berth_error *error)
+{
+    BTH_REQUIRE(devices && out_index, error);
+    for (*out_index = 0; *out_index < devices->count; ++*out_index)
+        if (matches(&devices->items[*out_index]->about, *out_index, selector ? selector : "gpu"))
+            return BERTH_OK;
+    *out_index = 0;
+    if (!selector)
+        return BERTH_OK;
+    bth_error_set(error, BERTH_NO_DEVICE, "no OpenCL device matches \"%s\"; this machine has",
+                  selector);
+    for (size_t i = 0; i < devices->count; i++)
+        bth_error_append(error, "%s %zu: %s (%s)", i ? "," : "", i, devices->items[i]->target.name,
+                         berth_device_kind_name(devices->items[i]->target.kind));
+    return BERTH_NO_DEVICE;
+}

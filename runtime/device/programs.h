@@ -1,0 +1,28 @@
+/* Built programs, kept by their source for the life of a runtime. Thread-safe. */
+#ifndef BTH_DEVICE_PROGRAMS_H
+#define BTH_DEVICE_PROGRAMS_H
+
+#include "base/names.h"
+#include "runtime/device/context.h"
+
+#include <pthread.h>
+
+struct bth_programs {
+    const struct bth_context *context;
+    pthread_mutex_t lock;
+    struct bth_names sources;
+    struct bth_region region;
+    cl_program *items;
+    size_t count;
+};
+
+void bth_programs_init(struct bth_programs *programs, const struct bth_context *context);
+void bth_programs_free(struct bth_programs *programs);
+
+/* The caller releases the kernel. BERTH_BAD_INPUT, with the compiler's log, if the source does not
+ * build or has no such kernel. */
+enum berth_status bth_programs_kernel(struct bth_programs *programs, const char *source,
+                                      const char *name, cl_kernel *out_kernel,
+                                      struct berth_error *error);
+
+#endif

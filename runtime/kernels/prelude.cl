@@ -1,0 +1,144 @@
+/* What all kernels share. The host defines before this:
+ *
+ *   INDEX        int, or long where a tensor needs it
+ *   CHUNK        how many results one work-item makes: many on a CPU, 1 on a GPU
+ *   WIDTH        floats in a vector, where the kernel may use vectors of f32; else 1
+ *   RANK         of the nest, as a constant where that helps, or else as the argument's field
+ *   Y, A, B, ... the element types of the result and the operands: f32, i64, ...
+ *
+ * Each kernel's first argument is its amount of work. A launch with 0 does nothing.
+ */
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+#define PASTE(a, b) a##b
+#define JOIN(a, b) PASTE(a, b)
+#define UNROLL _Pragma("unroll")
+#define INLINE static inline __attribute__((always_inline))
+
+typedef INDEX index;
+
+/* An element is stored as STORED(T), and computed with as VALUE(T). */
+#define STORED(T) JOIN(T, _stored)
+#define VALUE(T) JOIN(T, _value)
+#define LOAD(T, data, at) JOIN(T, _load)(data, at)
+#define STORE(T, data, at, value) JOIN(T, _store)(data, at, value)
+#define LOWEST(T) JOIN(T, _lowest)()
+#define HIGHEST(T) JOIN(T, _highest)()
+
+#define ELEMENT(T, stored, value, lowest, highest, load, store)                                    \
+    typedef stored T##_stored;                                                                     \
+    typedef value T##_value;                                                                       \
+    INLINE value T##_lowest(void)                                                                  \
+    {                                                                                              \
+        return lowest;                                                                             \
+    }                                                                                              \
+    INLINE value T##_highest(void)                                                                 \
+    {                                                                                              \
+        return highest;                                                                            \
+    }                                                                                              \
+    INLINE value T##_load(global const stored *data, index at)                                     \
+    {                                                                                              \
+        return load;                                                                               \
+    }                                                                                              \
+    INLINE void T##_store(global stored *data, index at, value x)                                  \
+    {                                                                                              \
+        store;                                                                                     \
+    }
+
+#define PLAIN(T, stored, value, lowest, highest)                                                   \
+    ELEMENT(T, stored, value, lowest, highest, data[at], data[at] = (stored)x)
+
+/* Rounds to the nearest, and a tie to even. */
+INLINE ushort to_bf16(float x)
+{
+    const uint bits = as_uint(x);
+
+    return (ushort)(x != x ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
+
+/* clang-format off */
+PLAIN(f32, float, float, -INFINITY, INFINITY)
+PLAIN(i64, long, long, LONG_MIN, LONG_MAX)
+PLAIN(i32, int, int, INT_MIN, INT_MAX)
+PLAIN(i16, short, int, SHRT_MIN, SHRT_MAX)
+PLAIN(i8, char, int, CHAR_MIN, CHAR_MAX)
+PLAIN(u64, ulong, ulong, 0, ULONG_MAX)
+PLAIN(u32, uint, uint, 0, UINT_MAX)
+PLAIN(u16, ushort, uint, 0, USHRT_MAX)
+PLAIN(u8, uchar, uint, 0, UCHAR_MAX)
+ELEMENT(b8, uchar, int, 0, 1, data[at] != 0, data[at] = x != 0)
+ELEMENT(f16, ushort, float, -INFINITY, INFINITY, vload_half(0, (global const half *)(data + at)), vstore_half_rte(x, 0, (global half *)(data + at)))
+ELEMENT(bf16, ushort, float, -INFINITY, INFINITY, as_float((uint)data[at] << 16), data[at] = to_bf16(x))
+#ifdef cl_khr_fp64
+PLAIN(f64, double, double, -INFINITY, INFINITY)
+#endif
+/* clang-format on */
+
+/* A tensor is a buffer and a byte offset. */
+#define TENSOR(name) global char *name##_buffer, ulong name##_offset
+#define OPEN(T, name) global STORED(T) *name = (global STORED(T) *)(name##_buffer + name##_offset)
+
+#if WIDTH > 1
+typedef JOIN(float, WIDTH) vector;
+typedef JOIN(int, WIDTH) vector_mask;
+/* Some drivers split vloadn and vstoren into pieces; a packed struct gives one unaligned move. */
+struct __attribute__((packed, may_alias)) loose {
+    vector value;
+};
+#define LOAD_VECTOR(data) (((global const struct loose *)(data))->value)
+#define STORE_VECTOR(data, x) (((global struct loose *)(data))->value = (x))
+union lanes {
+    vector all;
+    vector_mask mask;
+    float each[WIDTH];
+    int bits[WIDTH];
+};
+#endif
+
+/* These take scalars or vectors, and pass a NaN on. */
+#define LARGER(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
+#define SMALLER(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
+
+/* Adds to at[0 .. operands) the offsets of visit `number` of the nest's loops [first, rank). */
+#define LOCATE(nest, first, rank, number, at, operands)                                            \
+    do {                                                                                           \
+        index rest = (number);                                                                     \
+        for (int axis = (first); axis < (rank); axis++) {                                          \
+            const index outer = axis + 1 < (rank) ? rest / (index)(nest).counts[axis] : 0;         \
+            const index step = rest - outer * (index)(nest).counts[axis];                          \
+            UNROLL                                                                                 \
+            for (int operand = 0; operand < (operands); operand++)                                 \
+                (at)[operand] += step * (index)(nest).strides[operand][axis];                      \
+            rest = outer;                                                                          \
+        }                                                                                          \
+    } while (0)
+
+/* A run of this work-item's results that lies in one row. */
+struct run {
+    index first; /* among all results */
+    index count;
+    index row;
+    index column;
+    index end; /* of the work-item's results */
+};
+
+INLINE struct run first_run(long total)
+{
+    const long first = min((long)get_global_id(0) * CHUNK, total);
+    const struct run run = {(index)first, 0, 0, 0, (index)min(first + CHUNK, total)};
+
+    return run;
+}
+
+INLINE bool next_run(struct run *run, index length)
+{
+    run->first += run->count;
+    if (run->first >= run->end)
+        return false;
+    run->row = run->count ? run->row + 1 : run->first / length;
+    run->column = run->first - run->row * length;
+    run->count = CHUNK == 1 ? 1 : min(length - run->column, run->end - run->first);
+    return true;
+}

@@ -1,0 +1,17 @@
+/* The texts of this folder's files, which the build embeds. */
+#ifndef BTH_KERNELS_SOURCES_H
+#define BTH_KERNELS_SOURCES_H
+
+extern const char bth_source_arguments[];
+extern const char bth_source_prelude[];
+extern const char bth_source_elementwise[];
+extern const char bth_source_move[];
+extern const char bth_source_pad[];
+extern const char bth_source_product[];
+extern const char bth_source_product_tiled[];
+extern const char bth_source_product_vector[];
+extern const char bth_source_reduce[];
+extern const char bth_source_resize[];
+extern const char bth_source_window[];
+
+#endif
