@@ -1,0 +1,101 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) -I$(srcdir)/include \
+	-isystem generated -isystem $(srcdir)/generated \
+	$(JANSSON_CFLAGS) $(PROTOBUF_C_CFLAGS) $(OPENCL_CFLAGS)
+AM_CFLAGS = -std=c11 $(WARNING_CFLAGS) $(PTHREAD_CFLAGS)
+LIBRARY_FLAGS = -version-info $(BERTH_LT_VERSION) -no-undefined -Wl,-Bsymbolic-functions
+
+lib_LTLIBRARIES = libberth-plan.la
+pkgconfig_DATA = berth-plan.pc
+BUILT_SOURCES = generated/onnx.pb-c.c generated/onnx.pb-c.h
+MAINTAINERCLEANFILES = $(BUILT_SOURCES)
+EXTRA_DIST = LICENSE build-aux/embed.sh planner/berth-plan.sym runtime/berth.sym $(KERNELS)
+
+## ---- libberth-plan ----
+
+pkginclude_HEADERS = include/berth/array.h include/berth/base.h include/berth/graph.h \
+	include/berth/ledger.h include/berth/plan.h include/berth/planner.h include/berth/target.h
+
+libberth_plan_la_SOURCES = \
+	base/checked.h base/clock.h base/error.c base/error.h base/file.c base/file.h \
+	base/ledger.c base/ledger.h base/names.c base/names.h base/options.c base/options.h \
+	base/random.h base/region.c base/region.h base/size.c base/text.c base/text.h \
+	planner/graph/apply.c planner/graph/array.c planner/graph/bind.c planner/graph/build.h \
+	planner/graph/builder.c planner/graph/declare.c planner/graph/fold.c \
+	planner/graph/fold.h planner/graph/fold_arithmetic.c planner/graph/graph.c \
+	planner/graph/graph.h planner/graph/hash.c planner/graph/literal.c planner/graph/op.c \
+	planner/graph/op.h planner/graph/op_table.c planner/graph/params.h \
+	planner/graph/rule_elementwise.c planner/graph/rule_index.c planner/graph/rule_matmul.c \
+	planner/graph/rule_move.c planner/graph/rule_reduce.c planner/graph/rule_resample.c \
+	planner/graph/rule_view.c planner/graph/rule_window.c planner/graph/rules.c \
+	planner/graph/rules.h planner/graph/stand_in.c planner/graph/stand_in.h \
+	planner/graph/type.c planner/graph/type.h planner/graph/walk.c planner/graph/walk.h \
+	planner/formats/array_file.c planner/formats/dims.c planner/formats/dims.h \
+	planner/formats/dsl.c planner/formats/dsl_call.c planner/formats/dsl_lexer.c \
+	planner/formats/dsl_lexer.h planner/formats/dsl_parser.h planner/formats/dsl_value.c \
+	planner/formats/graph_file.c planner/formats/json.c planner/formats/json.h \
+	planner/formats/npy.c planner/formats/npy.h planner/formats/onnx.c \
+	planner/formats/onnx_node.c planner/formats/onnx_node.h planner/formats/onnx_tensor.c \
+	planner/formats/onnx_tensor.h planner/formats/plan_json.h planner/formats/plan_read.c \
+	planner/formats/plan_write.c planner/formats/protobuf.c planner/formats/protobuf.h \
+	planner/formats/readers.h planner/formats/target_json.c \
+	planner/passes/alias.c planner/passes/layout.c planner/passes/lifetimes.c \
+	planner/passes/passes.h planner/passes/planner.c planner/passes/schedule.c \
+	planner/pack/pack.c planner/pack/pack.h planner/pack/sections.c planner/pack/sections.h \
+	planner/pack/skyline.c planner/pack/skyline.h \
+	planner/plan/budget.c planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h \
+	planner/plan/target.c \
+	planner/check/check.c planner/check/check.h planner/check/graph_match.c \
+	planner/check/overlaps.c planner/check/values.c
+libberth_plan_la_LIBADD = libonnx-schema.la $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(PTHREAD_LIBS) -lm
+libberth_plan_la_LDFLAGS = $(LIBRARY_FLAGS) -Wl,--version-script=$(srcdir)/planner/berth-plan.sym
+EXTRA_libberth_plan_la_DEPENDENCIES = planner/berth-plan.sym
+
+# Generated code is built without berth's warnings. A tarball holds it, so it has no prerequisites.
+noinst_LTLIBRARIES = libonnx-schema.la
+libonnx_schema_la_SOURCES = generated/onnx.pb-c.c generated/onnx.pb-c.h
+libonnx_schema_la_CFLAGS =
+
+generated/onnx.pb-c.h:
+	$(AM_V_GEN)$(MKDIR_P) generated && \
+	$(PROTOC_C) --c_out=generated -I"$$(dirname $(ONNX_PROTO))" $(ONNX_PROTO)
+generated/onnx.pb-c.c: | generated/onnx.pb-c.h
+
+## ---- libberth ----
+
+KERNELS = runtime/kernels/arguments.h runtime/kernels/prelude.cl runtime/kernels/elementwise.cl \
+	runtime/kernels/move.cl runtime/kernels/pad.cl runtime/kernels/product.cl \
+	runtime/kernels/product_tiled.cl runtime/kernels/product_vector.cl runtime/kernels/reduce.cl \
+	runtime/kernels/resize.cl runtime/kernels/window.cl
+CLEANFILES = generated/kernels.c
+
+generated/kernels.c: build-aux/embed.sh $(KERNELS)
+	$(AM_V_GEN)$(MKDIR_P) generated && \
+	(cd $(srcdir) && $(SHELL) build-aux/embed.sh $(KERNELS)) >$@.new && mv $@.new $@
+
+if RUNTIME
+lib_LTLIBRARIES += libberth.la
+noinst_LTLIBRARIES += libruntime.la
+pkgconfig_DATA += berth.pc
+pkginclude_HEADERS += include/berth/berth.h include/berth/device.h include/berth/executor.h \
+	include/berth/runtime.h
+endif
+
+# Tests link this, to put a faulty driver under it.
+libruntime_la_SOURCES = \
+	runtime/device/context.c runtime/device/context.h runtime/device/describe.c \
+	runtime/device/device.h runtime/device/driver.c runtime/device/driver.h \
+	runtime/device/list.c runtime/device/programs.c runtime/device/programs.h \
+	runtime/memory/blocks.c runtime/memory/blocks.h runtime/memory/reaper.c \
+	runtime/memory/reaper.h runtime/memory/runtime.c runtime/memory/runtime.h \
+	runtime/kernels/sources.h
+nodist_libruntime_la_SOURCES = generated/kernels.c
+
+libberth_la_SOURCES =
+libberth_la_LIBADD = libruntime.la libberth-plan.la $(OPENCL_LIBS) $(PTHREAD_LIBS) -lm
+# A driver may run an event's callback long after the last runtime has gone, so the library's code
+# is never unloaded.
+libberth_la_LDFLAGS = $(LIBRARY_FLAGS) -Wl,-z,nodelete \
+	-Wl,--version-script=$(srcdir)/runtime/berth.sym
+EXTRA_libberth_la_DEPENDENCIES = runtime/berth.sym

@@ -1,0 +1,47 @@
+AC_PREREQ([2.69])
+AC_INIT([berth], [0.1.0])
+AC_CONFIG_SRCDIR([include/berth/berth.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Werror])
+AM_SILENT_RULES([yes])
+
+dnl Libtool's current:revision:age. It moves with the interface, not with the package.
+AC_SUBST([BERTH_LT_VERSION], [0:0:0])
+
+m4_pattern_forbid([^AX_(PTHREAD|APPEND_COMPILE_FLAGS)$], [install autoconf-archive])
+m4_pattern_forbid([^PKG_CHECK_MODULES$], [install pkg-config])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_SYS_LARGEFILE
+LT_INIT
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+AX_PTHREAD([], [AC_MSG_ERROR([berth needs POSIX threads])])
+BERTH_WARNINGS
+
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.10], [],
+    [AC_MSG_ERROR([Jansson is missing (Debian: libjansson-dev)])])
+PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c >= 1.3], [],
+    [AC_MSG_ERROR([protobuf-c is missing (Debian: libprotobuf-c-dev)])])
+BERTH_ONNX_SCHEMA
+
+AC_ARG_ENABLE([runtime],
+    [AS_HELP_STRING([--disable-runtime], [build only the planner, which needs no OpenCL])],
+    [], [enable_runtime=yes])
+AS_IF([test "$enable_runtime" != no], [
+    PKG_CHECK_MODULES([OPENCL], [OpenCL], [],
+        [AC_MSG_ERROR([the OpenCL loader is missing (Debian: ocl-icd-opencl-dev).
+To build the planner alone, use --disable-runtime.])])
+    AC_DEFINE([WITH_RUNTIME], [1], [Defined if the OpenCL runtime is built.])
+])
+AM_CONDITIONAL([RUNTIME], [test "$enable_runtime" != no])
+
+PKG_CHECK_MODULES([CHECK], [check >= 0.12], [have_check=yes], [have_check=no])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+
+AC_CONFIG_FILES([Makefile berth-plan.pc berth.pc])
+AC_OUTPUT
+AC_MSG_NOTICE([prefix: $prefix; runtime: $enable_runtime; tests: $have_check])
