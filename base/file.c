@@ -24,7 +24,8 @@ static void report(const char *path, const char *verb, int code, struct berth_er
                   strerror_r(code, buffer, sizeof buffer));
 }
 
-#define FAIL_IO(path, verb, code, error) (report((path), (verb), (code), (error)), BERTH_IO_ERROR)
+#define FAIL_IO(path, verb, code, error)                                                           \
+    (report((path), (verb), (code), (error)), (enum berth_status)BERTH_IO_ERROR)
 
 /* Reads until `size` bytes have come or the file ends. Returns 0 or an errno. */
 static int read_up_to(int fd, char *data, size_t size, size_t *out_count)

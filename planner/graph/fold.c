@@ -32,13 +32,14 @@ static void fill_random(const struct berth_type *type, const struct bth_source *
     bth_fill_random(type, data, source->seed, low, high);
 }
 
-static enum berth_status fetch(const struct bth_folder *folder, const struct bth_tensor *tensor,
+static enum berth_status fetch(struct bth_folder *folder, const struct bth_tensor *tensor,
                                void *data, struct berth_error *error)
 {
     const struct bth_source *source = &tensor->source;
 
     if (bth_data_is_missing(tensor)) {
-        if (!folder->stand_ins)
+        folder->met_missing = !folder->stand_ins;
+        if (folder->met_missing)
             return BTH_FAIL(error, BERTH_IO_ERROR, "its data is missing%s%s",
                             source->path ? ": there is no file " : "",
                             source->path ? source->path : "");

@@ -14,6 +14,7 @@ struct bth_folder {
     /* By tensor index, or NULL: what takes the place of a weight whose data is missing. */
     const struct bth_source *stand_ins;
 
+    bool met_missing; /* it failed for want of such a weight */
     struct bth_region region;
     uint64_t used_bytes;
     const void **values; /* by tensor index */

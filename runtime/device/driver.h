@@ -15,6 +15,7 @@
     X(CreateBuffer) X(ReleaseMemObject) X(GetMemObjectInfo) \
     X(CreateProgramWithSource) X(BuildProgram) X(GetProgramBuildInfo) X(ReleaseProgram) \
     X(CreateKernel) X(ReleaseKernel) X(SetKernelArg) X(GetKernelInfo) X(GetKernelArgInfo) \
+    X(GetKernelWorkGroupInfo) \
     X(EnqueueNDRangeKernel) X(EnqueueReadBuffer) X(EnqueueWriteBuffer) X(EnqueueFillBuffer) \
     X(EnqueueMarkerWithWaitList) X(EnqueueBarrierWithWaitList) X(Flush) X(Finish) \
     X(WaitForEvents) X(GetEventInfo) X(SetEventCallback) X(ReleaseEvent)

@@ -54,8 +54,7 @@ kernel void elementwise(long total, TENSOR(y), TENSOR(a_data), TENSOR(b_data), T
         bool moves[BTH_NEST_OPERANDS]; /* along a row, an operand's stride is 1 or 0 */
         index i = 0;
 
-        UNROLL
-        for (int k = 0; k < BTH_NEST_OPERANDS; k++) {
+        UNROLLED_FOR (int k = 0; k < BTH_NEST_OPERANDS; k++) {
             moves[k] = nest.strides[k][0] != 0;
             at[k] = moves[k] ? run.column : 0;
         }

@@ -14,7 +14,7 @@
 
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
-#define UNROLL _Pragma("unroll")
+#define UNROLLED_FOR _Pragma("unroll") for
 #define INLINE static inline __attribute__((always_inline))
 
 typedef INDEX index;
@@ -108,8 +108,7 @@ union lanes {
         for (int axis = (first); axis < (rank); axis++) {                                          \
             const index outer = axis + 1 < (rank) ? rest / (index)(nest).counts[axis] : 0;         \
             const index step = rest - outer * (index)(nest).counts[axis];                          \
-            UNROLL                                                                                 \
-            for (int operand = 0; operand < (operands); operand++)                                 \
+            UNROLLED_FOR (int operand = 0; operand < (operands); operand++)                        \
                 (at)[operand] += step * (index)(nest).strides[operand][axis];                      \
             rest = outer;                                                                          \
         }                                                                                          \

@@ -46,8 +46,7 @@ INLINE index input_offset(const struct bth_sliding *w, struct point result, stru
     bool inside = true;
     index offset = 0;
 
-    UNROLL
-    for (int axis = 0; axis < 3; axis++) {
+    UNROLLED_FOR (int axis = 0; axis < 3; axis++) {
         const index at = result.along[axis] * (index)w->stride[axis] +
                          tap.along[axis] * (index)w->dilation[axis] - (index)w->pad[axis];
 

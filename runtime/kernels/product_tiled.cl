@@ -4,7 +4,6 @@
  * registers. Both factors pass through local memory, DEPTH at a time.
  */
 
-#define HELD 4
 #define TILE (SIDE * HELD)
 #define DEPTH 16
 
@@ -58,8 +57,7 @@ kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1))) void product(PRO
     if (depth > 0)
         advance(&cursor, member / TILE, &p);
     for (index done = 0; done < depth; done += DEPTH) {
-        UNROLL
-        for (int step = 0; step < DEPTH; step += loaders) {
+        UNROLLED_FOR (int step = 0; step < DEPTH; step += loaders) {
             const int k = step + member / TILE;
             const index in_a = (index)p.a.first_tap + offset_of(cursor.where, p.a.tap_strides) +
                                cursor.channel * (index)p.a.channel_stride;
@@ -75,21 +73,18 @@ kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1))) void product(PRO
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         for (int k = 0; k < DEPTH; k++)
-            UNROLL
-        for (int i = 0; i < HELD; i++)
-            UNROLL
-        for (int j = 0; j < HELD; j++)
-            sums[i][j] += a_tile[k][member / SIDE + i * SIDE] * b_tile[k][member % SIDE + j * SIDE];
+            UNROLLED_FOR (int i = 0; i < HELD; i++)
+                UNROLLED_FOR (int j = 0; j < HELD; j++)
+                    sums[i][j] +=
+                        a_tile[k][member / SIDE + i * SIDE] * b_tile[k][member % SIDE + j * SIDE];
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
-    UNROLL
-    for (int j = 0; j < HELD; j++) {
+    UNROLLED_FOR (int j = 0; j < HELD; j++) {
         const index n = first_column + member % SIDE + j * SIDE;
         const index offset = p.y_dense ? n : offset_of(point_at(n, p.window.out), p.y_strides);
 
-        UNROLL
-        for (int i = 0; i < HELD; i++) {
+        UNROLLED_FOR (int i = 0; i < HELD; i++) {
             const index m = first_row + member / SIDE + i * SIDE;
 
             if (total > 0 && m < (index)p.a.lanes && n < (index)p.b.lanes)

@@ -6,7 +6,6 @@
  * Between panels, the sums wait in y.
  */
 
-#define VECTORS 3
 #define DEPTH 256
 #define MAX_TAPS 64 /* in one panel */
 
@@ -58,9 +57,8 @@ INLINE void unroll_window(vector (*rows)[VECTORS], int v, int count, const struc
         if (any && adjacent && k * plane + start >= lowest && k * plane + start <= highest)
             x.all = LOAD_VECTOR(source + k * plane + start);
         else if (any)
-            UNROLL
-        for (int i = 0; i < WIDTH; i++)
-            x.each[i] = source[k * plane + offsets[i]];
+            UNROLLED_FOR (int i = 0; i < WIDTH; i++)
+                x.each[i] = source[k * plane + offsets[i]];
         x.mask &= inside.mask;
         rows[k][v] = x.all;
     }
@@ -118,32 +116,26 @@ INLINE void multiply(vector (*sums)[VECTORS], const int vectors, const struct pa
     vector held[ROWS][VECTORS];
     long offsets[ROWS];
 
-    UNROLL
-    for (int r = 0; r < ROWS; r++) {
+    UNROLLED_FOR (int r = 0; r < ROWS; r++) {
         offsets[r] = min(r, rows - 1) * (factor->block ? 1 : factor->lane_stride);
-        UNROLL
-        for (int v = 0; v < vectors; v++)
+        UNROLLED_FOR (int v = 0; v < vectors; v++)
             held[r][v] = 0;
     }
     for (int t = 0; t < panel->taps; t++) {
         global const float *at = a + lane.start + panel->tap_offsets[t] * lane.scale;
 
         for (int k = panel->channels; k > 0; k--, b++, at += step) {
-            UNROLL
-            for (int r = 0; r < ROWS; r++) {
+            UNROLLED_FOR (int r = 0; r < ROWS; r++) {
                 const vector weight = at[offsets[r]];
 
-                UNROLL
-                for (int v = 0; v < vectors; v++)
+                UNROLLED_FOR (int v = 0; v < vectors; v++)
                     held[r][v] = weight * (*b)[v] + held[r][v];
             }
         }
     }
-    UNROLL
-    for (int r = 0; r < ROWS; r++)
-        UNROLL
-    for (int v = 0; v < vectors; v++)
-        sums[r][v] = held[r][v];
+    UNROLLED_FOR (int r = 0; r < ROWS; r++)
+        UNROLLED_FOR (int v = 0; v < vectors; v++)
+            sums[r][v] = held[r][v];
 }
 
 INLINE void store_row(const vector *sums, const struct panel *panel, const struct strip *strip,

@@ -70,8 +70,7 @@ INLINE struct taps taps_of(index position, index in, index out, float scale, flo
     const float at = source_of(position, in, out, scale);
     const float first = TAPS == 1 ? nearest(at, scale) : floor(at) - (TAPS / 2 - 1);
     taps.count = TAPS;
-    UNROLL
-    for (int i = 0; i < TAPS; i++) {
+    UNROLLED_FOR (int i = 0; i < TAPS; i++) {
         const index wanted = (index)first + i;
 
         taps.at[i] = clamp(wanted, (index)0, in - 1);
@@ -79,8 +78,7 @@ INLINE struct taps taps_of(index position, index in, index out, float scale, flo
             exclude_outside && wanted != taps.at[i] ? 0 : weight_at(fabs(first + i - at), cubic_a);
         sum += taps.weights[i];
     }
-    UNROLL
-    for (int i = 0; i < TAPS; i++)
+    UNROLLED_FOR (int i = 0; i < TAPS; i++)
         taps.weights[i] = exclude_outside ? taps.weights[i] / sum : taps.weights[i];
     return taps;
 }

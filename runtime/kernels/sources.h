@@ -5,6 +5,7 @@
 extern const char bth_source_arguments[];
 extern const char bth_source_prelude[];
 extern const char bth_source_elementwise[];
+extern const char bth_source_gather[];
 extern const char bth_source_move[];
 extern const char bth_source_pad[];
 extern const char bth_source_product[];

@@ -1,0 +1,100 @@
+/* The executor's memory: the plan's arenas, and each tensor's spot in them. */
+#include "runtime/exec/executor.h"
+
+#include "base/checked.h"
+
+bool bth_ranges_overlap(struct berth_range a, struct berth_range b)
+{
+    return a.buffer && a.buffer == b.buffer && a.offset < b.offset + b.size &&
+           b.offset < a.offset + a.size;
+}
+
+static enum berth_status borrow(const struct bth_setup *setup, size_t index,
+                                struct bth_borrowed *out_arena)
+{
+    const struct berth_executor *executor = setup->executor;
+
+    BTH_TRY(bth_context_borrow(&executor->runtime->context, &setup->options.arenas[index],
+                               berth_plan_arena(setup->plan, index)->size,
+                               berth_plan_info(setup->plan)->alignment, out_arena, setup->error));
+    if (out_arena->flags & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY))
+        return BTH_FAIL(setup->error, BERTH_BAD_ARGUMENT,
+                        "kernels must be able to read and write it");
+    for (size_t i = 0; i < index; i++)
+        if (bth_ranges_overlap(executor->arenas[i], out_arena->whole))
+            return BTH_FAIL(setup->error, BERTH_BAD_ARGUMENT, "it overlaps arena %zu", i);
+    return BERTH_OK;
+}
+
+static enum berth_status make_arena(const struct bth_setup *setup, size_t index,
+                                    struct bth_borrowed *out_arena)
+{
+    const struct berth_plan_arena *arena = berth_plan_arena(setup->plan, index);
+
+    if (index < setup->options.arena_count && setup->options.arenas[index].buffer)
+        return borrow(setup, index, out_arena);
+    BTH_TRY(bth_blocks_add(setup->executor->blocks, arena->owner, arena->size,
+                           &out_arena->range.buffer, setup->error));
+    out_arena->range.size = arena->size;
+    out_arena->whole = out_arena->range;
+    return BERTH_OK;
+}
+
+static struct berth_range part_of(struct berth_range arena, const struct berth_plan_tensor *tensor)
+{
+    return (struct berth_range){arena.buffer, arena.offset + tensor->offset, tensor->size};
+}
+
+static void place(const struct bth_setup *setup, const struct bth_borrowed *arenas, size_t index)
+{
+    const struct berth_plan_tensor *tensor = berth_plan_tensor(setup->plan, index);
+    struct bth_spot *spot = &setup->executor->spots[index];
+
+    spot->range.size = tensor->size;
+    spot->owner = BERTH_OWNER_ACTIVATIONS;
+    if (tensor->external != BERTH_NONE) {
+        const struct bth_tensor *original = bth_original(setup, index);
+        struct bth_spot *buffer = &setup->executor->spots[tensor->external];
+
+        buffer->external = true;
+        buffer->written |=
+            berth_plan_tensor(setup->plan, tensor->external)->kind != BERTH_TENSOR_INPUT;
+        buffer->alignment =
+            BTH_MAX(buffer->alignment, bth_dtype_size(original ? original->type.dtype : BERTH_U64));
+    } else if (tensor->size > 0) {
+        spot->range = part_of(arenas[tensor->arena].range, tensor);
+        spot->whole = part_of(arenas[tensor->arena].whole, tensor);
+        spot->owner = berth_plan_arena(setup->plan, tensor->arena)->owner;
+    }
+}
+
+enum berth_status bth_make_arenas(struct bth_setup *setup)
+{
+    const struct berth_plan_info *info = berth_plan_info(setup->plan);
+    struct berth_executor *executor = setup->executor;
+    struct bth_borrowed *arenas = NULL;
+
+    if (setup->options.arena_count > info->arena_count ||
+        (setup->options.arena_count > 0 && !setup->options.arenas))
+        return BTH_FAIL(setup->error, BERTH_BAD_ARGUMENT,
+                        "%zu arenas are given, but the plan has %zu", setup->options.arena_count,
+                        info->arena_count);
+    BTH_NEW(arenas, &setup->region, info->arena_count, setup->error);
+    BTH_NEW(executor->arenas, &executor->region, info->arena_count, setup->error);
+    BTH_NEW(executor->spots, &executor->region, info->tensor_count, setup->error);
+    BTH_TRY(
+        bth_blocks_create(executor->runtime, info->arena_count, &executor->blocks, setup->error));
+    for (size_t i = 0; i < info->arena_count; i++) {
+        const enum berth_status status = make_arena(setup, i, &arenas[i]);
+
+        if (status != BERTH_OK) {
+            bth_error_prefix(setup->error, "%s: arena %zu (%s)", setup->graph->path, i,
+                             berth_owner_name(berth_plan_arena(setup->plan, i)->owner));
+            return status;
+        }
+        executor->arenas[executor->arena_count++] = arenas[i].whole;
+    }
+    for (size_t i = 0; i < info->tensor_count; i++)
+        place(setup, arenas, i);
+    return BERTH_OK;
+}

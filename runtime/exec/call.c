@@ -1,0 +1,159 @@
+/* Launches of berth's own kernels. Shapes are arguments, not macros, so that one program serves
+ * all the steps of its kind: a driver takes far longer to build a kernel than to run it. */
+#include "runtime/exec/lower.h"
+
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define GPU_GROUP 128
+#define NARROW_LIMIT (INT64_C(1) << 29) /* leaves an int room for sums of a few indices */
+
+void bth_define(struct bth_kernel_call *call, const char *name, const char *format, ...)
+{
+    const size_t used = strlen(call->macros);
+    char value[256];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(value, sizeof value, format, arguments);
+    va_end(arguments);
+    snprintf(call->macros + used, sizeof call->macros - used, "#define %s %s\n", name, value);
+}
+
+void bth_define_type(struct bth_kernel_call *call, const char *name, enum berth_dtype dtype)
+{
+    bth_define(call, name, "%s", dtype == BERTH_BOOL ? "b8" : berth_dtype_name(dtype));
+}
+
+void bth_define_bits(struct bth_kernel_call *call, enum berth_dtype dtype)
+{
+    bth_define(call, "Y", "u%zu", 8 * bth_dtype_size(dtype));
+}
+
+/* A GPU keeps an argument in registers only if it is indexed by constants. */
+void bth_define_rank(const struct bth_lowering *l, struct bth_kernel_call *call, const char *nest,
+                     int64_t rank)
+{
+    if (bth_on_cpu(l->device))
+        bth_define(call, "RANK", "%s.rank", nest);
+    else
+        bth_define(call, "RANK", "%" PRId64, rank);
+}
+
+int64_t bth_vector_width(const struct bth_device *device, enum berth_dtype dtype)
+{
+    if (!bth_on_cpu(device) || dtype != BERTH_F32)
+        return 1;
+    return device->vector_width >= 16 ? 16 : device->vector_width >= 8 ? 8 : 4;
+}
+
+struct bth_nest bth_take_nest(struct bth_walk *walk)
+{
+    struct bth_nest nest = {0};
+
+    do {
+        const struct bth_loop loop = bth_walk_pop(walk);
+
+        nest.counts[nest.rank] = loop.count;
+        for (size_t i = 0; i < BTH_NEST_OPERANDS; i++)
+            nest.strides[i][nest.rank] = loop.strides[i];
+    } while (++nest.rank < BTH_NEST_RANK && walk->rank > 0);
+    return nest;
+}
+
+int64_t bth_nest_count(const struct bth_nest *nest)
+{
+    int64_t count = 1;
+
+    for (int64_t i = 0; i < nest->rank; i++)
+        count *= nest->counts[i];
+    return count;
+}
+
+static enum berth_status pass_arguments(const struct bth_lowering *l,
+                                        const struct bth_kernel_call *call, cl_kernel kernel,
+                                        int64_t visit)
+{
+    const struct bth_driver *cl = l->setup->executor->runtime->context.cl;
+    cl_uint argument = 1;
+
+    for (size_t i = 0; i < call->tensor_count; i++, argument += 2) {
+        const struct bth_call_tensor *t = &call->tensors[i];
+        const int64_t first = t->first + (t->follows == BTH_FOLLOWS_WORK
+                                              ? visit * call->work
+                                              : bth_walk_offset(&call->outer, t->follows, visit));
+
+        BTH_TRY(bth_pass_tensor(
+            l, kernel, argument, t->tensor ? bth_planned(l->setup, t->tensor) : BERTH_NONE,
+            t->tensor ? (uint64_t)first * bth_dtype_size(t->tensor->type.dtype) : 0));
+    }
+    for (size_t i = 0; i < BTH_COUNT(call->values) && call->values[i].data; i++)
+        BTH_CL(cl->SetKernelArg(kernel, argument++, call->values[i].size, call->values[i].data),
+               "pass a value to a kernel", l->error);
+    return BERTH_OK;
+}
+
+/* Drivers finish building a kernel at its first launch, so that is made now, with no work. */
+static enum berth_status warm_up(const struct bth_lowering *l, const struct bth_launch *launch,
+                                 cl_long work)
+{
+    const struct bth_context *context = &l->setup->executor->runtime->context;
+    const cl_long none = 0;
+
+    BTH_CL(context->cl->SetKernelArg(launch->kernel, 0, sizeof none, &none),
+           "pass a value to a kernel", l->error);
+    BTH_CL(bth_launch_enqueue(context, launch), "launch a kernel", l->error);
+    BTH_CL(context->cl->SetKernelArg(launch->kernel, 0, sizeof work, &work),
+           "pass a value to a kernel", l->error);
+    return BERTH_OK;
+}
+
+static enum berth_status add_launches(const struct bth_lowering *l,
+                                      const struct bth_kernel_call *call, const char *source)
+{
+    const int64_t suited =
+        bth_on_cpu(l->device) ? 1 : (int64_t)BTH_MIN(GPU_GROUP, l->device->max_group_size);
+    const int64_t group = call->group ? call->group : suited;
+    const int64_t items = call->items ? call->items : bth_ceil_div(call->work, call->chunk);
+
+    for (int64_t visit = 0; items > 0 && visit < bth_walk_count(&call->outer); visit++) {
+        struct bth_launch *launch = NULL;
+        const enum berth_status status = bth_add_launch(l, source, call->name, &launch);
+
+        /* The user cannot mend a kernel of berth's. */
+        if (status == BERTH_BAD_INPUT && l->error)
+            l->error->status = BERTH_DEVICE_FAILED;
+        BTH_TRY(status == BERTH_BAD_INPUT ? BERTH_DEVICE_FAILED : status);
+        launch->rank = 1;
+        launch->global[0] = (size_t)(bth_ceil_div(items, group) * group);
+        launch->local[0] = (size_t)group;
+        BTH_TRY(pass_arguments(l, call, launch->kernel, visit));
+        BTH_TRY(warm_up(l, launch, call->work));
+    }
+    return BERTH_OK;
+}
+
+enum berth_status bth_call_kernel(const struct bth_lowering *l, struct bth_kernel_call *call,
+                                  int64_t width)
+{
+    struct bth_text text = {0};
+    char *source = NULL;
+
+    for (size_t i = 0; i < call->tensor_count; i++)
+        if (call->tensors[i].tensor)
+            call->reach = BTH_MAX(call->reach, bth_type_count(&call->tensors[i].tensor->type));
+    call->chunk = bth_on_cpu(l->device) ? BTH_MAX(call->chunk, 1) : 1;
+    bth_define(call, "INDEX", "%s", call->reach < NARROW_LIMIT ? "int" : "long");
+    bth_define(call, "CHUNK", "%" PRId64, call->chunk);
+    bth_define(call, "WIDTH", "%" PRId64, width);
+    bth_text_printf(&text, "%s%s%s%s%s", call->macros, bth_source_arguments, bth_source_prelude,
+                    call->files[0], call->files[1] ? call->files[1] : "");
+    BTH_TRY(bth_text_finish(&text, &source, l->error));
+    const enum berth_status status = add_launches(l, call, source);
+    free(source);
+    return status;
+}

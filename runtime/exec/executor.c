@@ -1,0 +1,141 @@
+/* An executor's life and runs. */
+#include "runtime/exec/executor.h"
+
+#include "base/options.h"
+
+#include <stdlib.h>
+
+const struct bth_tensor *bth_original(const struct bth_setup *setup, size_t tensor)
+{
+    const size_t index =
+        bth_names_find(&setup->graph->names, berth_plan_tensor(setup->plan, tensor)->name);
+
+    return index == BERTH_NONE ? NULL : setup->graph->tensors[index];
+}
+
+const struct bth_node *bth_step_node(const struct bth_setup *setup, size_t step)
+{
+    return bth_original(setup, berth_plan_step(setup->plan, step)->outputs[0])->producer;
+}
+
+static enum berth_status mark(const struct bth_context *context, cl_event *out_event,
+                              struct berth_error *error)
+{
+    BTH_CL(context->cl->EnqueueMarkerWithWaitList(context->queue, 0, NULL, out_event),
+           "mark the end of the run", error);
+    return BERTH_OK;
+}
+
+static enum berth_status finish(const struct bth_context *context, struct berth_error *error)
+{
+    cl_event event = NULL;
+
+    BTH_TRY(mark(context, &event, error));
+    return bth_driver_status(bth_event_finish(context->cl, event), "run the kernels", error);
+}
+
+static enum berth_status check(const struct bth_setup *setup)
+{
+    const uint64_t unknown = setup->options.flags & ~(uint64_t)BERTH_EXECUTOR_RANDOM_WEIGHTS;
+
+    if (unknown)
+        return BTH_FAIL(setup->error, BERTH_UNSUPPORTED, "unsupported executor flags 0x%" PRIx64,
+                        unknown);
+    BTH_TRY(berth_plan_check(setup->plan, setup->graph, setup->error));
+    BTH_TRY(berth_plan_check_target(setup->plan, &setup->device->target, setup->error));
+    return bth_check_runnable(setup);
+}
+
+/* Kernels are built last: that takes the longest, and the rest is what fails. */
+static enum berth_status set_up(struct bth_setup *setup)
+{
+    BTH_TRY(check(setup));
+    BTH_TRY(bth_make_arenas(setup));
+    BTH_TRY(bth_open_gates(setup));
+    BTH_TRY(bth_upload_weights(setup));
+    BTH_TRY(bth_lower_steps(setup));
+    return finish(&setup->executor->runtime->context, setup->error);
+}
+
+enum berth_status
+berth_executor_create(struct berth_runtime *runtime, const struct berth_graph *graph,
+                      const struct berth_plan *plan, const struct berth_executor_options *options,
+                      struct berth_executor **out_executor, struct berth_error *error)
+{
+    struct bth_setup setup = {.graph = graph, .plan = plan, .error = error};
+
+    BTH_REQUIRE(out_executor, error);
+    *out_executor = NULL;
+    BTH_REQUIRE(runtime && graph && plan, error);
+    BTH_TRY(bth_options_read(&setup.options, sizeof setup.options, options, error));
+    BTH_KEEP(setup.executor, calloc(1, sizeof *setup.executor), error);
+    setup.executor->runtime = runtime;
+    setup.device = &runtime->context.device;
+    const enum berth_status status = set_up(&setup);
+    bth_region_free(&setup.region);
+    if (status == BERTH_OK)
+        *out_executor = setup.executor;
+    else
+        berth_executor_destroy(setup.executor);
+    return status;
+}
+
+void berth_executor_destroy(struct berth_executor *executor)
+{
+    if (!executor)
+        return;
+    for (size_t i = 0; i < executor->launch_count; i++)
+        executor->runtime->context.cl->ReleaseKernel(executor->launches[i].kernel);
+    bth_blocks_retire(executor->blocks);
+    bth_names_free(&executor->inputs.names);
+    bth_names_free(&executor->outputs.names);
+    bth_names_free(&executor->states.names);
+    bth_region_free(&executor->region);
+    free(executor);
+}
+
+static enum berth_status start(struct berth_executor *executor, struct berth_error *error)
+{
+    BTH_TRY(bth_check_gates(executor, error));
+    for (size_t i = 0; i < executor->launch_count; i++) {
+        const cl_int code = bth_launch_enqueue(&executor->runtime->context, &executor->launches[i]);
+
+        if (code != CL_SUCCESS) {
+            const enum berth_status status = bth_driver_status(code, "launch a kernel", error);
+
+            bth_error_prefix(error, "%s", executor->launches[i].step);
+            bth_note_run(executor, false);
+            return status;
+        }
+    }
+    bth_note_run(executor, true);
+    return BERTH_OK;
+}
+
+enum berth_status berth_executor_run(struct berth_executor *executor, struct berth_error *error)
+{
+    BTH_REQUIRE(executor, error);
+    BTH_TRY(start(executor, error));
+    const enum berth_status status = finish(&executor->runtime->context, error);
+    if (status != BERTH_OK)
+        bth_note_run(executor, false);
+    return status;
+}
+
+enum berth_status berth_executor_enqueue(struct berth_executor *executor, cl_event *out_event,
+                                         struct berth_error *error)
+{
+    if (out_event)
+        *out_event = NULL;
+    BTH_REQUIRE(executor, error);
+    const struct bth_context *context = &executor->runtime->context;
+    BTH_TRY(start(executor, error));
+    if (out_event)
+        BTH_TRY(mark(context, out_event, error));
+    const cl_int code = context->cl->Flush(context->queue);
+    if (code != CL_SUCCESS && out_event) {
+        context->cl->ReleaseEvent(*out_event);
+        *out_event = NULL;
+    }
+    return bth_driver_status(code, "start the run", error);
+}

@@ -1,0 +1,110 @@
+/* An executor is a list of kernel launches, whose arguments are set once. */
+#ifndef BTH_EXEC_EXECUTOR_H
+#define BTH_EXEC_EXECUTOR_H
+
+#include "planner/graph/op.h"
+#include "runtime/memory/blocks.h"
+
+#include <berth/executor.h>
+
+struct bth_launch {
+    cl_kernel kernel;
+    cl_uint rank;
+    size_t global[3];
+    size_t local[3];  /* zeros leave the choice to the driver */
+    const char *step; /* for messages */
+};
+
+/* A kernel's argument that lies in one of the caller's buffers, `offset` bytes in. */
+struct bth_patch {
+    cl_kernel kernel;
+    cl_uint argument;
+    uint64_t offset;
+    struct bth_patch *next;
+};
+
+/* Where one of the plan's tensors lies. */
+struct bth_spot {
+    struct berth_range range; /* its buffer is NULL if it is empty, or external and unbound */
+    struct berth_range whole; /* the same bytes, in the parent if the buffer is a sub-buffer */
+    enum berth_owner owner;
+    /* Of an external tensor: */
+    bool external;
+    bool written;       /* by a run */
+    uint64_t alignment; /* the largest element that lies there */
+    struct bth_patch *patches;
+};
+
+struct bth_gate {
+    const char *name;
+    struct bth_spot *spot;
+    bool has_value;
+};
+
+/* The inputs, the outputs or the states. */
+struct bth_gates {
+    const char *noun;
+    struct bth_gate *items;
+    size_t count;
+    struct bth_names names;
+};
+
+struct berth_executor {
+    struct berth_runtime *runtime;
+    struct bth_region region;
+    struct bth_blocks *blocks;
+    struct berth_range *arenas; /* as `whole` */
+    size_t arena_count;
+    struct bth_spot *spots; /* by the plan's tensor indices */
+    struct bth_gates inputs;
+    struct bth_gates outputs;
+    struct bth_gates states;
+    bool donates;
+    bool bindings_checked;
+    struct bth_launch *launches;
+    size_t launch_count;
+};
+
+/* What making an executor works with. The plan has been checked against the graph. */
+struct bth_setup {
+    struct berth_executor *executor;
+    const struct berth_graph *graph;
+    const struct berth_plan *plan;
+    const struct bth_device *device;
+    struct berth_executor_options options;
+    struct bth_weight_layout *layouts; /* by the plan's tensor indices */
+    struct bth_region region;
+    struct berth_error *error;
+};
+
+/* The graph's tensor for one of the plan's; NULL for scratch. */
+const struct bth_tensor *bth_original(const struct bth_setup *setup, size_t tensor);
+
+/* The graph's node for one of the plan's steps. */
+const struct bth_node *bth_step_node(const struct bth_setup *setup, size_t step);
+
+/* arenas.c: creates or borrows the arenas, and gives each tensor its spot. */
+enum berth_status bth_make_arenas(struct bth_setup *setup);
+bool bth_ranges_overlap(struct berth_range a, struct berth_range b);
+
+/* weights.c: chooses the weights' layouts, and uploads them and the states' first values. */
+enum berth_status bth_upload_weights(struct bth_setup *setup);
+
+/* gates.c */
+enum berth_status bth_open_gates(struct bth_setup *setup);
+/* Fails unless every input has a value, and the caller's buffers are bound and apart. */
+enum berth_status bth_check_gates(struct berth_executor *executor, struct berth_error *error);
+/* A run has been started; `whole` if all of it. */
+void bth_note_run(struct berth_executor *executor, bool whole);
+
+/* lower.c. The first refuses what the device cannot run, before anything is allocated. */
+enum berth_status bth_check_runnable(const struct bth_setup *setup);
+enum berth_status bth_lower_steps(struct bth_setup *setup);
+
+/* launch.c: sets a buffer and a byte offset as two arguments of a kernel. */
+cl_int bth_set_range(const struct bth_driver *cl, cl_kernel kernel, cl_uint argument, cl_mem buffer,
+                     cl_ulong offset);
+/* Enqueues it behind the queue's work so far. */
+cl_int bth_launch_enqueue(const struct bth_context *context, const struct bth_launch *launch);
+
+#endif

@@ -1,0 +1,59 @@
+/* Launches and their tensors, for berth's kernels and the user's alike. */
+#include "runtime/exec/lower.h"
+
+cl_int bth_set_range(const struct bth_driver *cl, cl_kernel kernel, cl_uint argument, cl_mem buffer,
+                     cl_ulong offset)
+{
+    const cl_int code = cl->SetKernelArg(kernel, argument, sizeof(cl_mem), &buffer);
+
+    return code == CL_SUCCESS ? cl->SetKernelArg(kernel, argument + 1, sizeof offset, &offset)
+                              : code;
+}
+
+cl_int bth_launch_enqueue(const struct bth_context *context, const struct bth_launch *launch)
+{
+    const cl_int code = bth_context_order(context);
+
+    if (code != CL_SUCCESS || launch->rank == 0)
+        return code;
+    return context->cl->EnqueueNDRangeKernel(
+        context->queue, launch->kernel, launch->rank, NULL, launch->global,
+        launch->local[0] ? launch->local : NULL, 0, NULL, NULL);
+}
+
+enum berth_status bth_add_launch(const struct bth_lowering *l, const char *source, const char *name,
+                                 struct bth_launch **out_launch)
+{
+    struct berth_executor *executor = l->setup->executor;
+    cl_kernel kernel = NULL;
+
+    if (executor->launch_count - l->first_launch == BTH_MAX_LAUNCHES)
+        return BTH_FAIL(l->error, BERTH_UNSUPPORTED,
+                        "a step of more than %d launches is unsupported", BTH_MAX_LAUNCHES);
+    BTH_RESERVE(executor->launches, executor->launch_count, &executor->region, l->error);
+    BTH_TRY(bth_programs_kernel(&executor->runtime->programs, source, name, &kernel, l->error));
+    *out_launch = &executor->launches[executor->launch_count++];
+    **out_launch = (struct bth_launch){.kernel = kernel, .step = l->blame};
+    return BERTH_OK;
+}
+
+enum berth_status bth_pass_tensor(const struct bth_lowering *l, cl_kernel kernel, cl_uint argument,
+                                  size_t tensor, uint64_t offset)
+{
+    struct berth_executor *executor = l->setup->executor;
+    const struct berth_plan_tensor *planned = berth_plan_tensor(l->setup->plan, tensor);
+    const struct berth_range range =
+        planned ? executor->spots[tensor].range : (struct berth_range){0};
+
+    if (planned && planned->external != BERTH_NONE) {
+        struct bth_spot *spot = &executor->spots[planned->external];
+        struct bth_patch *patch = NULL;
+
+        BTH_NEW(patch, &executor->region, 1, l->error);
+        *patch = (struct bth_patch){kernel, argument, offset, spot->patches};
+        spot->patches = patch;
+    }
+    return bth_driver_status(bth_set_range(executor->runtime->context.cl, kernel, argument,
+                                           range.buffer, range.buffer ? range.offset + offset : 0),
+                             "pass a tensor to a kernel", l->error);
+}

@@ -1,0 +1,105 @@
+/* Finds each step's kernel. */
+#include "runtime/exec/lower.h"
+
+#include "planner/graph/rules.h"
+
+bth_lowerer *bth_lowerer_of(const struct bth_node *node)
+{
+    /* Operators that share a shape rule have the same params, and so the same kernel. */
+    static const struct {
+        enum berth_status (*rule)(const struct bth_inference *);
+        bth_lowerer *lower;
+    } families[] = {
+        {bth_infer_batch_norm, bth_lower_batch_norm},
+        {bth_infer_gather, bth_lower_gather},
+        {bth_infer_pad, bth_lower_pad},
+        {bth_infer_resize, bth_lower_resize},
+        {bth_infer_upsample, bth_lower_resize},
+        {bth_infer_reduce, bth_lower_reduction},
+        {bth_infer_global_pool, bth_lower_reduction},
+        {bth_infer_softmax, bth_lower_reduction},
+        {bth_infer_pool, bth_lower_window},
+        {bth_infer_conv, bth_lower_conv},
+        {bth_infer_conv_transpose, bth_lower_conv_transpose},
+        {bth_infer_matmul, bth_lower_matmul},
+        {bth_infer_gemm, bth_lower_matmul},
+    };
+    const struct bth_op *op = node->op;
+
+    if (bth_node_is_view(node))
+        return bth_lower_view;
+    if (op->traits & BTH_ELEMENTWISE)
+        return bth_lower_elementwise;
+    if (op->fold == bth_fold_moves)
+        return bth_lower_moves;
+    if (op->infer == bth_infer_conv && bth_is_depthwise(node->params))
+        return bth_lower_window;
+    for (size_t i = 0; i < BTH_COUNT(families); i++)
+        if (op->infer == families[i].rule)
+            return families[i].lower;
+    return op == &bth_op_kernel ? bth_lower_user : NULL;
+}
+
+static bool computes_doubles(const struct bth_node *node, bth_lowerer *lower)
+{
+    bool doubles = node->outputs[0]->type.dtype == BERTH_F64;
+
+    for (size_t i = 0; i < node->input_count; i++)
+        doubles |= node->inputs[i] && node->inputs[i]->type.dtype == BERTH_F64;
+    return doubles && lower != bth_lower_view && lower != bth_lower_moves &&
+           lower != bth_lower_gather && lower != bth_lower_pad && lower != bth_lower_user;
+}
+
+enum berth_status bth_check_runnable(const struct bth_setup *setup)
+{
+    for (size_t i = 0; i < berth_plan_info(setup->plan)->step_count; i++) {
+        const struct bth_node *node = bth_step_node(setup, i);
+        bth_lowerer *lower = bth_lowerer_of(node);
+
+        if (!lower)
+            bth_error_set(setup->error, BERTH_UNSUPPORTED,
+                          "\"%s\" can be planned, but running it is unsupported: it has no kernel. "
+                          "Give it one with kernel()",
+                          node->outputs[0]->name);
+        else if (computes_doubles(node, lower) && !setup->device->has_doubles)
+            bth_error_set(setup->error, BERTH_UNSUPPORTED, "f64 is unsupported on \"%s\"",
+                          setup->device->target.name);
+        else
+            continue;
+        return bth_blame_node(setup->graph, node, BERTH_UNSUPPORTED, setup->error);
+    }
+    return BERTH_OK;
+}
+
+static bool makes_nothing(const struct bth_node *node)
+{
+    bool empty = !(node->op->traits & BTH_USER);
+
+    for (size_t i = 0; i < node->output_count; i++)
+        empty &= node->outputs[i]->size == 0;
+    return empty;
+}
+
+enum berth_status bth_lower_steps(struct bth_setup *setup)
+{
+    struct berth_executor *executor = setup->executor;
+
+    for (size_t i = 0; i < berth_plan_info(setup->plan)->step_count; i++) {
+        struct bth_lowering l = {setup,
+                                 setup->device,
+                                 bth_step_node(setup, i),
+                                 berth_plan_step(setup->plan, i),
+                                 NULL,
+                                 executor->launch_count,
+                                 setup->error};
+
+        if (makes_nothing(l.node))
+            continue;
+        BTH_KEEP(l.blame,
+                 bth_region_printf(&executor->region, "%s: step %zu (\"%s\", %s)",
+                                   setup->graph->path, i, l.step->name, l.step->op),
+                 l.error);
+        BTH_TRY(bth_blame_node(setup->graph, l.node, bth_lowerer_of(l.node)(&l), l.error));
+    }
+    return BERTH_OK;
+}

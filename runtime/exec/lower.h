@@ -1,0 +1,139 @@
+/* Lowering: from one step to its launches. */
+#ifndef BTH_EXEC_LOWER_H
+#define BTH_EXEC_LOWER_H
+
+#include "base/checked.h"
+#include "base/file.h"
+#include "planner/graph/params.h"
+#include "runtime/exec/executor.h"
+#include "runtime/kernels/arguments.h"
+#include "runtime/kernels/sources.h"
+
+#define BTH_MAX_LAUNCHES 65536 /* of one step */
+
+struct bth_lowering {
+    struct bth_setup *setup;
+    const struct bth_device *device;
+    const struct bth_node *node;
+    const struct berth_plan_step *step;
+    const char *blame;   /* the step, for the messages of a run */
+    size_t first_launch; /* of this step */
+    struct berth_error *error;
+};
+
+static inline bool bth_on_cpu(const struct bth_device *device)
+{
+    return device->target.kind == BERTH_DEVICE_CPU;
+}
+
+/* The plan's index for a tensor of the graph. */
+static inline size_t bth_planned(const struct bth_setup *setup, const struct bth_tensor *tensor)
+{
+    return berth_plan_find_tensor(setup->plan, tensor->name);
+}
+
+/* ---- launch.c ---- */
+
+/* Adds a launch of the kernel `name` in `source`. The pointer lasts until the next is added. */
+enum berth_status bth_add_launch(const struct bth_lowering *l, const char *source, const char *name,
+                                 struct bth_launch **out_launch);
+
+/* Passes one of the plan's tensors, from `offset` bytes in, as two arguments. BERTH_NONE and an
+ * empty tensor are a null buffer. */
+enum berth_status bth_pass_tensor(const struct bth_lowering *l, cl_kernel kernel, cl_uint argument,
+                                  size_t tensor, uint64_t offset);
+
+/* ---- call.c: launches of berth's own kernels ---- */
+
+#define BTH_FOLLOWS_WORK BTH_WALK_OPERANDS
+
+struct bth_call_tensor {
+    const struct bth_tensor *tensor; /* NULL if it is left out */
+    size_t follows; /* its operand in `outer`; or BTH_FOLLOWS_WORK, to advance by the call's work */
+    int64_t first;  /* element */
+};
+
+/* The kernel takes `work`, then the tensors, then the values. prelude.cl explains the macros. */
+struct bth_kernel_call {
+    const char *name;
+    const char *files[2];
+    char macros[1024];
+    int64_t work;
+    int64_t chunk;         /* results for each work-item */
+    int64_t items;         /* 0: by `work` and `chunk` */
+    int64_t group;         /* work-items in a group; 0: whatever suits the device */
+    int64_t reach;         /* the largest index that it computes, where that passes its tensors' */
+    struct bth_walk outer; /* loops that the host makes, with a launch for each visit */
+    struct bth_call_tensor tensors[1 + BTH_WALK_OPERANDS];
+    size_t tensor_count;
+    struct bth_bytes values[6]; /* up to the first that is NULL */
+};
+
+#define BTH_VALUE(variable) ((struct bth_bytes){&(variable), sizeof(variable)})
+
+void bth_define(struct bth_kernel_call *call, const char *name, const char *format, ...)
+    BTH_PRINTF(3, 4);
+void bth_define_type(struct bth_kernel_call *call, const char *name, enum berth_dtype dtype);
+
+/* Defines Y as the unsigned type of this one's size, for a kernel that only moves elements. */
+void bth_define_bits(struct bth_kernel_call *call, enum berth_dtype dtype);
+
+/* Defines RANK, for the kernel's argument called `nest`, whose rank is `rank`. */
+void bth_define_rank(const struct bth_lowering *l, struct bth_kernel_call *call, const char *nest,
+                     int64_t rank);
+
+/* The floats in a vector for work on `dtype`; 1 where vectors are not used. */
+int64_t bth_vector_width(const struct bth_device *device, enum berth_dtype dtype);
+
+/* Takes the walk's inner loops, at least one, and leaves the rest in it. */
+struct bth_nest bth_take_nest(struct bth_walk *walk);
+int64_t bth_nest_count(const struct bth_nest *nest);
+
+enum berth_status bth_call_kernel(const struct bth_lowering *l, struct bth_kernel_call *call,
+                                  int64_t width);
+
+/* ---- One for each family of operators ---- */
+
+enum berth_status bth_lower_elementwise(const struct bth_lowering *l);
+enum berth_status bth_lower_batch_norm(const struct bth_lowering *l);
+enum berth_status bth_lower_view(const struct bth_lowering *l);
+enum berth_status bth_lower_moves(const struct bth_lowering *l);
+enum berth_status bth_lower_gather(const struct bth_lowering *l);
+enum berth_status bth_lower_pad(const struct bth_lowering *l);
+enum berth_status bth_lower_resize(const struct bth_lowering *l);
+enum berth_status bth_lower_reduction(const struct bth_lowering *l);
+enum berth_status bth_lower_window(const struct bth_lowering *l);
+enum berth_status bth_lower_conv(const struct bth_lowering *l);
+enum berth_status bth_lower_conv_transpose(const struct bth_lowering *l);
+enum berth_status bth_lower_matmul(const struct bth_lowering *l);
+enum berth_status bth_lower_user(const struct bth_lowering *l);
+
+typedef enum berth_status bth_lowerer(const struct bth_lowering *l);
+
+/* NULL if the node has no kernel. */
+bth_lowerer *bth_lowerer_of(const struct bth_node *node);
+
+/* Whether a convolution has one input channel, and few results, in each group. */
+bool bth_is_depthwise(const struct bth_window *window);
+
+struct bth_sliding bth_sliding_of(const struct bth_window *window);
+
+/* The largest position that the window's kernels compute along an axis. */
+int64_t bth_window_reach(const struct bth_window *window);
+
+/* A weight that is a run of matrices, each of `lanes` rows or columns. Strides are the source's,
+ * in elements. Packed, each matrix is [block][tap][channel][lane], with no padding. */
+struct bth_weight_layout {
+    int64_t block; /* 0: it stays as it is */
+    int64_t lanes;
+    int64_t lane_stride;
+    int64_t taps; /* they are adjacent */
+    int64_t channels;
+    int64_t channel_stride;
+};
+
+/* How the node's kernel would have its second operand, if that is a weight. */
+struct bth_weight_layout bth_wanted_layout(const struct bth_device *device,
+                                           const struct bth_node *node);
+
+#endif

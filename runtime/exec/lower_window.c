@@ -1,0 +1,74 @@
+/* Pools and depthwise convolutions, for window.cl. */
+#include "runtime/exec/lower.h"
+
+#include <string.h>
+
+#define CHUNK 1024
+#define MAX_MULTIPLIER 3 /* with more results from each channel, the product's kernel is faster */
+
+bool bth_is_depthwise(const struct bth_window *window)
+{
+    return window->in_channels == window->groups &&
+           window->out_channels / window->groups <= MAX_MULTIPLIER;
+}
+
+int64_t bth_window_reach(const struct bth_window *w)
+{
+    int64_t reach = 0;
+
+    for (size_t i = 0; i < BTH_SPATIAL; i++) {
+        reach = BTH_MAX(reach, BTH_MAX(w->pad_begin[i], w->pad_end[i]));
+        reach = BTH_MAX(reach, BTH_MAX(w->stride[i], w->kernel[i] * w->dilation[i]));
+    }
+    return reach;
+}
+
+struct bth_sliding bth_sliding_of(const struct bth_window *w)
+{
+    struct bth_sliding sliding;
+
+    for (size_t i = 0; i < BTH_SPATIAL; i++) {
+        sliding.in[i] = w->in[i];
+        sliding.out[i] = w->out[i];
+        sliding.taps[i] = w->kernel[i];
+        sliding.stride[i] = w->stride[i];
+        sliding.dilation[i] = w->dilation[i];
+        sliding.pad[i] = w->pad_begin[i];
+    }
+    return sliding;
+}
+
+static const char *mode_of(const struct bth_node *node)
+{
+    if (strcmp(node->op->name, "AveragePool") == 0)
+        return bth_attribute_integer(node, "count_include_pad", 0) ? "AVERAGE_WITH_PADDING"
+                                                                   : "AVERAGE";
+    return strcmp(node->op->name, "MaxPool") == 0 ? "MAXIMUM" : "WEIGHTED";
+}
+
+enum berth_status bth_lower_window(const struct bth_lowering *l)
+{
+    const struct bth_node *node = l->node;
+    const struct bth_window *w = node->params;
+    const struct bth_tensor *y = node->outputs[0];
+    const struct bth_sliding sliding = bth_sliding_of(w);
+    const cl_long4 padding_after = {{w->pad_end[0], w->pad_end[1], w->pad_end[2]}};
+    const cl_long has_bias = node->input_count > 2 && node->inputs[2];
+    const cl_long multiplier = w->out_channels / w->groups;
+    struct bth_kernel_call call = {"window",
+                                   {bth_source_window},
+                                   .work = bth_type_count(&y->type),
+                                   .chunk = CHUNK,
+                                   .reach = bth_window_reach(w),
+                                   .tensors = {{y}},
+                                   .tensor_count = 4,
+                                   .values = {BTH_VALUE(has_bias), BTH_VALUE(sliding),
+                                              BTH_VALUE(padding_after), BTH_VALUE(w->out_channels),
+                                              BTH_VALUE(multiplier)}};
+
+    for (size_t i = 0; i < node->input_count; i++)
+        call.tensors[1 + i].tensor = node->inputs[i];
+    bth_define_type(&call, "Y", y->type.dtype);
+    bth_define(&call, "MODE", "%s", mode_of(node));
+    return bth_call_kernel(l, &call, bth_vector_width(l->device, y->type.dtype));
+}
