@@ -65,7 +65,7 @@ generated/onnx.pb-c.c: | generated/onnx.pb-c.h
 ## ---- libberth ----
 
 KERNELS = runtime/kernels/arguments.h runtime/kernels/prelude.cl runtime/kernels/elementwise.cl \
-	runtime/kernels/move.cl runtime/kernels/pad.cl runtime/kernels/product.cl \
+	runtime/kernels/gather.cl runtime/kernels/move.cl runtime/kernels/pad.cl runtime/kernels/product.cl \
 	runtime/kernels/product_tiled.cl runtime/kernels/product_vector.cl runtime/kernels/reduce.cl \
 	runtime/kernels/resize.cl runtime/kernels/window.cl
 CLEANFILES = generated/kernels.c
@@ -89,6 +89,11 @@ libruntime_la_SOURCES = \
 	runtime/device/list.c runtime/device/programs.c runtime/device/programs.h \
 	runtime/memory/blocks.c runtime/memory/blocks.h runtime/memory/reaper.c \
 	runtime/memory/reaper.h runtime/memory/runtime.c runtime/memory/runtime.h \
+	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/executor.c \
+	runtime/exec/executor.h runtime/exec/gates.c runtime/exec/launch.c runtime/exec/lower.c \
+	runtime/exec/lower.h runtime/exec/lower_elementwise.c runtime/exec/lower_move.c \
+	runtime/exec/lower_product.c runtime/exec/lower_reduce.c runtime/exec/lower_user.c \
+	runtime/exec/lower_window.c runtime/exec/weights.c \
 	runtime/kernels/sources.h
 nodist_libruntime_la_SOURCES = generated/kernels.c
 
@@ -99,3 +104,16 @@ libberth_la_LIBADD = libruntime.la libberth-plan.la $(OPENCL_LIBS) $(PTHREAD_LIB
 libberth_la_LDFLAGS = $(LIBRARY_FLAGS) -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/runtime/berth.sym
 EXTRA_libberth_la_DEPENDENCIES = runtime/berth.sym
+
+## ---- The command ----
+
+bin_PROGRAMS = berth
+berth_SOURCES = cli/check.c cli/commands.h cli/main.c cli/options.c cli/options.h cli/plan.c \
+	cli/planning.c cli/report.c cli/report.h cli/summary.c
+berth_LDADD = libberth-plan.la $(JANSSON_LIBS)
+if RUNTIME
+berth_SOURCES += cli/devices.c cli/run.c cli/run.h cli/run_data.c cli/run_report.c
+berth_LDADD += libberth.la $(OPENCL_LIBS)
+else
+berth_SOURCES += cli/no_runtime.c
+endif

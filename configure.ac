@@ -35,7 +35,6 @@ AS_IF([test "$enable_runtime" != no], [
     PKG_CHECK_MODULES([OPENCL], [OpenCL], [],
         [AC_MSG_ERROR([the OpenCL loader is missing (Debian: ocl-icd-opencl-dev).
 To build the planner alone, use --disable-runtime.])])
-    AC_DEFINE([WITH_RUNTIME], [1], [Defined if the OpenCL runtime is built.])
 ])
 AM_CONDITIONAL([RUNTIME], [test "$enable_runtime" != no])
 

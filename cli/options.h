@@ -1,0 +1,60 @@
+/* The command line. */
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include <berth/planner.h>
+
+#include <stdio.h>
+
+enum command_bit {
+    FOR_PLAN = 1 << 0,
+    FOR_CHECK = 1 << 1,
+    FOR_RUN = 1 << 2,
+    FOR_DEVICES = 1 << 3,
+};
+
+struct limit {
+    bool given;
+    uint64_t bytes;
+};
+
+struct named_file {
+    const char *name;
+    const char *path;
+};
+
+/* Its strings point into argv. */
+struct options {
+    const char **operands;
+    size_t operand_count;
+    struct berth_dim *dims;
+    size_t dim_count;
+    struct named_file *inputs;
+    size_t input_count;
+    bool help;
+    bool json;
+    bool random_weights;
+    struct limit budget;
+    struct berth_plan_options planning; /* without its target and budget */
+    const char *device;
+    const char *target;
+    const char *plan_in;
+    const char *plan_out;
+    const char *output_dir;
+    const char *output_format;
+    const char *test_data;
+    double rtol;
+    double atol;
+    uint64_t repeat;
+    uint64_t seed;
+};
+
+/* Reads the arguments after the command's name, and may cut them in two. The caller frees the
+ * options, also after a failure. */
+enum berth_status options_parse(enum command_bit command, size_t count, char **arguments,
+                                struct options *options, struct berth_error *error);
+void options_free(struct options *options);
+
+void options_print_help(FILE *stream, enum command_bit command);
+
+#endif

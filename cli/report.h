@@ -1,0 +1,40 @@
+/* Errors, and what the commands print. */
+#ifndef CLI_REPORT_H
+#define CLI_REPORT_H
+
+#include <berth/base.h>
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdio.h>
+
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        const enum berth_status try_status = (call);                                               \
+        if (try_status != BERTH_OK)                                                                \
+            return try_status;                                                                     \
+    } while (0)
+
+#define FAIL(error, code, ...)                                                                     \
+    (snprintf((error)->message, sizeof(error)->message, __VA_ARGS__), (error)->status = (code),    \
+     (enum berth_status)(code))
+#define USAGE(error, ...) FAIL(error, BERTH_BAD_ARGUMENT, __VA_ARGS__)
+#define NO_MEMORY(error) FAIL(error, BERTH_NO_MEMORY, "the host is out of memory")
+
+#define PLURAL(count) ((count) == 1 ? "" : "s")
+
+/* Returns `status`. If that is a failure, puts "<context>: " before the message. */
+enum berth_status in_context(enum berth_status status, const char *context,
+                             struct berth_error *error);
+
+/* As fprintf, but control characters other than a line's end are escaped: names come from files,
+ * and must not command the terminal. */
+void say(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* One line of a summary: a label, a size, and a remark. */
+void say_size(const char *label, uint64_t bytes, const char *remark);
+
+/* Prints the value and releases it. NULL means that memory ran out. */
+enum berth_status print_json(json_t *json, struct berth_error *error);
+
+#endif

@@ -1,0 +1,176 @@
+/* berth run */
+#include "cli/run.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+static enum berth_status load_saved_plan(struct run *run)
+{
+    const struct options *options = run->options;
+    const struct berth_plan_options *asked = &options->planning;
+
+    TRY(berth_plan_load(options->plan_in, &run->plan, run->error));
+    const struct berth_plan_info *info = berth_plan_info(run->plan);
+    if (asked->flags & ~info->flags || (asked->alignment && asked->alignment != info->alignment) ||
+        asked->max_buffer_bytes || options->target)
+        return USAGE(
+            run->error,
+            "%s is planned already, and these options would change it; plan again with them",
+            options->plan_in);
+    return BERTH_OK;
+}
+
+/* The inputs' data decides the dims. */
+static enum berth_status load_graph_for_data(struct run *run)
+{
+    struct berth_sample *samples = calloc(run->given.count + 1, sizeof *samples);
+
+    if (!samples)
+        return NO_MEMORY(run->error);
+    for (size_t i = 0; i < run->given.count; i++)
+        samples[i] = (struct berth_sample){run->given.items[i].name, i, run->given.items[i].array};
+    const enum berth_status status = load_graph(run->options->operands[0], run->options, run->plan,
+                                                samples, run->given.count, &run->graph, run->error);
+    free(samples);
+    return status;
+}
+
+/* The command is the caller here, so an external tensor's buffer is its to make. */
+static enum berth_status bind_external(struct run *run, const struct berth_port *port)
+{
+    cl_int code = CL_SUCCESS;
+
+    if (!port->external || port->size == 0)
+        return BERTH_OK;
+    cl_mem buffer = clCreateBuffer(berth_runtime_context(run->runtime), CL_MEM_READ_WRITE,
+                                   port->size, NULL, &code);
+    if (!buffer)
+        return FAIL(run->error, BERTH_DEVICE_FAILED,
+                    "cannot create a buffer of %" PRIu64
+                    " bytes for \"%s\": the OpenCL driver reports %d",
+                    port->size, port->name, code);
+    run->externals[run->external_count++] = buffer;
+    return berth_executor_bind(run->executor, port->name,
+                               &(struct berth_range){buffer, 0, port->size}, run->error);
+}
+
+static enum berth_status make_executor(struct run *run)
+{
+    const struct options *options = run->options;
+    const struct berth_executor_options executing = {
+        sizeof executing, options->random_weights ? BERTH_EXECUTOR_RANDOM_WEIGHTS : 0,
+        options->seed};
+    const size_t inputs = berth_graph_input_count(run->graph);
+    const size_t outputs = berth_graph_output_count(run->graph);
+
+    run->externals = calloc(inputs + outputs + 1, sizeof(cl_mem));
+    if (!run->externals)
+        return NO_MEMORY(run->error);
+    TRY(berth_executor_create(run->runtime, run->graph, run->plan, &executing, &run->executor,
+                              run->error));
+    for (size_t i = 0; i < inputs; i++)
+        TRY(bind_external(run, berth_graph_input(run->graph, i)));
+    for (size_t i = 0; i < outputs; i++)
+        TRY(bind_external(run, berth_graph_output(run->graph, i)));
+    return BERTH_OK;
+}
+
+static enum berth_status prepare(struct run *run)
+{
+    const struct options *options = run->options;
+    const struct berth_runtime_options opening = {sizeof opening, options->device,
+                                                  .ceiling_bytes = options->budget.bytes};
+
+    if (options->plan_in)
+        TRY(load_saved_plan(run));
+    TRY(load_data(run));
+    TRY(load_graph_for_data(run));
+    TRY(berth_runtime_create(&opening, &run->runtime, run->error));
+    if (run->plan)
+        TRY(check_budget(run->plan, options, run->error));
+    else
+        TRY(make_plan(run->graph, options, berth_runtime_device(run->runtime)->target, &run->plan,
+                      run->error));
+    TRY(berth_plan_check_target(run->plan, berth_runtime_device(run->runtime)->target, run->error));
+    TRY(match_data(run));
+    TRY(make_output_dir(run));
+    TRY(make_executor(run));
+    return options->plan_out ? berth_plan_save(run->plan, options->plan_out, run->error) : BERTH_OK;
+}
+
+static double now_in_milliseconds(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
+}
+
+static enum berth_status write_inputs(const struct run *run)
+{
+    for (size_t i = 0; i < run->inputs.count; i++) {
+        const struct berth_port *port = berth_graph_input(run->graph, i);
+
+        TRY(berth_executor_write_input(run->executor, port->name,
+                                       berth_array_data(run->inputs.items[i].array), port->size,
+                                       run->error));
+    }
+    return BERTH_OK;
+}
+
+static enum berth_status execute(struct run *run)
+{
+    const bool donated = berth_plan_info(run->plan)->flags & BERTH_PLAN_DONATE_INPUTS;
+
+    run->milliseconds = calloc(run->options->repeat, sizeof *run->milliseconds);
+    if (!run->milliseconds)
+        return NO_MEMORY(run->error);
+    for (uint64_t i = 0; i < run->options->repeat; i++) {
+        if (i == 0 || donated)
+            TRY(write_inputs(run));
+        const double start = now_in_milliseconds();
+        TRY(berth_executor_run(run->executor, run->error));
+        run->milliseconds[i] = now_in_milliseconds() - start;
+    }
+    for (size_t i = 0; i < run->outputs.count; i++) {
+        const struct berth_port *port = berth_graph_output(run->graph, i);
+
+        TRY(berth_executor_read_output(run->executor, port->name,
+                                       berth_array_data(run->outputs.items[i].array), port->size,
+                                       run->error));
+    }
+    return BERTH_OK;
+}
+
+static enum berth_status run_and_report(struct run *run)
+{
+    TRY(prepare(run));
+    TRY(execute(run));
+    berth_executor_destroy(run->executor);
+    run->executor = NULL;
+    TRY(berth_runtime_wait(run->runtime, run->error));
+    TRY(save_outputs(run));
+    const enum berth_status verdict = compare_outputs(run);
+    TRY(report_run(run, verdict == BERTH_OK));
+    return verdict;
+}
+
+enum berth_status run_command(const struct options *options, struct berth_error *error)
+{
+    struct run run = {options, error};
+    const enum berth_status status = run_and_report(&run);
+
+    berth_executor_destroy(run.executor);
+    for (size_t i = 0; i < run.external_count; i++)
+        clReleaseMemObject(run.externals[i]);
+    berth_runtime_destroy(run.runtime);
+    berth_plan_destroy(run.plan);
+    berth_graph_destroy(run.graph);
+    free_data(&run.given);
+    free_data(&run.inputs);
+    free_data(&run.expected);
+    free_data(&run.outputs);
+    free(run.externals);
+    free(run.milliseconds);
+    return status;
+}

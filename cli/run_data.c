@@ -1,0 +1,225 @@
+/* A run's inputs and outputs on the host, and their files. */
+#include "cli/run.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Takes over the datum, also when it fails. */
+static enum berth_status add(struct data *data, struct datum datum, struct berth_error *error)
+{
+    struct datum *items = reallocarray(data->items, data->count + 1, sizeof *items);
+
+    if (!items) {
+        berth_array_destroy(datum.array);
+        free(datum.path);
+        return NO_MEMORY(error);
+    }
+    data->items = items;
+    items[data->count++] = datum;
+    return BERTH_OK;
+}
+
+static enum berth_status add_file(struct data *data, char *path, const char *name,
+                                  struct berth_error *error)
+{
+    if (!path)
+        return NO_MEMORY(error);
+    TRY(add(data, (struct datum){NULL, path, name}, error));
+    return berth_array_load(path, &data->items[data->count - 1].array, error);
+}
+
+void free_data(struct data *data)
+{
+    for (size_t i = 0; i < data->count; i++) {
+        berth_array_destroy(data->items[i].array);
+        free(data->items[i].path);
+    }
+    free(data->items);
+}
+
+/* Reads STEM_0, STEM_1 and so on, each as .pb or .npy, up to the first that is absent. */
+static enum berth_status load_numbered(const char *folder, const char *stem, struct data *data,
+                                       struct berth_error *error)
+{
+    for (bool second_try = false;;) {
+        char *path = NULL;
+
+        if (asprintf(&path, "%s/%s_%zu.%s", folder, stem, data->count, second_try ? "npy" : "pb") <
+            0)
+            return NO_MEMORY(error);
+        if (access(path, F_OK) == 0) {
+            TRY(add_file(data, path, NULL, error));
+            second_try = false;
+            continue;
+        }
+        free(path);
+        if (second_try)
+            return BERTH_OK;
+        second_try = true;
+    }
+}
+
+enum berth_status load_data(struct run *run)
+{
+    const struct options *options = run->options;
+
+    for (size_t i = 0; i < options->input_count; i++)
+        TRY(add_file(&run->given, strdup(options->inputs[i].path), options->inputs[i].name,
+                     run->error));
+    if (!options->test_data)
+        return BERTH_OK;
+    if (options->input_count > 0)
+        return USAGE(run->error, "give --input or --test-data, not both");
+    if (access(options->test_data, X_OK) != 0)
+        return FAIL(run->error, BERTH_IO_ERROR, "%s: cannot read the folder: %s",
+                    options->test_data, strerror(errno));
+    TRY(load_numbered(options->test_data, "input", &run->given, run->error));
+    return load_numbered(options->test_data, "output", &run->expected, run->error);
+}
+
+/* .npy has no bf16, so its f32 stands for that. */
+static enum berth_status narrow(struct datum *datum, const struct berth_port *port,
+                                struct berth_error *error)
+{
+    struct berth_array *narrowed = NULL;
+
+    if (port->type.dtype != BERTH_BF16 || berth_array_type(datum->array)->dtype != BERTH_F32)
+        return BERTH_OK;
+    TRY(berth_array_convert(datum->array, BERTH_BF16, &narrowed, error));
+    berth_array_destroy(datum->array);
+    datum->array = narrowed;
+    return BERTH_OK;
+}
+
+static enum berth_status add_zeros(struct data *data, const struct berth_port *port,
+                                   struct berth_error *error)
+{
+    struct berth_array *array = NULL;
+
+    TRY(in_context(berth_array_create(&port->type, &array, error), port->name, error));
+    return add(data, (struct datum){.array = array}, error);
+}
+
+static enum berth_status match_input(struct run *run, size_t index)
+{
+    const struct berth_port *port = berth_graph_input(run->graph, index);
+
+    for (size_t i = 0; i < run->given.count; i++) {
+        struct datum *given = &run->given.items[i];
+
+        if (!given->array || (given->name ? strcmp(given->name, port->name) != 0 : i != index))
+            continue;
+        TRY(narrow(given, port, run->error));
+        if (!berth_type_equal(berth_array_type(given->array), &port->type))
+            return FAIL(run->error, BERTH_BAD_INPUT,
+                        "%s: mismatched shapes: it holds %s, but the input \"%s\" is %s",
+                        given->path, berth_type_format(berth_array_type(given->array)).text,
+                        port->name, berth_type_format(&port->type).text);
+        const struct datum taken = {.array = given->array};
+        given->array = NULL;
+        return add(&run->inputs, taken, run->error);
+    }
+    if (run->options->test_data)
+        return FAIL(run->error, BERTH_BAD_INPUT, "%s: it has no input_%zu.pb, for \"%s\"",
+                    run->options->test_data, index, port->name);
+    TRY(add_zeros(&run->inputs, port, run->error));
+    berth_array_randomize(run->inputs.items[index].array, run->options->seed + index);
+    say(stderr,
+        "berth: the input \"%s\" has no data, so it gets random values (seed %" PRIu64 ")\n",
+        port->name, run->options->seed);
+    return BERTH_OK;
+}
+
+enum berth_status match_data(struct run *run)
+{
+    const size_t outputs = berth_graph_output_count(run->graph);
+
+    for (size_t i = 0; i < berth_graph_input_count(run->graph); i++)
+        TRY(match_input(run, i));
+    if (run->options->test_data && run->expected.count != outputs)
+        return FAIL(run->error, BERTH_BAD_INPUT,
+                    "%s: it has %zu output_N.pb, but the graph has %zu output%s",
+                    run->options->test_data, run->expected.count, outputs, PLURAL(outputs));
+    for (size_t i = 0; i < run->expected.count; i++)
+        TRY(narrow(&run->expected.items[i], berth_graph_output(run->graph, i), run->error));
+    for (size_t i = 0; i < outputs; i++)
+        TRY(add_zeros(&run->outputs, berth_graph_output(run->graph, i), run->error));
+    return BERTH_OK;
+}
+
+enum berth_status make_output_dir(const struct run *run)
+{
+    const char *folder = run->options->output_dir;
+    char *path = NULL;
+    int code = 0;
+
+    if (!folder)
+        return BERTH_OK;
+    if (asprintf(&path, "%s/", folder) < 0)
+        return NO_MEMORY(run->error);
+    for (char *slash = path; !code && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        code = mkdir(path, 0777) == 0 || errno == EEXIST ? 0 : errno;
+    }
+    if (!code && access(path, W_OK) != 0)
+        code = errno;
+    free(path);
+    return code ? FAIL(run->error, BERTH_IO_ERROR, "%s: cannot write to the folder: %s", folder,
+                       strerror(code))
+                : BERTH_OK;
+}
+
+/* Percent-encoding keeps the file in its folder, and apart from every other output's. */
+static char *output_path(const struct options *options, const char *name)
+{
+    char *path = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&path, &size);
+
+    if (!stream)
+        return NULL;
+    fprintf(stream, "%s/", options->output_dir);
+    for (const unsigned char *c = (const unsigned char *)name; *c; c++) {
+        if (*c == '/' || *c == '%' || *c < ' ')
+            fprintf(stream, "%%%02X", *c);
+        else
+            fputc(*c, stream);
+    }
+    fprintf(stream, ".%s", options->output_format);
+    if (fclose(stream) == 0)
+        return path;
+    free(path);
+    return NULL;
+}
+
+enum berth_status save_outputs(const struct run *run)
+{
+    for (size_t i = 0; run->options->output_dir && i < run->outputs.count; i++) {
+        const char *name = berth_graph_output(run->graph, i)->name;
+        char *path = output_path(run->options, name);
+        const enum berth_status status =
+            path ? berth_array_save(run->outputs.items[i].array, name, path, run->error)
+                 : NO_MEMORY(run->error);
+
+        free(path);
+        TRY(status);
+    }
+    return BERTH_OK;
+}
+
+enum berth_status compare_outputs(const struct run *run)
+{
+    for (size_t i = 0; i < run->expected.count; i++) {
+        const struct datum *expected = &run->expected.items[i];
+        struct berth_error why;
+
+        if (berth_array_compare(run->outputs.items[i].array, expected->array, run->options->rtol,
+                                run->options->atol, &why) != BERTH_OK)
+            return FAIL(run->error, why.status, "%s: the output \"%s\" differs: %.2000s",
+                        expected->path, berth_graph_output(run->graph, i)->name, why.message);
+    }
+    return BERTH_OK;
+}

@@ -1,0 +1,80 @@
+/* What berth run prints. The executor is gone by now, so the ledger shows what a run leaves. */
+#include "cli/run.h"
+
+#include <stdlib.h>
+
+#define SHOWN_ELEMENTS 6
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, ascending);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+static json_t *ledger_json(const struct berth_ledger_snapshot *s)
+{
+#define FIELD(name) #name, (json_int_t)s->name
+    return json_pack("{sI sI sI sI sI sI sI sI sI sI sI sI}", FIELD(held_high_water_bytes),
+                     FIELD(high_water_bytes), FIELD(submitted_high_water_bytes), FIELD(held_bytes),
+                     FIELD(live_bytes), FIELD(retired_bytes), FIELD(idle_bytes),
+                     FIELD(buffers_created), FIELD(buffers_released), FIELD(evictions),
+                     FIELD(uploaded_bytes), FIELD(downloaded_bytes));
+#undef FIELD
+}
+
+static void print_output(const char *name, const struct berth_array *array)
+{
+    const struct berth_type *type = berth_array_type(array);
+    uint64_t count = 1;
+
+    for (uint32_t i = 0; i < type->rank; i++)
+        count *= (uint64_t)type->dims[i];
+    say(stdout, "%s : %s =", name, berth_type_format(type).text);
+    for (uint64_t i = 0; i < count && i < SHOWN_ELEMENTS; i++)
+        say(stdout, " %.7g", berth_array_get(array, i));
+    say(stdout, "%s\n", count > SHOWN_ELEMENTS ? " ..." : "");
+}
+
+enum berth_status report_run(const struct run *run, bool outputs_match)
+{
+    const struct options *options = run->options;
+    const struct berth_plan_info *info = berth_plan_info(run->plan);
+    const char *device = berth_runtime_device(run->runtime)->target->name;
+    const double milliseconds = median(run->milliseconds, options->repeat);
+    struct berth_ledger_snapshot ledger = {sizeof ledger};
+    char remark[96];
+
+    TRY(berth_ledger_read(berth_runtime_ledger(run->runtime), BERTH_OWNER_ALL, &ledger,
+                          run->error));
+    if (options->json)
+        return print_json(json_pack("{ss sI sI sI sf sI so* so}", "device", device, "ceiling_bytes",
+                                    (json_int_t)info->ceiling_bytes, "arena_bytes",
+                                    (json_int_t)info->arena_bytes, "external_bytes",
+                                    (json_int_t)info->external_bytes, "run_ms", milliseconds,
+                                    "repeat", (json_int_t)options->repeat, "outputs_match",
+                                    options->test_data ? json_boolean(outputs_match) : NULL,
+                                    "ledger", ledger_json(&ledger)),
+                          run->error);
+    say(stdout, "%s on %s\n\n", options->operands[0], device);
+    snprintf(remark, sizeof remark, "%" PRIu64 " bytes, of which the arena has %" PRIu64,
+             info->ceiling_bytes, info->arena_bytes);
+    say_size("ceiling", info->ceiling_bytes, remark);
+    snprintf(remark, sizeof remark, "%" PRIu64 " bytes at most, and %" PRIu64 " at the end",
+             ledger.held_high_water_bytes, ledger.held_bytes);
+    say_size("held", ledger.held_high_water_bytes, remark);
+    say(stdout, "%-12s%8.3f ms", "time", milliseconds);
+    if (options->repeat > 1)
+        say(stdout, "  the median of %" PRIu64 " runs", options->repeat);
+    say(stdout, "\n\n");
+    for (size_t i = 0; i < run->outputs.count; i++)
+        print_output(berth_graph_output(run->graph, i)->name, run->outputs.items[i].array);
+    if (options->test_data && outputs_match)
+        say(stdout, "\nThe outputs match %s (rtol %g, atol %g).\n", options->test_data,
+            options->rtol, options->atol);
+    return BERTH_OK;
+}
