@@ -38,7 +38,7 @@ INLINE ulong integer_power(long base, long exponent)
 #define MANY_TYPE(T) vector
 #define MANY(T, data, k) (moves[k] ? LOAD_VECTOR(data + at[k] + i) : (vector)data[at[k]])
 
-kernel void elementwise(long total, TENSOR(y), TENSOR(a_data), TENSOR(b_data), TENSOR(c_data),
+KERNEL void elementwise(long total, TENSOR(y), TENSOR(a_data), TENSOR(b_data), TENSOR(c_data),
                         TENSOR(d_data), TENSOR(e_data), struct bth_nest nest, float alpha,
                         float beta)
 {

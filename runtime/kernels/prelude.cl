@@ -80,6 +80,13 @@ PLAIN(f64, double, double, -INFINITY, INFINITY)
 #define TENSOR(name) global char *name##_buffer, ulong name##_offset
 #define OPEN(T, name) global STORED(T) *name = (global STORED(T) *)(name##_buffer + name##_offset)
 
+/* Left alone, LLVM splits a 512-bit vector in two, and runs out of registers. */
+#if WIDTH == 16 && defined __clang__
+#define KERNEL kernel __attribute__((min_vector_width(512)))
+#else
+#define KERNEL kernel
+#endif
+
 #if WIDTH > 1
 typedef JOIN(float, WIDTH) vector;
 typedef JOIN(int, WIDTH) vector_mask;

@@ -106,7 +106,8 @@ INLINE void fill_panel(struct panel *panel, const struct strip *strip, const str
     }
 }
 
-/* Adds the panel's products to `sums`. `vectors` is a constant. Past the last row, it repeats. */
+/* Adds the panel's products to `sums`. Past the last row, it repeats. `vectors` is a constant,
+ * but a driver may unroll before it inlines, so no loop is bounded by it. */
 INLINE void multiply(vector (*sums)[VECTORS], const int vectors, const struct panel *panel,
                      const struct bth_factor *factor, global const float *a, index row, int rows)
 {
@@ -118,7 +119,7 @@ INLINE void multiply(vector (*sums)[VECTORS], const int vectors, const struct pa
 
     UNROLLED_FOR (int r = 0; r < ROWS; r++) {
         offsets[r] = min(r, rows - 1) * (factor->block ? 1 : factor->lane_stride);
-        UNROLLED_FOR (int v = 0; v < vectors; v++)
+        UNROLLED_FOR (int v = 0; v < VECTORS; v++)
             held[r][v] = 0;
     }
     for (int t = 0; t < panel->taps; t++) {
@@ -128,13 +129,14 @@ INLINE void multiply(vector (*sums)[VECTORS], const int vectors, const struct pa
             UNROLLED_FOR (int r = 0; r < ROWS; r++) {
                 const vector weight = at[offsets[r]];
 
-                UNROLLED_FOR (int v = 0; v < vectors; v++)
-                    held[r][v] = weight * (*b)[v] + held[r][v];
+                UNROLLED_FOR (int v = 0; v < VECTORS; v++)
+                    if (v < vectors)
+                        held[r][v] = weight * (*b)[v] + held[r][v];
             }
         }
     }
     UNROLLED_FOR (int r = 0; r < ROWS; r++)
-        UNROLLED_FOR (int v = 0; v < vectors; v++)
+        UNROLLED_FOR (int v = 0; v < VECTORS; v++)
             sums[r][v] = held[r][v];
 }
 
@@ -181,7 +183,7 @@ INLINE void find_strip(struct strip *strip, const struct bth_product *p, long pa
     }
 }
 
-kernel void product(PRODUCT_ARGUMENTS)
+KERNEL void product(PRODUCT_ARGUMENTS)
 {
     OPEN(f32, y);
     OPEN(f32, a);

@@ -64,7 +64,7 @@ typedef VALUE(Y) number;
     FOLD_TEAM(total, combine)
 
 /* With EACH, y has the shape of the input, and its elements are FINISH of their x. */
-kernel void reduce(long results, TENSOR(y), TENSOR(data), struct bth_nest nest,
+KERNEL void reduce(long results, TENSOR(y), TENSOR(data), struct bth_nest nest,
                    struct bth_nest inner, long n)
 {
     OPEN(Y, y);

@@ -63,7 +63,7 @@ INLINE void take_row(number *sums, index count, global const STORED(Y) * row, in
 }
 
 /* Each plane of x gives `multiplier` planes of y, which has `channels`. */
-kernel void window(long total, TENSOR(y), TENSOR(x), TENSOR(weights), TENSOR(bias), long has_bias,
+KERNEL void window(long total, TENSOR(y), TENSOR(x), TENSOR(weights), TENSOR(bias), long has_bias,
                    struct bth_sliding w, long4 padding_after, long channels, long multiplier)
 {
     OPEN(Y, y);
