@@ -20,6 +20,19 @@ static enum berth_status load_saved_plan(struct run *run)
     return BERTH_OK;
 }
 
+/* The data for a graph that berth cannot run may be no tensors at all, and is not the cause. */
+static enum berth_status load_data_or_blame_graph(struct run *run)
+{
+    const enum berth_status status = load_data(run);
+    struct berth_error graph_error;
+
+    if (status == BERTH_OK || load_graph(run->options->operands[0], run->options, NULL, NULL, 0,
+                                         &run->graph, &graph_error) != BERTH_UNSUPPORTED)
+        return status;
+    *run->error = graph_error;
+    return BERTH_UNSUPPORTED;
+}
+
 /* The inputs' data decides the dims. */
 static enum berth_status load_graph_for_data(struct run *run)
 {
@@ -83,7 +96,7 @@ static enum berth_status prepare(struct run *run)
 
     if (options->plan_in)
         TRY(load_saved_plan(run));
-    TRY(load_data(run));
+    TRY(load_data_or_blame_graph(run));
     TRY(load_graph_for_data(run));
     TRY(berth_runtime_create(&opening, &run->runtime, run->error));
     if (run->plan)

@@ -80,15 +80,19 @@ enum berth_status load_data(struct run *run)
     return load_numbered(options->test_data, "output", &run->expected, run->error);
 }
 
-/* .npy has no bf16, so its f32 stands for that. */
+/* NumPy has no bf16, so a file holds either its values as f32, or its bits as u16. */
 static enum berth_status narrow(struct datum *datum, const struct berth_port *port,
                                 struct berth_error *error)
 {
+    const enum berth_dtype stored = berth_array_type(datum->array)->dtype;
     struct berth_array *narrowed = NULL;
 
-    if (port->type.dtype != BERTH_BF16 || berth_array_type(datum->array)->dtype != BERTH_F32)
+    if (port->type.dtype != BERTH_BF16 || (stored != BERTH_F32 && stored != BERTH_U16))
         return BERTH_OK;
     TRY(berth_array_convert(datum->array, BERTH_BF16, &narrowed, error));
+    if (stored == BERTH_U16)
+        memcpy(berth_array_data(narrowed), berth_array_data(datum->array),
+               berth_array_size(narrowed));
     berth_array_destroy(datum->array);
     datum->array = narrowed;
     return BERTH_OK;

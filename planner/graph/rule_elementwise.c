@@ -64,7 +64,8 @@ enum berth_status bth_infer_gelu(const struct bth_inference *in)
 enum berth_status bth_infer_prelu(const struct bth_inference *in)
 {
     if (in->node->opset < 7 && bth_type_count(bth_operand(in, 1)) != 1)
-        return BTH_FAIL(in->error, BERTH_UNSUPPORTED, "a slope for each channel needs opset 7");
+        return BTH_FAIL(in->error, BERTH_UNSUPPORTED,
+                        "before opset 7, a slope for each channel is unsupported");
     return bth_infer_onto_first(in);
 }
 
