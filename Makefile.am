@@ -117,3 +117,63 @@ berth_LDADD += libberth.la $(OPENCL_LIBS)
 else
 berth_SOURCES += cli/no_runtime.c
 endif
+
+## ---- Examples and documents ----
+
+EXTRA_DIST += examples/library.c examples/reference.py examples/pipeline/filters.cl \
+	examples/mlp/model.berth examples/residual_cnn/model.berth examples/pipeline/model.berth \
+	examples/mlp/data examples/residual_cnn/data examples/pipeline/data
+
+## ---- Tests ----
+
+EXTRA_DIST += tests/stored
+AM_CPPFLAGS += $(CHECK_CFLAGS)
+
+# Only the tests' programs take this default.
+LDADD = tests/libsupport.la libberth-plan.la $(CHECK_LIBS) $(JANSSON_LIBS) -lm
+DEVICE_LDADD = tests/libdevice.la libruntime.la $(LDADD) $(OPENCL_LIBS)
+
+tests_libsupport_la_SOURCES = tests/support/command.c tests/support/command.h \
+	tests/support/random_graph.c tests/support/random_graph.h tests/support/support.c \
+	tests/support/support.h
+tests_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"' \
+	-DBUILD_DIR='"$(abs_builddir)"'
+tests_libdevice_la_SOURCES = tests/support/device.c tests/support/device.h
+tests_count_buffers_la_SOURCES = tests/support/count_buffers.c
+tests_count_buffers_la_LDFLAGS = -module -shared -avoid-version -rpath /nowhere
+tests_count_buffers_la_LIBADD = -ldl
+
+tests_onnx_test_LDADD = libonnx-schema.la $(LDADD) $(PROTOBUF_C_LIBS)
+tests_conformance_test_LDADD = $(DEVICE_LDADD)
+tests_driver_test_LDADD = $(DEVICE_LDADD)
+tests_executor_test_LDADD = $(DEVICE_LDADD)
+tests_kernel_test_LDADD = $(DEVICE_LDADD)
+tests_user_kernel_test_LDADD = $(DEVICE_LDADD)
+examples_library_LDADD = libberth.la libberth-plan.la
+
+if HAVE_CHECK
+check_LTLIBRARIES = tests/libsupport.la
+check_PROGRAMS = $(TESTS)
+TESTS =
+if RUNTIME
+check_LTLIBRARIES += tests/libdevice.la tests/count_buffers.la
+check_PROGRAMS += examples/library
+TESTS += tests/conformance_test tests/kernel_test tests/models_test tests/executor_test \
+	tests/driver_test tests/user_kernel_test tests/run_test
+endif
+TESTS += tests/array_test tests/base_test tests/builder_test tests/check_test tests/command_test \
+	tests/dsl_test tests/onnx_test tests/pack_test tests/plan_test
+else
+check-local:
+	@echo "The tests need Check (Debian: check). Install it, and configure again." >&2; exit 1
+endif
+
+# The installed command plans, and a program builds against the installed library alone.
+installcheck-local:
+	LD_LIBRARY_PATH="$(libdir)" "$(bindir)/berth" plan $(srcdir)/examples/mlp/model.berth
+if RUNTIME
+	$(CC) $(CFLAGS) $(srcdir)/examples/library.c -o installed-example \
+		$$(PKG_CONFIG_PATH="$(pkgconfigdir):$$PKG_CONFIG_PATH" $(PKG_CONFIG) --cflags --libs berth)
+	LD_LIBRARY_PATH="$(libdir)" ./installed-example
+CLEANFILES += installed-example
+endif

@@ -1,0 +1,166 @@
+/* The examples, and the commands that need a device. */
+#include "tests/support/command.h"
+
+#define SCALE "dim n = 2\ninput x : f32[n]\n\"a/b\" = mul(x, 3)\noutput \"a/b\"\n"
+
+static const struct {
+    const char *name;
+    int runs;
+} examples[] = {{"mlp", 1}, {"residual_cnn", 1}, {"pipeline", 3}};
+
+START_TEST(the_examples_match_their_references)
+{
+    const char *folder = source_path(format("examples/%s", examples[_i].name));
+
+    expect_reuse_changes_nothing(
+        format("'%s/model.berth' --test-data '%s/data' --repeat %d --rtol 1e-4 --atol 1e-6", folder,
+               folder, examples[_i].runs));
+}
+END_TEST
+
+START_TEST(the_c_example_checks_itself)
+{
+    HAS(shell(0, "\"${berth%/*}/examples/library\"").out, "0 of 60 results are wrong");
+}
+END_TEST
+
+START_TEST(several_arenas_run)
+{
+    const char *folder = source_path("examples/residual_cnn");
+    const json_t *report = counted_run(
+        format("'%s/model.berth' --test-data '%s/data' --max-buffer 80KiB", folder, folder));
+
+    ck_assert_int_ge(integer_at(json_object_get(report, "ledger"), "buffers_created"), 4);
+}
+END_TEST
+
+static void write_input(const char *path, enum berth_dtype dtype)
+{
+    struct berth_array *x = NULL;
+
+    OK(berth_array_create(&(struct berth_type){dtype, 1, {5}}, &x, &fault));
+    berth_array_randomize(keep_array(x), 1);
+    OK(berth_array_save(x, NULL, path, &fault));
+}
+
+static const char *const formats[] = {"npy", "pb"};
+
+START_TEST(files_go_in_and_out_and_set_the_dims)
+{
+    const char *input = format("x.%s", formats[_i]);
+
+    write_text(
+        "g.berth",
+        _i ? SCALE
+           : "dim n = 2\ninput x : f32[n] external\n\"a/b\" = mul(x, 3)\noutput \"a/b\" external");
+    write_input(input, BERTH_F32);
+    ck_assert_str_eq(
+        shell(0, format("$berth run g.berth --input x=%s --output-dir out/deep --output-format %s",
+                        input, formats[_i]))
+            .err,
+        "");
+    const struct berth_array *y = array_of(format("out/deep/a%%2Fb.%s", formats[_i]));
+    for (uint64_t i = 0; i < 5; i++)
+        ck_assert_float_eq((float)berth_array_get(y, i),
+                           3 * (float)berth_array_get(array_of(input), i));
+}
+END_TEST
+
+START_TEST(a_weight_comes_from_a_file_beside_its_graph)
+{
+    shell(0, "mkdir 'my net' data");
+    write_text("my net/g.berth",
+               "weight w : f32[5] = file(\"w.npy\")\nstate s : f32[5]\ny = add(s, w)\noutput y");
+    HAS(shell(2, "$berth run 'my net/g.berth'").err, "g.berth:1:8", "my net/w.npy");
+    write_input("my net/w.npy", BERTH_F64);
+    HAS(shell(2, "$berth run 'my net/g.berth'").err, "f32[5]", "f64[5]");
+    write_input("my net/w.npy", BERTH_F32);
+    write_input("data/output_0.pb", BERTH_F32);
+    HAS(shell(0, "$berth run 'my net/g.berth' --test-data data --random-weights").out,
+        "outputs match");
+}
+END_TEST
+
+START_TEST(random_inputs_are_seeded_and_announced)
+{
+    write_text("g.berth", SCALE);
+    HAS(shell(0, "$berth run g.berth --output-dir a").err, "\"x\"", "random");
+    shell(0, "$berth run g.berth --output-dir b && $berth run g.berth --output-dir c --seed 1 && "
+             "diff -r a b && ! diff -r a c");
+}
+END_TEST
+
+START_TEST(a_saved_plan_for_a_saved_profile_runs)
+{
+    write_text("g.berth", SCALE);
+    shell(0, "$berth devices --json >devices.json");
+    const char *plan = shell(0, "$berth plan g.berth --dim n=1000 --target devices.json "
+                                "--donate-inputs -o plan.json --json")
+                           .out;
+    const char *name =
+        json_string_value(json_object_get(json_object_get(json_of(plan), "target"), "name"));
+
+    HAS(shell(0, "$berth devices").out, name, "the default");
+    ck_assert_str_eq(
+        shell(0,
+              format("$berth plan g.berth --dim n=1000 --device '%s' --donate-inputs --json", name))
+            .out,
+        plan);
+    ck_assert_int_eq(
+        integer_at(counted_run("g.berth --plan plan.json --repeat 2"), "ceiling_bytes"),
+        integer_at(json_of(plan), "ceiling_bytes"));
+}
+END_TEST
+
+static const struct {
+    const char *command;
+    int status;
+    const char *message;
+} failures[] = {
+    {"$berth run g.berth --test-data data", 1, "\"a/b\" differs"},
+    {"$berth run g.berth --budget 100", 1, "short by"},
+    {"$berth run g.berth --plan plan.json --budget 100", 1, "short by"},
+    {"sed -i 's/\"offset\": [0-9]*/\"offset\": 0/' plan.json; $berth run g.berth --plan plan.json",
+     1, "overlap"},
+    {"echo 'output x' >>g.berth; $berth run g.berth --plan plan.json", 1, "another graph"},
+    {"$berth plan g.berth --align 64 -o plan.json; $berth run g.berth --plan plan.json", 1,
+     "alignment is 64"},
+    {"$berth run g.berth --plan plan.json --no-reuse", 2, "planned already"},
+    {"$berth run g.berth --input z=data/input_0.pb", 2, "no input \"z\""},
+    {"$berth run g.berth --input x=wide.npy", 2, "wide.npy: mismatched shapes: it holds f64[5]"},
+    {"$berth run g.berth --input x=data/input_0.pb --dim n=4", 2, "\"n\""},
+    {"head -c 100 wide.npy >cut.npy; $berth run g.berth --input x=cut.npy", 2, "cut.npy"},
+    {"rm data/output_0.pb; $berth run g.berth --test-data data", 2, "0 output_N.pb"},
+    {"rm data/input_0.pb; $berth run g.berth --test-data data", 2, "no input_0.pb"},
+    {"$berth run g.berth --test-data absent", 2, "absent"},
+    {"$berth run g.berth --output-dir wide.npy", 2, "wide.npy"},
+    {"$berth run g.berth --repeat 0", 2, "--repeat"},
+    {"$berth run g.berth --device abacus", 3, "no OpenCL device matches \"abacus\""},
+    {"mkdir none; unset OCL_ICD_FILENAMES; OCL_ICD_VENDORS=none $berth run g.berth", 3,
+     "no OpenCL device"},
+    {"mkdir none; unset OCL_ICD_FILENAMES; OCL_ICD_VENDORS=none $berth devices", 3,
+     "no OpenCL device"},
+};
+
+START_TEST(failures_have_their_status)
+{
+    write_text("g.berth", SCALE);
+    shell(0, "mkdir data && $berth plan g.berth --align 4096 -o plan.json");
+    write_input("data/input_0.pb", BERTH_F32);
+    write_input("data/output_0.pb", BERTH_F32);
+    write_input("wide.npy", BERTH_F64);
+    HAS(shell(failures[_i].status, failures[_i].command).err, failures[_i].message);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    ADD_LOOP(tests, the_examples_match_their_references, examples);
+    tcase_add_test(tests, the_c_example_checks_itself);
+    tcase_add_test(tests, several_arenas_run);
+    ADD_LOOP(tests, files_go_in_and_out_and_set_the_dims, formats);
+    tcase_add_test(tests, a_weight_comes_from_a_file_beside_its_graph);
+    tcase_add_test(tests, random_inputs_are_seeded_and_announced);
+    tcase_add_test(tests, a_saved_plan_for_a_saved_profile_runs);
+    ADD_LOOP(tests, failures_have_their_status, failures);
+}

@@ -1,0 +1,30 @@
+/* Running the berth command. */
+#ifndef TESTS_COMMAND_H
+#define TESTS_COMMAND_H
+
+#include "tests/support/support.h"
+
+#include <jansson.h>
+
+struct outcome {
+    const char *out;
+    const char *err;
+};
+
+/* Runs a shell command, in which $berth is the program, and expects its exit status. */
+struct outcome shell(int status, const char *command);
+
+/* Lasts until the test ends. */
+json_t *json_of(const char *text);
+
+/* The integer under `key`, which must be there. */
+int64_t integer_at(const json_t *object, const char *key);
+
+/* Runs `berth run`, and expects the plan, the ledger and a count from outside to agree. Returns its
+ * report. */
+json_t *counted_run(const char *arguments);
+
+/* Counted runs, with and without reuse, whose outputs must be the same bit for bit. */
+void expect_reuse_changes_nothing(const char *arguments);
+
+#endif
