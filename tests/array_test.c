@@ -106,7 +106,7 @@ START_TEST(comparison_names_the_worst_element)
     values[2] += 0.001;
     values[4] += 0.01;
     OK(berth_array_compare(a, b, 0, 0.011, &fault));
-    FAILS(berth_array_compare(a, b, 0, 1e-4, &fault), BERTH_MISMATCH, "[4]");
+    FAILS(berth_array_compare(a, b, 0, 1e-4, &fault), BERTH_MISMATCH, "2 of 7", "element 4");
     values[4] = (double)NAN;
     FAILS(berth_array_compare(a, b, 1, 1, &fault), BERTH_MISMATCH, "nan");
     FAILS(berth_array_compare(a, random_array(types[2]), 1, 1, &fault), BERTH_MISMATCH, "f64[7]",

@@ -57,7 +57,7 @@ static const struct {
     {PLAN "--dim n", 2, "NAME=VALUE"},
     {PLAN "--dim n=-1", 2, "negative"},
     {PLAN "--dim n=1", 2, "no dim \"n\""},
-    {PLAN "--target plan.json", 2, "plan.json"},
+    {PLAN "--target plan.json", 2, "plan.json: this is a plan"},
     {PLAN "-o absent/plan.json", 2, "absent/plan.json"},
     {PLAN ">/dev/full", 2, "standard output"},
     {"$berth plan absent.onnx", 2, "absent.onnx"},

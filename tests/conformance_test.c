@@ -2,6 +2,7 @@
 #include "tests/support/device.h"
 
 #include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -150,7 +150,7 @@ static cl_int three_platforms(cl_uint room, cl_platform_id *ids, cl_uint *out_co
 static cl_int one_device(cl_platform_id platform, cl_device_type type, cl_uint room,
                          cl_device_id *ids, cl_uint *out_count)
 {
-    disguise_device(platform_asked == 2 ? AS_GPU : AS_NARROW_CPU);
+    disguise_device(platform_asked == 2 ? AS_GPU : AS_SSE_CPU);
     *out_count = 1;
     return platform_asked++ == 0 ? CL_OUT_OF_HOST_MEMORY
                                  : clGetDeviceIDs(platform, type, room, ids, NULL);

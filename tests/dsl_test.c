@@ -112,7 +112,7 @@ static const struct {
     {"y : f32[4, 5] = relu(m)", 17, "declared as f32[4, 5]"},
     {"y = add(m, cast(m, to=i32))", 5, "i32"},
     {"y = softmax(m, axis=2)", 5, "axis"},
-    {"y = relu(m, speed=2)", 5, "speed"},
+    {"y = relu(m, speed=2)", 5, "speed", BERTH_UNSUPPORTED},
     {"y = conv(x)", 5, "missing"},
     {"y = opaque(x)", 5, "must be declared"},
     {"y : u8[4] = opaque(x) inplace(m)", 13, "not one of its operands"},

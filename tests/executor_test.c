@@ -15,7 +15,7 @@ static void expect_output(struct berth_executor *executor, float factor)
 
     OK(berth_executor_read_output(executor, "y", y, sizeof y, &fault));
     for (size_t i = 0; i < COUNT(y); i++)
-        ck_assert_float_eq(y[i], factor * counting[i]);
+        ck_assert_double_eq((double)y[i], (double)(factor * counting[i]));
 }
 
 static void run_on_counting(struct berth_executor *executor, float factor)
@@ -34,7 +34,7 @@ static enum berth_status bind(struct berth_executor *executor, const char *name,
 START_TEST(planned_bytes_are_the_bytes_held)
 {
     struct berth_runtime *runtime = runtime_of();
-    const struct berth_graph *graph = graph_of("state s : f32[4]\nweight w : f32[4] = [2]\ninput x "
+    const struct berth_graph *graph = graph_of("state s : f32[4]\nweight w : f32[4] = 2\ninput x "
                                                ": f32[4]\ns <- add(s, 1)\ny = mul(x, w)\noutput y");
     const struct berth_plan_info *info = berth_plan_info(plan_for(runtime, graph, (uint64_t)_i));
     struct berth_executor *executor = executor_of(runtime, graph, (uint64_t)_i);
@@ -92,7 +92,7 @@ START_TEST(a_state_counts_the_runs)
     for (int run = 1; run <= 3; run++)
         run_on_counting(executor, (float)run);
     OK(berth_executor_read_state(executor, "s", &s, sizeof s, &fault));
-    ck_assert_float_eq(s, 3);
+    ck_assert_double_eq((double)s, 3);
     OK(berth_executor_write_state(executor, "s", &(float){9}, sizeof s, &fault));
     run_on_counting(executor, 10);
     berth_executor_destroy(executor);

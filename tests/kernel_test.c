@@ -1,5 +1,5 @@
 /* Convolutions, pools and matrix products of random shapes, against plain loops. Each runs as
- * the kernels for this device, for a GPU, and for a CPU with narrow vectors. */
+ * the kernels for this device, for a GPU, and for CPUs with narrow vectors. */
 #include "tests/support/device.h"
 
 #include <inttypes.h>

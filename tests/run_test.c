@@ -61,8 +61,8 @@ START_TEST(files_go_in_and_out_and_set_the_dims)
         "");
     const struct berth_array *y = array_of(format("out/deep/a%%2Fb.%s", formats[_i]));
     for (uint64_t i = 0; i < 5; i++)
-        ck_assert_float_eq((float)berth_array_get(y, i),
-                           3 * (float)berth_array_get(array_of(input), i));
+        ck_assert_double_eq_tol(berth_array_get(y, i), 3 * berth_array_get(array_of(input), i),
+                                1e-6);
 }
 END_TEST
 

@@ -48,6 +48,8 @@ enum berth_status bth_target_from_json(const json_t *json, struct berth_target *
 static enum berth_status choose(const json_t *json, struct berth_target *out_target,
                                 struct berth_error *error)
 {
+    if (json_object_get(json, "steps"))
+        return BTH_BAD(error, "this is a plan, not a target; \"berth devices --json\" writes one");
     if (!json_is_array(json))
         return bth_target_from_json(json, out_target, error);
     if (json_array_size(json) == 0)

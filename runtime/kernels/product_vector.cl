@@ -9,6 +9,12 @@
 #define DEPTH 256
 #define MAX_TAPS 64 /* in one panel */
 
+/* Visits the first `width` lanes, each by a constant index. A plain loop may be vectorised wider
+ * than the vector itself, and LLVM 15 then loses its stores. */
+#define FOR_LANES(i, width)                                                                        \
+    UNROLLED_FOR (int i = 0; i < WIDTH; i++)                                                       \
+        if (i < (width))
+
 struct panel {
     vector rows[DEPTH][VECTORS];
     index tap_offsets[MAX_TAPS]; /* in a */
@@ -79,7 +85,7 @@ INLINE void copy_columns(vector (*rows)[VECTORS], int v, int count, const struct
         if (width == WIDTH && across == 1)
             x.all = LOAD_VECTOR(source + k * step);
         else
-            for (int i = 0; i < width; i++)
+            FOR_LANES (i, width)
                 x.each[i] = source[k * step + i * across];
         rows[k][v] = x.all;
     }
@@ -152,19 +158,24 @@ INLINE void store_row(const vector *sums, const struct panel *panel, const struc
 
         if (!panel->first && whole)
             x.all += LOAD_VECTOR(y + column);
-        for (int i = 0; !panel->first && !whole && i < width; i++)
-            x.each[i] += y[strip->y_offsets[v * WIDTH + i]];
+        else if (!panel->first)
+            FOR_LANES (i, width)
+                x.each[i] += y[strip->y_offsets[v * WIDTH + i]];
         if (panel->last) {
-            union lanes bias = {p->has_c ? *c : 0};
+            union lanes bias = {(vector)(p->has_c ? *c : 0)};
 
-            for (int i = 0; p->c_column && i < width; i++)
-                bias.each[i] = c[column + i];
+            if (p->c_column && width == WIDTH)
+                bias.all = LOAD_VECTOR(c + column);
+            else if (p->c_column)
+                FOR_LANES (i, width)
+                    bias.each[i] = c[column + i];
             x.all = alpha * x.all + beta * bias.all;
         }
         if (whole)
             STORE_VECTOR(y + column, x.all);
-        for (int i = 0; !whole && i < width; i++)
-            y[strip->y_offsets[v * WIDTH + i]] = x.each[i];
+        else
+            FOR_LANES (i, width)
+                y[strip->y_offsets[v * WIDTH + i]] = x.each[i];
     }
 }
 

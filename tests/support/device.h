@@ -22,7 +22,8 @@ struct buffer_count buffers_seen(void);
 enum disguise {
     AS_IT_IS,
     AS_GPU,
-    AS_NARROW_CPU,
+    AS_SSE_CPU,
+    AS_AVX_CPU,
     DISGUISES
 };
 void disguise_device(enum disguise disguise);
