@@ -118,7 +118,14 @@ else
 berth_SOURCES += cli/no_runtime.c
 endif
 
-## ---- Examples and documents ----
+## ---- The rest of the tarball ----
+
+EXTRA_DIST += README.md docs bootstrap bench/models.py bench/requirements.txt .ci/run \
+	.clang-format .clang-tidy pyproject.toml build-aux/lint.sh build-aux/lint-requirements.txt
+
+# It tells ./bootstrap that the generated files are there.
+dist-hook:
+	touch $(distdir)/.tarball
 
 EXTRA_DIST += examples/library.c examples/reference.py examples/pipeline/filters.cl \
 	examples/mlp/model.berth examples/residual_cnn/model.berth examples/pipeline/model.berth \
@@ -177,3 +184,11 @@ if RUNTIME
 	LD_LIBRARY_PATH="$(libdir)" ./installed-example
 CLEANFILES += installed-example
 endif
+
+lint: $(BUILT_SOURCES) config.h
+	$(SHELL) $(srcdir)/build-aux/lint.sh $(srcdir) -std=c11 -I. $(tests_libsupport_la_CPPFLAGS)
+
+distclean-local:
+	rm -rf lint-tools
+
+.PHONY: lint
