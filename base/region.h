@@ -33,11 +33,11 @@ void bth_region_free(struct bth_region *region);
     } while (0)
 
 #define BTH_NEW(pointer, region, count, error)                                                     \
-    BTH_KEEP(pointer, bth_region_alloc((region), (count), sizeof *(pointer)), error)
+    BTH_KEEP(pointer, bth_region_alloc((region), (count), sizeof(__typeof__(*(pointer)))), error)
 
 #define BTH_RESERVE(items, count, region, error)                                                   \
     do {                                                                                           \
-        void *grown = bth_region_grow((region), (items), (count), sizeof *(items));                \
+        void *grown = bth_region_grow((region), (items), (count), sizeof(__typeof__(*(items))));   \
         if (!grown)                                                                                \
             return BTH_NO_MEMORY(error);                                                           \
         (items) = grown;                                                                           \

@@ -122,12 +122,12 @@ START_TEST(short_floats_round_to_even)
 
     memcpy(berth_array_data(array), (float[]){2049, 2051, 65520, 0x1p-24F}, 16);
     OK(berth_array_convert(array, BERTH_F16, &half, &fault));
-    ck_assert_mem_eq(berth_array_data(keep_array(half)), ((uint16_t[]){0x6800, 0x6802, 0x7C00, 1}),
-                     8);
+    ck_assert(
+        !memcmp(berth_array_data(keep_array(half)), (uint16_t[]){0x6800, 0x6802, 0x7C00, 1}, 8));
     memcpy(berth_array_data(array), (float[]){257, 259, -1, 0}, 16);
     OK(berth_array_convert(array, BERTH_BF16, &brain, &fault));
-    ck_assert_mem_eq(berth_array_data(keep_array(brain)), ((uint16_t[]){0x4380, 0x4382, 0xBF80, 0}),
-                     8);
+    ck_assert(
+        !memcmp(berth_array_data(keep_array(brain)), (uint16_t[]){0x4380, 0x4382, 0xBF80, 0}, 8));
 }
 END_TEST
 

@@ -151,7 +151,8 @@ START_TEST(external_data_is_needed_only_for_its_values)
           "w.data", "truncated");
     write_bytes("w.data", values, sizeof values);
     OK(bth_folder_value(&folder, bth_graph_find(graph, "w"), &data, &fault));
-    ck_assert_mem_eq(data, values, sizeof values);
+    for (size_t i = 0; i < COUNT(values); i++)
+        ck_assert_float_eq(((const float *)data)[i], values[i]);
     bth_folder_free(&folder);
 }
 END_TEST

@@ -5,10 +5,10 @@ kernel void blur(global const char *in, ulong in_offset, global char *out, ulong
 {
     global const float *pixels = (global const float *)(in + in_offset);
     global float *result = (global float *)(out + out_offset);
-    const int x = get_global_id(0);
-    const int y = get_global_id(1);
-    const int width = get_global_size(0);
-    const int height = get_global_size(1);
+    const int x = (int)get_global_id(0);
+    const int y = (int)get_global_id(1);
+    const int width = (int)get_global_size(0);
+    const int height = (int)get_global_size(1);
     float sum = 0;
 
     for (int dy = -1; dy <= 1; dy++)

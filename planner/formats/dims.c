@@ -115,7 +115,7 @@ enum berth_status bth_dims_end(const struct bth_dims *dims, struct berth_error *
     const struct berth_graph *graph = dims->graph;
 
     for (size_t i = 0; i < dims->options->dim_count; i++) {
-        if (bth_dims_find(dims, dims->options->dims[i].name))
+        if (bth_names_find(&dims->defined_names, dims->options->dims[i].name) != BERTH_NONE)
             continue;
         bth_error_set(error, BERTH_BAD_INPUT, "the graph has no dim \"%s\"",
                       dims->options->dims[i].name);

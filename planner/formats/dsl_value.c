@@ -116,9 +116,11 @@ static enum berth_status parse_name_value(struct bth_parser *p, struct bth_value
     if (dim)
         BTH_TRY(set_number(p, integer_of(dim->value), value));
     value->argument.tensor = bth_graph_find(p->graph, token->text);
-    if (!dim && (token->kind == BTH_TOKEN_STRING || bth_dtype_from_name(token->text, &dtype)))
+    const bool is_text =
+        !dim && (token->kind == BTH_TOKEN_STRING || bth_dtype_from_name(token->text, &dtype));
+    if (is_text)
         value->argument.literal.text = token->text;
-    if (dim || value->argument.tensor || value->argument.literal.text || bth_token_is(token, "_"))
+    if (dim || value->argument.tensor || is_text || bth_token_is(token, "_"))
         return BERTH_OK;
     for (size_t i = 0; i < BTH_COUNT(constants); i++)
         if (bth_token_is(token, constants[i].name))

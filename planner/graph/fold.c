@@ -90,7 +90,7 @@ static enum berth_status evaluate(struct bth_folder *folder, const struct bth_te
     const void *value = tensor->source.kind == BTH_SOURCE_BYTES ? tensor->source.bytes : NULL;
     void *data = NULL;
 
-    if (node && bth_node_is_view(node))
+    if (node && node->inputs[0] && bth_node_is_view(node))
         value = folder->values[node->inputs[0]->index];
     if (!value) {
         enum berth_status status = allocate(folder, tensor->size, &data, error);

@@ -135,7 +135,7 @@ static uint64_t integer_result(const struct bth_node *node, bool is_signed, int6
     case BTH_SUB:
         return (uint64_t)a - (uint64_t)b;
     default:
-        return divide(node, is_signed, a, b);
+        return b ? divide(node, is_signed, a, b) : 0;
     }
 }
 

@@ -188,7 +188,7 @@ enum berth_status bth_lower_user(const struct bth_lowering *l)
 
     if (!user->source)
         BTH_TRY(bth_file_read(path, &file, &size, l->error));
-    const enum berth_status status = lower_source(l, path, file ? file : user->source);
+    const enum berth_status status = lower_source(l, path, user->source ? user->source : file);
     free(file);
     if (status != BERTH_OK)
         bth_error_prefix(l->error, "%s", path);
