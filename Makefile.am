@@ -121,7 +121,8 @@ endif
 ## ---- The rest of the tarball ----
 
 EXTRA_DIST += README.md docs bootstrap bench/models.py bench/requirements.txt .ci/run \
-	.clang-format .clang-tidy pyproject.toml build-aux/lint.sh build-aux/lint-requirements.txt
+	.clang-format .clang-tidy runtime/kernels/.clang-tidy pyproject.toml \
+	build-aux/lint.sh build-aux/lint-requirements.txt
 
 # It tells ./bootstrap that the generated files are there.
 dist-hook:

@@ -152,7 +152,7 @@ START_TEST(external_data_is_needed_only_for_its_values)
     write_bytes("w.data", values, sizeof values);
     OK(bth_folder_value(&folder, bth_graph_find(graph, "w"), &data, &fault));
     for (size_t i = 0; i < COUNT(values); i++)
-        ck_assert_float_eq(((const float *)data)[i], values[i]);
+        ck_assert(((const float *)data)[i] == values[i]);
     bth_folder_free(&folder);
 }
 END_TEST

@@ -175,6 +175,7 @@ INLINE void store_row(const vector *sums, const struct panel *panel, const struc
             STORE_VECTOR(y + column, x.all);
         else
             FOR_LANES (i, width)
+                /* NOLINTNEXTLINE(*.ArraySubscript): find_strip sets `count` offsets */
                 y[strip->y_offsets[v * WIDTH + i]] = x.each[i];
     }
 }

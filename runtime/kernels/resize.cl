@@ -68,7 +68,8 @@ INLINE struct taps taps_of(index position, index in, index out, float scale, flo
     if (in == out && scale == 1)
         return taps;
     const float at = source_of(position, in, out, scale);
-    const float first = TAPS == 1 ? nearest(at, scale) : floor(at) - (TAPS / 2 - 1);
+    const int before = TAPS / 2 - 1;
+    const float first = TAPS == 1 ? nearest(at, scale) : floor(at) - before;
     taps.count = TAPS;
     UNROLLED_FOR (int i = 0; i < TAPS; i++) {
         const index wanted = (index)first + i;
