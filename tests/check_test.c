@@ -58,7 +58,7 @@ END_TEST
 
 static const struct {
     const char *dsl;
-    struct edit edits[4];
+    struct edit edits[5];
     const char *cause;
     bool needs_graph;
 } unsafe[] = {
@@ -70,6 +70,22 @@ static const struct {
     {CHAIN, {{NULL, 0, "ceiling_bytes", "699"}}, "ceiling_bytes is 699"},
     {CHAIN, {{NULL, 0, "arena_bytes", "699"}}, "arena_bytes is 699"},
     {CHAIN, {{NULL, 0, "alignment", "128"}}, "alignment"},
+    {CHAIN, {{NULL, 0, "rounding_bytes", "5"}}, "rounding_bytes is 5"},
+    {CHAIN,
+     {{NULL, 0, "rounding_bytes", "5"}, {NULL, 0, "arena_bytes", "695"}},
+     "rounding_bytes is 5"},
+    {CHAIN,
+     {{"arenas", 0, "size", "750"},
+      {NULL, 0, "arena_bytes", "750"},
+      {NULL, 0, "ceiling_bytes", "750"},
+      {NULL, 0, "lower_bound_bytes", "750"}},
+     "no more than 700"},
+    {CHAIN, {{NULL, 0, "target", "{\"alignment\": 1, \"max_buffer_bytes\": 699}"}}, "own target"},
+    {"weight e : u8[0] = zeros\nweight w : u8[4] = 1\ny : u8[1] = opaque(e, w)\noutput y",
+     {{"tensors", 0, "arena", "1"},
+      {"tensors", 0, "offset", "0"},
+      {"tensors", 1, "alias_of", "\"e\""}},
+     "no alias of \"e\""},
     {CHAIN, {{"steps", 0, "inputs", "[\"b\"]"}}, "before that is made"},
     {CHAIN, {{"tensors", 1, "size", "399"}}, "400 in the graph", true},
     {CHAIN, {{"steps", 2, "inputs", "[\"x\"]"}}, "none of the graph's", true},

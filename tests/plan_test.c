@@ -25,6 +25,10 @@ static const struct {
     {X "v = reshape(x, [1, 25])\ny = add(neg(x), v)\noutput y", DONATE, 200},
     {X "y = transpose(reshape(x, [5, 5]))\noutput y", DONATE, 200},
     {X "y : f32[25] = opaque(x) inplace(x)\noutput y", DONATE, 100},
+    /* Of two results that may overwrite a larger operand, only the second gains by it. */
+    {X "a : u8[1] = opaque(x) inplace(x)\nb : u8[200] = opaque(a)\n"
+       "c : u8[199] = opaque(b, a) inplace(b)\noutput c",
+     DONATE, 201},
     /* Scratch lasts one step, and what nothing needs is dropped. */
     {X "a : u8[10] = opaque(x) scratch 300\ny : u8[10] = opaque(a) scratch 300\noutput y", DONATE,
      410},

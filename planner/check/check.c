@@ -110,6 +110,10 @@ static enum berth_status check_totals(const struct bth_checker *c)
     for (size_t i = 0; i < info->arena_count; i++) {
         if (c->plan->arenas[i].size == 0)
             return BTH_INVALID(c, "arena %zu is empty", i);
+        if (info->target->max_buffer_bytes &&
+            c->plan->arenas[i].size > info->target->max_buffer_bytes)
+            return BTH_INVALID(c, "arena %zu is above the largest buffer of the plan's own target",
+                               i);
         by_owner[c->plan->arenas[i].owner] += c->plan->arenas[i].size;
         by_owner[BERTH_OWNER_ALL] += c->plan->arenas[i].size;
     }
@@ -124,8 +128,15 @@ static enum berth_status check_totals(const struct bth_checker *c)
                                parts[i].stated, held);
         rounding -= held - parts[i].stated;
     }
-    if (info->lower_bound_bytes > info->arena_bytes)
-        return BTH_INVALID(c, "lower_bound_bytes is above arena_bytes");
+    if (rounding > 0 || (info->rounding_bytes > 0 && info->target->round_to_bytes == 0))
+        return BTH_INVALID(c,
+                           "rounding_bytes is %" PRIu64 ", more than the target adds to the arenas",
+                           info->rounding_bytes);
+    if (info->lower_bound_bytes > BTH_MIN(info->arena_bytes, c->plan->peak_bytes))
+        return BTH_INVALID(
+            c,
+            "lower_bound_bytes is %" PRIu64 ", but no more than %" PRIu64 " bytes are live at once",
+            info->lower_bound_bytes, BTH_MIN(info->arena_bytes, c->plan->peak_bytes));
     return BERTH_OK;
 }
 

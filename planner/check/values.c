@@ -90,6 +90,10 @@ static enum berth_status load(const struct run *r, size_t index)
             r->checker,
             "\"%s\" is there before the first step, but its lifetime starts at step %zu",
             tensor->name, tensor->lower);
+    if (tensor->size > 0 && tensor->alias_of != BERTH_NONE &&
+        !are_one_weight(r, index, tensor->alias_of))
+        return BTH_INVALID(r->checker, "\"%s\" has data of its own, so it is no alias of \"%s\"",
+                           tensor->name, r->tensors[tensor->alias_of].name);
     if (other != BERTH_NONE && !are_one_weight(r, index, other))
         return BTH_INVALID(r->checker,
                            "\"%s\" and \"%s\" overlap: both are there before the first step",

@@ -250,8 +250,6 @@ static enum berth_status read_figures(const struct reader *r, const json_t *root
 
 static enum berth_status read_plan(const struct reader *r, const json_t *root)
 {
-    uint64_t peak = 0;
-
     BTH_TRY(read_version(r, root));
     BTH_TRY(read_figures(r, root));
     BTH_TRY(read_dims(r, root));
@@ -261,7 +259,7 @@ static enum berth_status read_plan(const struct reader *r, const json_t *root)
     BTH_TRY(read_list(r, root, "tensors", BTH_REQUIRED, read_tensor));
     BTH_TRY(read_list(r, root, "tensors", BTH_REQUIRED, link_tensor));
     BTH_TRY(read_list(r, root, "steps", BTH_REQUIRED, read_step));
-    return bth_plan_measure(r->plan, &peak, r->error);
+    return bth_plan_measure(r->plan, r->error);
 }
 
 static enum berth_status parse(struct bth_bytes text, const char *path,

@@ -33,7 +33,7 @@ struct fact {
 
 struct pass {
     const struct bth_schedule *schedule;
-    enum bth_sharing sharing;
+    struct bth_sharing sharing;
     struct fact *facts;
     struct bth_aliases *result;
     struct bth_region *region;
@@ -247,12 +247,11 @@ static bool try_in_place(const struct pass *p, size_t step, size_t result)
         const struct bth_tensor *operand = node->inputs[slot];
 
         if (!operand || !may_overwrite(node, result, slot) || tensor->size > operand->size ||
-            (tensor->size < operand->size && p->sharing != BTH_SHARE_SHRINKING))
+            (tensor->size < operand->size && p->sharing.apart[tensor->index]))
             continue;
         const struct bth_tensor *storage = storage_of(p, operand);
         if (storage->state || storage->external || !is_free(p, step, result, storage))
             continue;
-        p->result->any_shrinks |= tensor->size < operand->size;
         join(p, tensor, storage, operand);
         return true;
     }
@@ -265,7 +264,7 @@ static void place(const struct pass *p, size_t step, size_t result)
     const struct bth_tensor *tensor = node->outputs[result];
     const struct bth_tensor *home = fact_of(p, tensor)->destiny.home;
     const bool bound = tensor->external || tensor->state;
-    const bool shares = p->sharing != BTH_SHARE_NOTHING && !bound;
+    const bool shares = p->sharing.on && !bound;
 
     if (shares && is_plain_view(node) && try_view(p, node))
         return;
@@ -297,7 +296,7 @@ static const char *why_declined(const struct pass *p, size_t step, size_t result
     const struct bth_tensor *storage = storage_of(p, operand);
     const struct bth_tensor *keeper = fact_of(p, storage)->keeper;
 
-    if (p->sharing == BTH_SHARE_NOTHING)
+    if (!p->sharing.on)
         return "aliases are turned off";
     if (storage->state || storage->external)
         return storage->state ? "it lies in a state" : "it lies in the caller's own buffer";
@@ -309,7 +308,7 @@ static const char *why_declined(const struct pass *p, size_t step, size_t result
         return "the result goes straight to its state, or to the caller's buffer";
     if (!(node->op->traits & BTH_USER))
         return "this operator cannot overwrite it";
-    if (tensor->size < operand->size && p->sharing != BTH_SHARE_SHRINKING)
+    if (tensor->size < operand->size && p->sharing.apart[tensor->index])
         return "the plan is smaller without it";
     return "another operand or result has the same bytes";
 }
@@ -342,7 +341,7 @@ static void place_declared(const struct pass *p, const struct bth_tensor *tensor
 {
     const struct bth_tensor *storage = tensor;
 
-    if (tensor->kind == BERTH_TENSOR_WEIGHT && p->sharing != BTH_SHARE_NOTHING) {
+    if (tensor->kind == BERTH_TENSOR_WEIGHT && p->sharing.on) {
         const struct bth_tensor *origin = bth_weight_origin(tensor);
         struct bth_alias *first = &p->result->tensors[origin->index];
 
@@ -351,7 +350,7 @@ static void place_declared(const struct pass *p, const struct bth_tensor *tensor
     join(p, tensor, storage, storage == tensor ? NULL : storage);
 }
 
-enum berth_status bth_find_aliases(const struct bth_schedule *schedule, enum bth_sharing sharing,
+enum berth_status bth_find_aliases(const struct bth_schedule *schedule, struct bth_sharing sharing,
                                    struct bth_region *region, struct bth_aliases *out_aliases,
                                    struct berth_error *error)
 {
@@ -363,7 +362,7 @@ enum berth_status bth_find_aliases(const struct bth_schedule *schedule, enum bth
     BTH_NEW(p.facts, region, graph->tensor_count, error);
     follow_views(&p);
     find_homes(&p);
-    if (sharing != BTH_SHARE_NOTHING)
+    if (sharing.on)
         pass_homes_back(&p);
     for (size_t i = 0; i < graph->tensor_count; i++)
         if (schedule->uses[i].planned &&

@@ -27,10 +27,9 @@ enum berth_status bth_schedule(const struct berth_graph *graph, bool donate_inpu
                                struct bth_region *region, struct bth_schedule *out_schedule,
                                struct berth_error *error);
 
-enum bth_sharing {
-    BTH_SHARE_NOTHING, /* but a state with its versions */
-    BTH_SHARE_SAME_SIZE,
-    BTH_SHARE_SHRINKING, /* a result may also overwrite a larger operand */
+struct bth_sharing {
+    bool on;           /* if not, only a state shares its bytes, with its versions */
+    const bool *apart; /* the results that may not overwrite a larger operand */
 };
 
 struct bth_alias {
@@ -42,10 +41,9 @@ struct bth_aliases {
     struct bth_alias *tensors;
     const char **notes; /* why each declined `inplace` was declined */
     size_t note_count;
-    bool any_shrinks;
 };
 
-enum berth_status bth_find_aliases(const struct bth_schedule *schedule, enum bth_sharing sharing,
+enum berth_status bth_find_aliases(const struct bth_schedule *schedule, struct bth_sharing sharing,
                                    struct bth_region *region, struct bth_aliases *out_aliases,
                                    struct berth_error *error);
 

@@ -5,6 +5,9 @@
 #include "planner/plan/plan.h"
 
 #include <math.h>
+#include <string.h>
+
+#define SINGLE_TRIES 6
 
 struct planner {
     struct berth_plan_options options;
@@ -81,37 +84,90 @@ static enum berth_status plan_with(struct planner *p, const struct bth_aliases *
     BTH_TRY(describe(p, aliases, plan));
     BTH_TRY(bth_list_tensors(&p->schedule, aliases, plan, &p->region, &storage_of, p->error));
     BTH_TRY(bth_lay_out(plan, storage_of, seconds, &p->region, p->error));
-    BTH_TRY(bth_plan_measure(plan, &plan->info.lower_bound_bytes, p->error));
+    BTH_TRY(bth_plan_measure(plan, p->error));
+    plan->info.lower_bound_bytes = plan->peak_bytes;
     plan->info.optimal = plan->info.arena_bytes == plan->info.lower_bound_bytes;
     return BERTH_OK;
 }
 
+/* What a result wastes of the larger operand that it overwrites, in bytes times steps. */
+static double waste(const struct planner *p, const struct bth_aliases *aliases, size_t index)
+{
+    const struct bth_tensor *tensor = p->schedule.graph->tensors[index];
+    const struct bth_tensor *of = aliases->tensors[index].of;
+    const struct bth_use *use = &p->schedule.uses[index];
+
+    if (!of || of->size <= tensor->size)
+        return 0;
+    return (double)(of->size - tensor->size) *
+           (double)(BTH_MIN(use->last, p->schedule.step_count) - use->first + 1);
+}
+
+/* The most wasteful result that is not yet `tried`, or BERTH_NONE. */
+static size_t most_wasteful(const struct planner *p, const struct bth_aliases *aliases,
+                            const bool *tried)
+{
+    size_t worst = BERTH_NONE;
+    double most = 0;
+
+    for (size_t i = 0; i < p->schedule.graph->tensor_count; i++) {
+        if (!tried[i] && waste(p, aliases, i) > most) {
+            most = waste(p, aliases, i);
+            worst = i;
+        }
+    }
+    return worst;
+}
+
+/* Plans again, with the results in `apart` kept off larger operands. The smaller plan is kept. */
+static enum berth_status try_apart(struct planner *p, const bool *apart, double seconds,
+                                   struct berth_plan **plans, bool *out_kept)
+{
+    struct bth_aliases aliases;
+
+    BTH_TRY(bth_find_aliases(&p->schedule, (struct bth_sharing){true, apart}, &p->region, &aliases,
+                             p->error));
+    BTH_TRY(plan_with(p, &aliases, seconds, &plans[1]));
+    *out_kept = plans[1]->info.arena_bytes < plans[0]->info.arena_bytes;
+    berth_plan_destroy(plans[!*out_kept]);
+    plans[0] = plans[*out_kept];
+    plans[1] = NULL;
+    return BERTH_OK;
+}
+
 /* A small result that overwrites a large operand keeps all of its place for as long as it lives.
- * That may cost more than it saves, so such a graph is planned both ways. */
+ * That may cost more than it saves, so the plan is tried without the most wasteful of them, one
+ * by one, and then without any. */
 static enum berth_status plan_best(struct planner *p, const struct berth_graph *graph,
                                    struct berth_plan **plans)
 {
     const uint64_t flags = p->options.flags;
     const bool shares = !(flags & (BERTH_PLAN_NO_REUSE | BERTH_PLAN_NO_ALIAS));
     struct bth_aliases aliases;
+    bool *apart = NULL;
+    bool *tried = NULL;
+    bool kept = false;
 
+    BTH_NEW(apart, &p->region, graph->tensor_count, p->error);
+    BTH_NEW(tried, &p->region, graph->tensor_count, p->error);
     BTH_TRY(
         bth_schedule(graph, flags & BERTH_PLAN_DONATE_INPUTS, &p->region, &p->schedule, p->error));
-    BTH_TRY(bth_find_aliases(&p->schedule, shares ? BTH_SHARE_SHRINKING : BTH_SHARE_NOTHING,
-                             &p->region, &aliases, p->error));
-    const double seconds = p->options.time_limit_seconds / (aliases.any_shrinks ? 2 : 1);
+    BTH_TRY(bth_find_aliases(&p->schedule, (struct bth_sharing){shares, apart}, &p->region,
+                             &aliases, p->error));
+    size_t next = most_wasteful(p, &aliases, tried);
+    const double seconds =
+        p->options.time_limit_seconds / (next == BERTH_NONE ? 1 : SINGLE_TRIES + 2);
     BTH_TRY(plan_with(p, &aliases, seconds, &plans[0]));
-    if (!aliases.any_shrinks || plans[0]->info.optimal)
+    if (next == BERTH_NONE)
         return BERTH_OK;
-    BTH_TRY(bth_find_aliases(&p->schedule, BTH_SHARE_SAME_SIZE, &p->region, &aliases, p->error));
-    BTH_TRY(plan_with(p, &aliases, seconds, &plans[1]));
-    if (plans[1]->info.arena_bytes < plans[0]->info.arena_bytes) {
-        struct berth_plan *worse = plans[0];
-
-        plans[0] = plans[1];
-        plans[1] = worse;
+    for (size_t i = 0; i < SINGLE_TRIES && next != BERTH_NONE && !plans[0]->info.optimal; i++) {
+        apart[next] = tried[next] = true;
+        BTH_TRY(try_apart(p, apart, seconds, plans, &kept));
+        apart[next] = kept;
+        next = most_wasteful(p, &aliases, tried);
     }
-    return BERTH_OK;
+    memset(apart, true, graph->tensor_count);
+    return plans[0]->info.optimal ? BERTH_OK : try_apart(p, apart, seconds, plans, &kept);
 }
 
 enum berth_status berth_plan_create(const struct berth_graph *graph,

@@ -52,7 +52,7 @@ static int larger_first(const void *left, const void *right, void *tensors)
 }
 
 static enum berth_status find_peak(struct berth_plan *plan, struct bth_region *scratch,
-                                   uint64_t *out_bytes, struct berth_error *error)
+                                   struct berth_error *error)
 {
     struct berth_plan_info *info = &plan->info;
     struct turn *turns = NULL;
@@ -71,11 +71,10 @@ static enum berth_status find_peak(struct berth_plan *plan, struct bth_region *s
         changes[turns[i].lower] += turns[i].bytes;
         changes[turns[i].upper] -= turns[i].bytes;
     }
-    *out_bytes = 0;
     for (size_t step = 0; step < bth_plan_horizon(plan); step++) {
         live += changes[step];
-        peak = live > *out_bytes ? step : peak;
-        *out_bytes = BTH_MAX(*out_bytes, live);
+        peak = live > plan->peak_bytes ? step : peak;
+        plan->peak_bytes = BTH_MAX(plan->peak_bytes, live);
     }
     info->peak_step = info->step_count > 0 ? peak : BERTH_NONE;
     for (size_t i = 0; i < info->tensor_count; i++)
@@ -87,8 +86,7 @@ static enum berth_status find_peak(struct berth_plan *plan, struct bth_region *s
     return BERTH_OK;
 }
 
-enum berth_status bth_plan_measure(struct berth_plan *plan, uint64_t *out_peak_bytes,
-                                   struct berth_error *error)
+enum berth_status bth_plan_measure(struct berth_plan *plan, struct berth_error *error)
 {
     struct berth_plan_info *info = &plan->info;
     struct bth_region scratch = {0};
@@ -105,7 +103,7 @@ enum berth_status bth_plan_measure(struct berth_plan *plan, uint64_t *out_peak_b
     }
     if (overflow)
         return BTH_BAD(error, "the sum of the buffers' sizes overflows");
-    const enum berth_status status = find_peak(plan, &scratch, out_peak_bytes, error);
+    const enum berth_status status = find_peak(plan, &scratch, error);
     bth_region_free(&scratch);
     return status;
 }

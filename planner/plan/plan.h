@@ -22,6 +22,7 @@ struct berth_plan {
     struct berth_plan_tensor *tensors;
     struct bth_names names; /* of tensors */
     struct berth_ledger *ledger;
+    uint64_t peak_bytes; /* the most that is live in the arena at one step */
 };
 
 /* The caller destroys the plan, also after a failure. */
@@ -39,8 +40,7 @@ static inline size_t bth_plan_horizon(const struct berth_plan *plan)
 }
 
 /* Works out what follows from the rest: the peak, the external bytes and the ledger. */
-enum berth_status bth_plan_measure(struct berth_plan *plan, uint64_t *out_peak_bytes,
-                                   struct berth_error *error);
+enum berth_status bth_plan_measure(struct berth_plan *plan, struct berth_error *error);
 
 /* Fills in the defaults, and checks the rest. `given` may be NULL. */
 enum berth_status bth_target_read(const struct berth_target *given, struct berth_target *out_target,
