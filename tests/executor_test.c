@@ -80,6 +80,17 @@ START_TEST(an_input_survives_unless_it_is_donated)
 }
 END_TEST
 
+START_TEST(gelu_vanishes_far_below_zero)
+{
+    struct berth_executor *executor = executor_of(
+        runtime_of(),
+        graph_of("input x : f32[4]\ny = gelu(mul(x, -60000), approximate=\"tanh\")\noutput y"), 0);
+
+    run_on_counting(executor, 0);
+    berth_executor_destroy(executor);
+}
+END_TEST
+
 START_TEST(a_state_counts_the_runs)
 {
     struct berth_executor *executor =
@@ -283,6 +294,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, planned_bytes_are_the_bytes_held, 0, BERTH_PLAN_NO_ALIAS + 1);
     tcase_add_test(tests, an_input_survives_unless_it_is_donated);
+    tcase_add_test(tests, gelu_vanishes_far_below_zero);
     tcase_add_test(tests, a_state_counts_the_runs);
     tcase_add_test(tests, the_callers_buffers_can_be_swapped);
     tcase_add_test(tests, the_callers_arena_serves_a_thousand_runs);

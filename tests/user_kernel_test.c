@@ -11,6 +11,7 @@ static enum berth_status create(const char *source, const char *clauses,
     const struct berth_graph *graph = graph_of(
         format("input x : f32[4]\ny : f32[4] = kernel(\"k.cl\", \"k\")(x) %s\noutput y", clauses));
 
+    write_text("beside.h", "#define SEVEN 7\n");
     if (source)
         write_text("k.cl", source);
     return berth_executor_create(runtime, graph, plan_for(runtime, graph, 0), NULL, out_executor,
@@ -39,6 +40,9 @@ static const struct {
      "  for (int i = 0; i < 4; i++) y[y_at / 4 + i] = s[s_at / 4 + 3 - i]; }",
      "global=[1] scratch 16",
      {4, 3, 2, 1}},
+    {"#include \"beside.h\"\nkernel void k(" TENSORS ") { " ELEMENT(y) " = SEVEN; }",
+     "",
+     {7, 7, 7, 7}},
 };
 
 START_TEST(kernels_get_their_arguments_and_sizes)

@@ -1,5 +1,7 @@
 #include "runtime/device/programs.h"
 
+#include "base/text.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,8 +20,23 @@ void bth_programs_free(struct bth_programs *programs)
     pthread_mutex_destroy(&programs->lock);
 }
 
+/* NVIDIA's compiler ignores the #line that name_file adds, so it counts one line too many. */
+static void append_log(const char *log, const char *path, struct berth_error *error)
+{
+    static const char unnamed[] = "<kernel>:";
+
+    for (const char *at = NULL; path && (at = strstr(log, unnamed));) {
+        char *end = NULL;
+        const long line = strtol(at + strlen(unnamed), &end, 10);
+
+        bth_error_append(error, "%.*s%s:%ld", (int)(at - log), log, path, line > 0 ? line - 1 : 0);
+        log = end;
+    }
+    bth_error_append(error, "%s", log);
+}
+
 static enum berth_status report_log(const struct bth_context *c, cl_program program,
-                                    struct berth_error *error)
+                                    const char *path, struct berth_error *error)
 {
     size_t size = 0;
 
@@ -30,19 +47,47 @@ static enum berth_status report_log(const struct bth_context *c, cl_program prog
     c->cl->GetProgramBuildInfo(program, c->device.about.id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
     for (size = strlen(log); size > 0 && log[size - 1] == '\n';)
         log[--size] = '\0';
-    bth_error_set(error, BERTH_BAD_INPUT, "the kernel does not compile:\n%s", log);
+    bth_error_set(error, BERTH_BAD_INPUT, "the kernel does not compile:\n");
+    append_log(log, path, error);
     free(log);
     return BERTH_BAD_INPUT;
 }
 
-/* The caller holds the lock. Warnings are off because some drivers print them. */
+/* The directive makes the compiler's messages name the user's file. */
+static enum berth_status name_file(struct bth_program_source source, char **out_text,
+                                   struct berth_error *error)
+{
+    struct bth_text text = {0};
+
+    if (source.path) {
+        bth_text_printf(&text, "#line 1 \"");
+        for (const char *c = source.path; *c; c++)
+            bth_text_add(&text, (unsigned char)*c < ' ' || strchr("\"\\?", *c) ? "_" : c, 1);
+        bth_text_printf(&text, "\"\n");
+    }
+    bth_text_printf(&text, "%s", source.text + bth_utf8_bom(source.text, strlen(source.text)));
+    return bth_text_finish(&text, out_text, error);
+}
+
+/* Warnings are off because some drivers print them. Drivers disagree on how to quote a folder, so
+ * only one that needs no quotes is searched for headers. NULL when memory runs out. */
+static const char *options_for(struct bth_programs *programs, const char *path)
+{
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    const bool plain = slash && path + strcspn(path, " \t\n\"'\\") > slash;
+
+    return bth_region_printf(
+        &programs->region, "-w -cl-kernel-arg-info%s%s%.*s",
+        programs->context->device.exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
+        plain ? " -I " : "", plain ? (int)(slash + 1 - path) : 0, plain ? path : "");
+}
+
+/* The caller holds the lock. */
 static enum berth_status find_or_build(struct bth_programs *programs, const char *source,
-                                       cl_program *out_program, struct berth_error *error)
+                                       const char *path, cl_program *out_program,
+                                       struct berth_error *error)
 {
     const struct bth_context *c = programs->context;
-    const char *options = c->device.exact_division
-                              ? "-w -cl-kernel-arg-info -cl-fp32-correctly-rounded-divide-sqrt"
-                              : "-w -cl-kernel-arg-info";
     const size_t known = bth_names_find(&programs->sources, source);
     cl_int code = CL_SUCCESS;
 
@@ -50,16 +95,17 @@ static enum berth_status find_or_build(struct bth_programs *programs, const char
         *out_program = programs->items[known];
         return BERTH_OK;
     }
+    const char *options = options_for(programs, path);
     void *items =
         bth_region_grow(&programs->region, programs->items, programs->count, sizeof(cl_program));
-    if (!items)
+    if (!options || !items)
         return BTH_NO_MEMORY(error);
     programs->items = items;
     cl_program program = c->cl->CreateProgramWithSource(c->context, 1, &source, NULL, &code);
     BTH_CL(code, "create a program", error);
     code = c->cl->BuildProgram(program, 1, &c->device.about.id, options, NULL, NULL);
     enum berth_status status = code == CL_BUILD_PROGRAM_FAILURE
-                                   ? report_log(c, program, error)
+                                   ? report_log(c, program, path, error)
                                    : bth_driver_status(code, "build a program", error);
     if (status == BERTH_OK)
         status = bth_names_put(&programs->sources, source, programs->count, error);
@@ -70,16 +116,19 @@ static enum berth_status find_or_build(struct bth_programs *programs, const char
     return status;
 }
 
-enum berth_status bth_programs_kernel(struct bth_programs *programs, const char *source,
-                                      const char *name, cl_kernel *out_kernel,
-                                      struct berth_error *error)
+enum berth_status bth_programs_kernel(struct bth_programs *programs,
+                                      struct bth_program_source source, const char *name,
+                                      cl_kernel *out_kernel, struct berth_error *error)
 {
     cl_program program = NULL;
     cl_int code = CL_SUCCESS;
+    char *text = NULL;
 
+    BTH_TRY(name_file(source, &text, error));
     pthread_mutex_lock(&programs->lock);
-    const enum berth_status status = find_or_build(programs, source, &program, error);
+    const enum berth_status status = find_or_build(programs, text, source.path, &program, error);
     pthread_mutex_unlock(&programs->lock);
+    free(text);
     BTH_TRY(status);
     *out_kernel = programs->context->cl->CreateKernel(program, name, &code);
     if (code == CL_INVALID_KERNEL_NAME)

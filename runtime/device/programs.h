@@ -19,10 +19,15 @@ struct bth_programs {
 void bth_programs_init(struct bth_programs *programs, const struct bth_context *context);
 void bth_programs_free(struct bth_programs *programs);
 
+struct bth_program_source {
+    const char *text;
+    const char *path; /* of a user's file, for messages and for what it includes; or NULL */
+};
+
 /* The caller releases the kernel. BERTH_BAD_INPUT, with the compiler's log, if the source does not
  * build or has no such kernel. */
-enum berth_status bth_programs_kernel(struct bth_programs *programs, const char *source,
-                                      const char *name, cl_kernel *out_kernel,
-                                      struct berth_error *error);
+enum berth_status bth_programs_kernel(struct bth_programs *programs,
+                                      struct bth_program_source source, const char *name,
+                                      cl_kernel *out_kernel, struct berth_error *error);
 
 #endif

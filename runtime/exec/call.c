@@ -122,7 +122,8 @@ static enum berth_status add_launches(const struct bth_lowering *l,
 
     for (int64_t visit = 0; items > 0 && visit < bth_walk_count(&call->outer); visit++) {
         struct bth_launch *launch = NULL;
-        const enum berth_status status = bth_add_launch(l, source, call->name, &launch);
+        const enum berth_status status =
+            bth_add_launch(l, (struct bth_program_source){source, NULL}, call->name, &launch);
 
         /* The user cannot mend a kernel of berth's. */
         if (status == BERTH_BAD_INPUT && l->error)

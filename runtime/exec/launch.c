@@ -21,8 +21,8 @@ cl_int bth_launch_enqueue(const struct bth_context *context, const struct bth_la
         launch->local[0] ? launch->local : NULL, 0, NULL, NULL);
 }
 
-enum berth_status bth_add_launch(const struct bth_lowering *l, const char *source, const char *name,
-                                 struct bth_launch **out_launch)
+enum berth_status bth_add_launch(const struct bth_lowering *l, struct bth_program_source source,
+                                 const char *name, struct bth_launch **out_launch)
 {
     struct berth_executor *executor = l->setup->executor;
     cl_kernel kernel = NULL;

@@ -35,8 +35,8 @@ static inline size_t bth_planned(const struct bth_setup *setup, const struct bth
 /* ---- launch.c ---- */
 
 /* Adds a launch of the kernel `name` in `source`. The pointer lasts until the next is added. */
-enum berth_status bth_add_launch(const struct bth_lowering *l, const char *source, const char *name,
-                                 struct bth_launch **out_launch);
+enum berth_status bth_add_launch(const struct bth_lowering *l, struct bth_program_source source,
+                                 const char *name, struct bth_launch **out_launch);
 
 /* Passes one of the plan's tensors, from `offset` bytes in, as two arguments. BERTH_NONE and an
  * empty tensor are a null buffer. */

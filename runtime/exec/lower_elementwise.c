@@ -157,7 +157,9 @@ static const char *chosen_expression(const struct bth_node *node)
     if (strncmp(node->op->name, "Cast", strlen("Cast")) == 0)
         return cast_expression(node->inputs[0]->type.dtype, node->outputs[0]->type.dtype);
     if (strcmp(node->op->name, "Gelu") == 0 && *(const size_t *)node->params)
-        return "0.5f * a * (1 + tanh(0.7978845608f * (a + 0.044715f * a * a * a)))";
+        return "a / (1 + exp(-1.5957691216f * (a + 0.044715f * a * a * a)))" /* tanh may never reach
+                                                                                -1 */
+            ;
     return NULL;
 }
 

@@ -152,29 +152,13 @@ static enum berth_status set_work_size(const struct bth_lowering *l, struct bth_
     return BERTH_OK;
 }
 
-/* The directive makes the compiler's messages name the user's file. */
-static enum berth_status name_source(const char *path, const char *text, char **out_source,
-                                     struct berth_error *error)
-{
-    struct bth_text source = {0};
-
-    bth_text_printf(&source, "#line 1 \"");
-    for (const char *c = path; *c; c++)
-        bth_text_add(&source, (unsigned char)*c < ' ' || strchr("\"\\?", *c) ? "_" : c, 1);
-    bth_text_printf(&source, "\"\n%s", text + bth_utf8_bom(text, strlen(text)));
-    return bth_text_finish(&source, out_source, error);
-}
-
 static enum berth_status lower_source(const struct bth_lowering *l, const char *path,
                                       const char *text)
 {
     struct bth_launch *launch = NULL;
-    char *source = NULL;
 
-    BTH_TRY(name_source(path, text, &source, l->error));
-    const enum berth_status status = bth_add_launch(l, source, l->node->kernel->name, &launch);
-    free(source);
-    BTH_TRY(status);
+    BTH_TRY(
+        bth_add_launch(l, (struct bth_program_source){text, path}, l->node->kernel->name, &launch));
     BTH_TRY(pass_arguments(l, launch->kernel));
     return set_work_size(l, launch);
 }
