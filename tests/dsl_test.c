@@ -93,6 +93,8 @@ static const struct {
     {"y = relu(x) x", 13, "the end of the line"},
     {"y = relu(x", 9, "never closed"},
     {"y = relu(x) $", 13, "$"},
+    {"y = gather(x, [700])", 5, "index 700 is out of range"},
+    {"weight r : u8[4] = random(1, 0, 257)", 8, "does not fit u8"},
     {"y = \"unfinished", 5, "quote"},
     {"inptu y : f32[2]", 1, "unknown statement \"inptu\""},
     {"input y : f33[2]", 11, "unknown type \"f33\""},

@@ -8,7 +8,18 @@ static struct bth_port port_of(const char *name, struct bth_tensor *tensor, bool
     return (struct bth_port){{name, tensor->type, tensor->size, external}, tensor};
 }
 
-static enum berth_status check_range(const struct bth_source *source, struct berth_error *error)
+static bool holds(enum berth_dtype dtype, double value)
+{
+    const bool real = bth_dtype_is(dtype, BTH_FLOAT);
+    uint64_t element = 0;
+
+    bth_store_real(dtype, &element, 0, real ? value : floor(value));
+    const double stored = bth_load_real(dtype, &element, 0);
+    return real ? isfinite(stored) : stored == floor(value);
+}
+
+static enum berth_status check_range(const struct bth_source *source, enum berth_dtype dtype,
+                                     struct berth_error *error)
 {
     const bool by_type = source->low == 0 && source->high == 0;
 
@@ -16,6 +27,10 @@ static enum berth_status check_range(const struct bth_source *source, struct ber
         !(source->low < source->high && isfinite(source->high - source->low)))
         return BTH_BAD(error, "the range of random values, [%g, %g), is empty or endless",
                        source->low, source->high);
+    if (source->kind == BTH_SOURCE_RANDOM && !by_type &&
+        !(holds(dtype, source->low) && holds(dtype, nextafter(source->high, source->low))))
+        return BTH_BAD(error, "the range of random values, [%g, %g), does not fit %s", source->low,
+                       source->high, berth_dtype_name(dtype));
     return BERTH_OK;
 }
 
@@ -28,9 +43,9 @@ enum berth_status bth_graph_declare(struct berth_graph *graph,
                                                                         : NULL;
     struct bth_tensor *tensor = NULL;
 
-    BTH_TRY(check_range(&declaration->source, error));
     BTH_TRY(bth_tensor_make(graph, declaration->name, declaration->generated, &declaration->type,
                             &tensor, error));
+    BTH_TRY(check_range(&declaration->source, declaration->type.dtype, error));
     tensor->kind = declaration->kind;
     tensor->source = declaration->source;
     tensor->external = declaration->external;

@@ -176,7 +176,7 @@ enum berth_status bth_constant_value(struct berth_graph *graph, const struct bth
 {
     if (tensor->kind != BERTH_TENSOR_WEIGHT)
         return BTH_FAIL(error, BERTH_UNSUPPORTED,
-                        "\"%s\" must be a constant: a value that is known only in a run is "
+                        "\"%s\" must be a constant: a value that a step computes in the run is "
                         "unsupported here",
                         tensor->name);
     return bth_folder_value(graph->folder, tensor, out_data, error);

@@ -5,6 +5,30 @@
 #include <math.h>
 #include <string.h>
 
+#define MAX_CHECKED_BYTES 65536 /* of constant indices; planning reads no large weight */
+
+static enum berth_status check_index(int64_t index, int64_t length, struct berth_error *error)
+{
+    if (index < -length || index >= length)
+        return BTH_BAD(error, "index %" PRId64 " is out of range for an axis of %" PRId64, index,
+                       length);
+    return BERTH_OK;
+}
+
+/* Indices whose values are not at hand are clamped in the run. */
+static enum berth_status check_known_indices(const struct bth_inference *in, int64_t length)
+{
+    const struct bth_tensor *indices = in->node->inputs[1];
+    const void *values = NULL;
+
+    if (indices->size > MAX_CHECKED_BYTES ||
+        bth_constant_value(in->graph, indices, &values, NULL) != BERTH_OK)
+        return BERTH_OK;
+    for (int64_t i = 0; i < bth_type_count(&indices->type); i++)
+        BTH_TRY(check_index(bth_load_integer(indices->type.dtype, values, i), length, in->error));
+    return BERTH_OK;
+}
+
 enum berth_status bth_infer_gather(const struct bth_inference *in)
 {
     const struct berth_type *x = bth_operand(in, 0);
@@ -28,7 +52,7 @@ enum berth_status bth_infer_gather(const struct bth_inference *in)
     BTH_PARAMS(gather, in);
     *gather = (struct bth_gather){bth_type_span(x, 0, axis), x->dims[axis],
                                   bth_type_span(x, axis + 1, x->rank)};
-    return BERTH_OK;
+    return check_known_indices(in, gather->length);
 }
 
 enum berth_status bth_fold_gather(const struct bth_folding *fold)
@@ -41,9 +65,7 @@ enum berth_status bth_fold_gather(const struct bth_folding *fold)
     for (int64_t i = 0; i < gather->outer * count; i++) {
         const int64_t index = bth_load_integer(indices->dtype, fold->inputs[1], i % count);
 
-        if (index < -gather->length || index >= gather->length)
-            return BTH_BAD(fold->error, "index %" PRId64 " is out of range for an axis of %" PRId64,
-                           index, gather->length);
+        BTH_TRY(check_index(index, gather->length, fold->error));
         const int64_t from =
             i / count * gather->length + (index < 0 ? index + gather->length : index);
         memcpy((char *)fold->output + (size_t)i * row,
