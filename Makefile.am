@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) -I$(srcdir)/include \
 	-isystem generated -isystem $(srcdir)/generated \
-	$(JANSSON_CFLAGS) $(PROTOBUF_C_CFLAGS) $(OPENCL_CFLAGS)
+	$(JANSSON_CFLAGS) $(PROTOBUF_C_CFLAGS) $(OPENCL_CFLAGS) $(XXHASH_CFLAGS)
 AM_CFLAGS = -std=c11 $(WARNING_CFLAGS) $(PTHREAD_CFLAGS)
 LIBRARY_FLAGS = -version-info $(BERTH_LT_VERSION) -no-undefined -Wl,-Bsymbolic-functions
 
@@ -15,11 +15,12 @@ EXTRA_DIST = LICENSE build-aux/embed.sh planner/berth-plan.sym runtime/berth.sym
 ## ---- libberth-plan ----
 
 pkginclude_HEADERS = include/berth/array.h include/berth/base.h include/berth/graph.h \
-	include/berth/ledger.h include/berth/plan.h include/berth/planner.h include/berth/target.h
+	include/berth/ledger.h include/berth/lifetimes.h include/berth/plan.h \
+	include/berth/planner.h include/berth/target.h
 
 libberth_plan_la_SOURCES = \
 	base/checked.h base/clock.h base/error.c base/error.h base/file.c base/file.h \
-	base/ledger.c base/ledger.h base/names.c base/names.h base/options.c base/options.h \
+	base/ledger.c base/ledger.h base/list.h base/names.c base/names.h base/options.c base/options.h \
 	base/random.h base/region.c base/region.h base/size.c base/text.c base/text.h \
 	planner/graph/apply.c planner/graph/array.c planner/graph/bind.c planner/graph/build.h \
 	planner/graph/builder.c planner/graph/declare.c planner/graph/fold.c \
@@ -31,6 +32,7 @@ libberth_plan_la_SOURCES = \
 	planner/graph/rule_view.c planner/graph/rule_window.c planner/graph/rules.c \
 	planner/graph/rules.h planner/graph/stand_in.c planner/graph/stand_in.h \
 	planner/graph/type.c planner/graph/type.h planner/graph/walk.c planner/graph/walk.h \
+	planner/formats/csv.c planner/formats/csv.h planner/formats/lifetimes_read.c \
 	planner/formats/array_file.c planner/formats/dims.c planner/formats/dims.h \
 	planner/formats/dsl.c planner/formats/dsl_call.c planner/formats/dsl_lexer.c \
 	planner/formats/dsl_lexer.h planner/formats/dsl_parser.h planner/formats/dsl_value.c \
@@ -43,7 +45,7 @@ libberth_plan_la_SOURCES = \
 	planner/passes/alias.c planner/passes/layout.c planner/passes/lifetimes.c \
 	planner/passes/passes.h planner/passes/planner.c planner/passes/schedule.c \
 	planner/pack/pack.c planner/pack/pack.h planner/pack/sections.c planner/pack/sections.h \
-	planner/pack/skyline.c planner/pack/skyline.h \
+	planner/pack/lifetimes.c planner/pack/lifetimes.h planner/pack/skyline.c planner/pack/skyline.h \
 	planner/plan/budget.c planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h \
 	planner/plan/target.c \
 	planner/check/check.c planner/check/check.h planner/check/graph_match.c \
@@ -78,8 +80,10 @@ if RUNTIME
 lib_LTLIBRARIES += libberth.la
 noinst_LTLIBRARIES += libruntime.la
 pkgconfig_DATA += berth.pc
-pkginclude_HEADERS += include/berth/berth.h include/berth/device.h include/berth/executor.h \
-	include/berth/runtime.h
+pkginclude_HEADERS += \
+	include/berth/arena.h include/berth/berth.h include/berth/buffer.h include/berth/cache.h \
+	include/berth/device.h include/berth/executor.h include/berth/measure.h \
+	include/berth/resident.h include/berth/runtime.h include/berth/transfer.h
 endif
 
 # Tests link this, to put a faulty driver under it.
@@ -87,8 +91,16 @@ libruntime_la_SOURCES = \
 	runtime/device/context.c runtime/device/context.h runtime/device/describe.c \
 	runtime/device/device.h runtime/device/driver.c runtime/device/driver.h \
 	runtime/device/list.c runtime/device/programs.c runtime/device/programs.h \
-	runtime/memory/blocks.c runtime/memory/blocks.h runtime/memory/reaper.c \
-	runtime/memory/reaper.h runtime/memory/runtime.c runtime/memory/runtime.h \
+	runtime/memory/arena.c runtime/memory/buffer.c runtime/memory/buffer.h \
+	runtime/memory/cache.c runtime/memory/collect.c runtime/memory/copy.c runtime/memory/copy.h \
+	runtime/memory/driver_memory.c runtime/memory/fence.c runtime/memory/fence.h \
+	runtime/memory/grant.c runtime/memory/handles.c runtime/memory/handles.h \
+	runtime/memory/heap.c runtime/memory/heap.h runtime/memory/host.c runtime/memory/host.h \
+	runtime/memory/keepers.h runtime/memory/lock.c runtime/memory/measure.c \
+	runtime/memory/memory.c runtime/memory/memory.h runtime/memory/pool.c runtime/memory/pool.h \
+	runtime/memory/reaper.c runtime/memory/reaper.h runtime/memory/resident.c \
+	runtime/memory/room.c runtime/memory/runtime.c runtime/memory/runtime.h \
+	runtime/memory/staging.c runtime/memory/storage.c runtime/memory/transfer.c \
 	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/executor.c \
 	runtime/exec/executor.h runtime/exec/gates.c runtime/exec/launch.c runtime/exec/lower.c \
 	runtime/exec/lower.h runtime/exec/lower_elementwise.c runtime/exec/lower_move.c \
@@ -96,6 +108,7 @@ libruntime_la_SOURCES = \
 	runtime/exec/lower_window.c runtime/exec/weights.c \
 	runtime/kernels/sources.h
 nodist_libruntime_la_SOURCES = generated/kernels.c
+libruntime_la_LIBADD = $(XXHASH_LIBS)
 
 libberth_la_SOURCES =
 libberth_la_LIBADD = libruntime.la libberth-plan.la $(OPENCL_LIBS) $(PTHREAD_LIBS) -lm
@@ -112,11 +125,20 @@ berth_SOURCES = cli/check.c cli/commands.h cli/main.c cli/options.c cli/options.
 	cli/planning.c cli/report.c cli/report.h cli/summary.c
 berth_LDADD = libberth-plan.la $(JANSSON_LIBS)
 if RUNTIME
-berth_SOURCES += cli/devices.c cli/run.c cli/run.h cli/run_data.c cli/run_report.c
+berth_SOURCES += cli/devices.c cli/replay.c cli/run.c cli/run.h cli/run_data.c cli/run_report.c
 berth_LDADD += libberth.la $(OPENCL_LIBS)
 else
 berth_SOURCES += cli/no_runtime.c
 endif
+
+## ---- Benchmarks, for `make bench` ----
+
+EXTRA_PROGRAMS = bench/pool
+bench_pool_LDADD = libberth.la libberth-plan.la $(OPENCL_LIBS) -ldl -lm
+CLEANFILES += $(EXTRA_PROGRAMS)
+
+bench: all
+	$(MAKE) $(AM_MAKEFLAGS) $(EXTRA_PROGRAMS)
 
 ## ---- The rest of the tarball ----
 
@@ -135,7 +157,7 @@ EXTRA_DIST += examples/library.c examples/reference.py examples/pipeline/filters
 ## ---- Tests ----
 
 EXTRA_DIST += tests/stored
-AM_CPPFLAGS += $(CHECK_CFLAGS)
+AM_CPPFLAGS += $(CHECK_CFLAGS) $(CLBLAST_CFLAGS)
 
 # Only the tests' programs take this default.
 LDADD = tests/libsupport.la libberth-plan.la $(CHECK_LIBS) $(JANSSON_LIBS) -lm
@@ -158,6 +180,7 @@ tests_executor_test_LDADD = $(DEVICE_LDADD)
 tests_kernel_test_LDADD = $(DEVICE_LDADD)
 tests_user_kernel_test_LDADD = $(DEVICE_LDADD)
 examples_library_LDADD = libberth.la libberth-plan.la
+examples_clblast_LDADD = $(examples_library_LDADD) $(CLBLAST_LIBS)
 
 if HAVE_CHECK
 check_LTLIBRARIES = tests/libsupport.la
@@ -168,6 +191,9 @@ check_LTLIBRARIES += tests/libdevice.la tests/count_buffers.la
 check_PROGRAMS += examples/library
 TESTS += tests/conformance_test tests/kernel_test tests/models_test tests/executor_test \
 	tests/driver_test tests/user_kernel_test tests/run_test
+if HAVE_CLBLAST
+TESTS += examples/clblast
+endif
 endif
 TESTS += tests/array_test tests/base_test tests/builder_test tests/check_test tests/command_test \
 	tests/dsl_test tests/onnx_test tests/pack_test tests/plan_test
@@ -192,4 +218,4 @@ lint: $(BUILT_SOURCES) config.h
 distclean-local:
 	rm -rf lint-tools
 
-.PHONY: lint
+.PHONY: bench lint

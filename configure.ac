@@ -35,11 +35,17 @@ AS_IF([test "$enable_runtime" != no], [
     PKG_CHECK_MODULES([OPENCL], [OpenCL], [],
         [AC_MSG_ERROR([the OpenCL loader is missing (Debian: ocl-icd-opencl-dev).
 To build the planner alone, use --disable-runtime.])])
+    PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8], [],
+        [AC_MSG_ERROR([xxHash is missing (Debian: libxxhash-dev)])])
 ])
 AM_CONDITIONAL([RUNTIME], [test "$enable_runtime" != no])
 
 PKG_CHECK_MODULES([CHECK], [check >= 0.12], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+
+dnl Only one example uses it.
+PKG_CHECK_MODULES([CLBLAST], [clblast], [have_clblast=yes], [have_clblast=no])
+AM_CONDITIONAL([HAVE_CLBLAST], [test "$have_clblast" = yes])
 
 AC_CONFIG_FILES([Makefile berth-plan.pc berth.pc])
 AC_OUTPUT

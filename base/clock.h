@@ -12,4 +12,13 @@ static inline double bth_clock_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+/* The same clock, a short while from now, for a wait on a condition. */
+static inline struct timespec bth_clock_after(double seconds)
+{
+    const double then = bth_clock_seconds() + seconds;
+    const time_t whole = (time_t)then;
+
+    return (struct timespec){whole, (long)((then - (double)whole) * 1e9)};
+}
+
 #endif

@@ -24,6 +24,9 @@ const char *berth_status_name(enum berth_status status)
         [BERTH_NO_DEVICE] = "no device",
         [BERTH_DEVICE_NO_MEMORY] = "out of device memory",
         [BERTH_DEVICE_FAILED] = "device failed",
+        [BERTH_TIMED_OUT] = "timed out",
+        [BERTH_NOT_FOUND] = "not found",
+        [BERTH_LEAKED] = "leaked",
     };
 
     return (size_t)status < BTH_COUNT(names) ? names[status] : "unknown status";

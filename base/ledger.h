@@ -1,28 +1,45 @@
-/* Writing to a ledger. Every function is thread-safe.
+/* Writing to a ledger. The caller holds its lock, which also guards the bookkeeping of a runtime:
+ * so a snapshot never shows half of a change, and a request takes one lock.
  *
- * A buffer is reserved before the driver creates it, so that the ceiling holds at every instant,
- * and refunded after the driver has freed it:
+ * Bytes are reserved before the driver creates a cl_mem, and refunded after it has freed it, so
+ * the ceiling holds at every instant:
  *
- *     reserve -> commit -> [retire] -> refund
- *             -> cancel, if the driver refused
+ *     reserve -> create -> (allocate -> free, or retire -> reclaim)... -> release
  */
 #ifndef BTH_BASE_LEDGER_H
 #define BTH_BASE_LEDGER_H
 
+#include "base/checked.h"
 #include "base/error.h"
 
 #include <berth/ledger.h>
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 #define BTH_OWNER_COUNT (BERTH_OWNER_STAGING + 1)
 
-enum bth_holding {
-    BTH_LIVE,
-    BTH_RETIRED,
+struct berth_ledger {
+    pthread_mutex_t *lock; /* points at `mutex`, so that a const ledger can be locked */
+    pthread_mutex_t mutex; /* recursive, so that a hook can read the ledger */
+    uint64_t ceiling_bytes;
+    uint64_t reserved_bytes;
+    berth_event_hook *hook;
+    void *hook_context;
+    struct berth_ledger_snapshot accounts[BTH_OWNER_COUNT];
+    /* The host's memory. These need no lock. */
+    _Atomic uint64_t host_allocations;
+    _Atomic uint64_t host_allocated_bytes;
+    _Atomic uint64_t host_bytes;
 };
 
-enum bth_direction {
-    BTH_UPLOAD,
-    BTH_DOWNLOAD,
+struct bth_posting {
+    enum berth_event_kind kind;
+    enum berth_owner owner;
+    uint64_t bytes;
+    const char *label;
+    bool pooled; /* while they are idle, the bytes are the pool's */
+    bool partly; /* a reclaim leaves some of the buffer retired */
 };
 
 /* A ceiling of 0 is none. */
@@ -30,18 +47,108 @@ enum berth_status bth_ledger_create(uint64_t ceiling_bytes, struct berth_ledger 
                                     struct berth_error *error);
 void bth_ledger_destroy(struct berth_ledger *ledger);
 
-/* BERTH_DOES_NOT_FIT, saying who holds what, if the bytes would pass the ceiling. */
-enum berth_status bth_ledger_reserve(struct berth_ledger *ledger, uint64_t bytes,
-                                     struct berth_error *error);
-void bth_ledger_cancel(struct berth_ledger *ledger, uint64_t bytes);
+void bth_ledger_reset_peaks(struct berth_ledger *ledger);
 
-/* The reserved bytes are now one live buffer. */
-void bth_ledger_commit(struct berth_ledger *ledger, enum berth_owner owner, uint64_t bytes);
-void bth_ledger_retire(struct berth_ledger *ledger, enum berth_owner owner, uint64_t bytes);
-void bth_ledger_refund(struct berth_ledger *ledger, enum berth_owner owner, enum bth_holding from,
-                       uint64_t bytes);
+/* Adds who holds what to the message. */
+void bth_ledger_explain(const struct berth_ledger *ledger, struct berth_error *error);
 
-void bth_ledger_transfer(struct berth_ledger *ledger, enum berth_owner owner,
-                         enum bth_direction direction, uint64_t bytes);
+static inline uint64_t bth_ledger_room(const struct berth_ledger *ledger)
+{
+    return ledger->ceiling_bytes - ledger->reserved_bytes -
+           ledger->accounts[BERTH_OWNER_ALL].held_bytes;
+}
+
+/* What follows is inline, so that a constant kind leaves a few additions. */
+#define BTH_INLINE static inline __attribute__((always_inline))
+
+/* `bytes` wraps round to subtract. */
+BTH_INLINE void bth_account_add_idle(struct berth_ledger_snapshot *account, uint64_t bytes)
+{
+    account->idle_bytes += bytes;
+    account->held_bytes += bytes;
+}
+
+BTH_INLINE void bth_account_count(struct berth_ledger_snapshot *a, const struct bth_posting *p)
+{
+    switch (p->kind) {
+    case BERTH_EVENT_CREATE:
+        a->buffers_created++;
+        a->created_bytes += p->bytes;
+        bth_account_add_idle(a, p->bytes);
+        a->held_high_water_bytes = BTH_MAX(a->held_high_water_bytes, a->held_bytes);
+        break;
+    case BERTH_EVENT_ALLOCATE:
+        a->allocations++;
+        a->allocated_bytes += p->bytes;
+        a->live_buffers++;
+        a->live_bytes += p->bytes;
+        a->idle_bytes -= p->bytes;
+        a->high_water_bytes = BTH_MAX(a->high_water_bytes, a->live_bytes);
+        a->submitted_high_water_bytes =
+            BTH_MAX(a->submitted_high_water_bytes, a->live_bytes + a->retired_bytes);
+        a->held_high_water_bytes = BTH_MAX(a->held_high_water_bytes, a->held_bytes);
+        break;
+    case BERTH_EVENT_FREE:
+    case BERTH_EVENT_RETIRE:
+        a->frees++;
+        a->freed_bytes += p->bytes;
+        a->live_buffers--;
+        a->live_bytes -= p->bytes;
+        a->retired_buffers += p->kind == BERTH_EVENT_RETIRE;
+        *(p->kind == BERTH_EVENT_RETIRE ? &a->retired_bytes : &a->idle_bytes) += p->bytes;
+        break;
+    case BERTH_EVENT_RECLAIM:
+        a->retired_buffers -= !p->partly;
+        a->retired_bytes -= p->bytes;
+        a->idle_bytes += p->bytes;
+        break;
+    case BERTH_EVENT_RELEASE:
+        a->buffers_released++;
+        a->released_bytes += p->bytes;
+        bth_account_add_idle(a, -p->bytes);
+        break;
+    case BERTH_EVENT_EVICT:
+        a->evictions++;
+        a->evicted_bytes += p->bytes;
+        break;
+    case BERTH_EVENT_UPLOAD:
+    case BERTH_EVENT_DOWNLOAD:
+        *(p->kind == BERTH_EVENT_UPLOAD ? &a->uploaded_bytes : &a->downloaded_bytes) += p->bytes;
+        break;
+    case BERTH_EVENT_LEAK:
+        break;
+    }
+}
+
+BTH_INLINE void bth_ledger_post(struct berth_ledger *ledger, struct bth_posting p)
+{
+    struct berth_ledger_snapshot *own = &ledger->accounts[p.owner];
+    struct berth_ledger_snapshot *pool = &ledger->accounts[BERTH_OWNER_POOL];
+    const bool lent = p.pooled && own != pool;
+
+    if (lent && p.kind == BERTH_EVENT_ALLOCATE) {
+        bth_account_add_idle(pool, -p.bytes);
+        bth_account_add_idle(own, p.bytes);
+    }
+    bth_account_count(&ledger->accounts[BERTH_OWNER_ALL], &p);
+    bth_account_count(own, &p);
+    if (lent && (p.kind == BERTH_EVENT_FREE || p.kind == BERTH_EVENT_RECLAIM)) {
+        bth_account_add_idle(own, -p.bytes);
+        bth_account_add_idle(pool, p.bytes);
+        pool->held_high_water_bytes = BTH_MAX(pool->held_high_water_bytes, pool->held_bytes);
+    }
+    if (ledger->hook)
+        ledger->hook(
+            &(struct berth_event){p.kind, p.owner, p.bytes, p.label ? p.label : "", ledger},
+            ledger->hook_context);
+}
+
+enum bth_delay {
+    BTH_IN_DRIVER,
+    BTH_FOR_ROOM,
+};
+
+void bth_ledger_time(struct berth_ledger *ledger, enum berth_owner owner, enum bth_delay delay,
+                     double seconds);
 
 #endif

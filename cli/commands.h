@@ -9,6 +9,7 @@ enum berth_status check_command(const struct options *options, struct berth_erro
 
 /* A build without the runtime has these from no_runtime.c. */
 enum berth_status run_command(const struct options *options, struct berth_error *error);
+enum berth_status replay_command(const struct options *options, struct berth_error *error);
 enum berth_status devices_command(const struct options *options, struct berth_error *error);
 enum berth_status device_target(const char *selector, struct berth_target *out_target,
                                 struct berth_error *error);
@@ -29,6 +30,10 @@ enum berth_status make_plan(const struct berth_graph *graph, const struct option
 
 enum berth_status check_budget(const struct berth_plan *plan, const struct options *options,
                                struct berth_error *error);
+
+/* Says which columns it ignores. */
+enum berth_status load_lifetimes(const char *path, struct berth_lifetimes **out_lifetimes,
+                                 struct berth_error *error);
 
 /* summary.c */
 void print_summary(const char *path, const struct berth_plan *plan);

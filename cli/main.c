@@ -28,6 +28,8 @@ static const struct command {
     {"run", FOR_RUN, run_command, " GRAPH", 1, 1,
      "run a graph on an OpenCL device, in the planned bytes",
      "model.onnx --input x=x.npy --output-dir out"},
+    {"replay", FOR_REPLAY, replay_command, " LIFETIMES.csv", 1, 1,
+     "run a trace of buffers through the pool, on an OpenCL device", "trace.csv --budget 2GiB"},
     {"devices", FOR_DEVICES, devices_command, "", 0, 0, "list the OpenCL devices",
      "--device gpu --json > target.json"},
     {NULL},

@@ -14,6 +14,12 @@ enum berth_status run_command(const struct options *options, struct berth_error 
     return refuse(error);
 }
 
+enum berth_status replay_command(const struct options *options, struct berth_error *error)
+{
+    (void)options;
+    return refuse(error);
+}
+
 enum berth_status devices_command(const struct options *options, struct berth_error *error)
 {
     (void)options;

@@ -33,13 +33,15 @@ struct option {
 
 #define AT(field) offsetof(struct options, field)
 #define PLANNING (FOR_PLAN | FOR_RUN)
+#define FOR_ALL (~0U)
 
 /* clang-format off */
 static const struct option table[] = {
     {"--dim", "NAME=VALUE", PLANNING | FOR_CHECK, DIM, 0, "set one of the graph's dims"},
     {"--budget", "SIZE", PLANNING, LIMIT, AT(budget), "fail if the ceiling is above SIZE"},
+    {"--budget", "SIZE", FOR_REPLAY, LIMIT, AT(budget), "never hold more than SIZE"},
     {"--capacity", "SIZE", FOR_CHECK, LIMIT, AT(budget), "fail if the ceiling is above SIZE"},
-    {"--device", "DEVICE", PLANNING | FOR_DEVICES, TEXT, AT(device), "gpu, cpu, an index, or a part of a name"},
+    {"--device", "DEVICE", PLANNING | FOR_DEVICES | FOR_REPLAY, TEXT, AT(device), "gpu, cpu, an index, or a part of a name"},
     {"--target", "FILE", PLANNING, TEXT, AT(target), "plan for a profile from \"berth devices --json\""},
     {"--align", "BYTES", PLANNING, SIZE, AT(planning.alignment), "in place of the target's alignment"},
     {"--max-buffer", "SIZE", PLANNING, SIZE, AT(planning.max_buffer_bytes), "keep every buffer within SIZE"},
@@ -61,8 +63,8 @@ static const struct option table[] = {
     {"--random-weights", NULL, FOR_RUN, SWITCH, AT(random_weights), "make up the weights whose data is missing"},
     {"--seed", "N", FOR_RUN, COUNT, AT(seed), "of random inputs and weights (0)"},
     {"--repeat", "N", FOR_RUN, COUNT, AT(repeat), "run N times, and give the median time"},
-    {"--json", NULL, PLANNING | FOR_CHECK | FOR_DEVICES, SWITCH, AT(json), "print JSON"},
-    {"--help", NULL, PLANNING | FOR_CHECK | FOR_DEVICES, SWITCH, AT(help), "print this"},
+    {"--json", NULL, FOR_ALL, SWITCH, AT(json), "print JSON"},
+    {"--help", NULL, FOR_ALL, SWITCH, AT(help), "print this"},
     {NULL},
 };
 /* clang-format on */

@@ -11,6 +11,7 @@ enum command_bit {
     FOR_CHECK = 1 << 1,
     FOR_RUN = 1 << 2,
     FOR_DEVICES = 1 << 3,
+    FOR_REPLAY = 1 << 4,
 };
 
 struct limit {

@@ -54,3 +54,53 @@ enum berth_status print_json(json_t *json, struct berth_error *error)
     free(text);
     return BERTH_OK;
 }
+
+json_t *ledger_json(const struct berth_ledger_snapshot *snapshot)
+{
+#define FIELD(name)                                                                                \
+    {                                                                                              \
+#name, snapshot->name                                                                      \
+    }
+    const struct {
+        const char *key;
+        uint64_t value;
+    } fields[] = {
+        FIELD(held_high_water_bytes),
+        FIELD(high_water_bytes),
+        FIELD(submitted_high_water_bytes),
+        FIELD(held_bytes),
+        FIELD(live_bytes),
+        FIELD(retired_bytes),
+        FIELD(idle_bytes),
+        FIELD(live_buffers),
+        FIELD(retired_buffers),
+        FIELD(host_bytes),
+        FIELD(allocations),
+        FIELD(allocated_bytes),
+        FIELD(frees),
+        FIELD(freed_bytes),
+        FIELD(buffers_created),
+        FIELD(created_bytes),
+        FIELD(buffers_released),
+        FIELD(released_bytes),
+        FIELD(evictions),
+        FIELD(evicted_bytes),
+        FIELD(uploaded_bytes),
+        FIELD(downloaded_bytes),
+        FIELD(driver_nanoseconds),
+        FIELD(wait_nanoseconds),
+        FIELD(host_allocations),
+        FIELD(host_allocated_bytes),
+    };
+#undef FIELD
+    json_t *json = json_object();
+
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+        if (json_object_set_new(json, fields[i].key, json_integer((json_int_t)fields[i].value)) !=
+            0) {
+            json_decref(json);
+            return NULL;
+        }
+    }
+    return json;
+}

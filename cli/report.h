@@ -2,7 +2,7 @@
 #ifndef CLI_REPORT_H
 #define CLI_REPORT_H
 
-#include <berth/base.h>
+#include <berth/ledger.h>
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -36,5 +36,8 @@ void say_size(const char *label, uint64_t bytes, const char *remark);
 
 /* Prints the value and releases it. NULL means that memory ran out. */
 enum berth_status print_json(json_t *json, struct berth_error *error);
+
+/* NULL when memory runs out. */
+json_t *ledger_json(const struct berth_ledger_snapshot *snapshot);
 
 #endif

@@ -16,17 +16,6 @@ static double median(double *values, size_t count)
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-static json_t *ledger_json(const struct berth_ledger_snapshot *s)
-{
-#define FIELD(name) #name, (json_int_t)s->name
-    return json_pack("{sI sI sI sI sI sI sI sI sI sI sI sI}", FIELD(held_high_water_bytes),
-                     FIELD(high_water_bytes), FIELD(submitted_high_water_bytes), FIELD(held_bytes),
-                     FIELD(live_bytes), FIELD(retired_bytes), FIELD(idle_bytes),
-                     FIELD(buffers_created), FIELD(buffers_released), FIELD(evictions),
-                     FIELD(uploaded_bytes), FIELD(downloaded_bytes));
-#undef FIELD
-}
-
 static void print_output(const char *name, const struct berth_array *array)
 {
     const struct berth_type *type = berth_array_type(array);

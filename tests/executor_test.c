@@ -45,7 +45,7 @@ START_TEST(planned_bytes_are_the_bytes_held)
     ck_assert_uint_eq(buffers_seen().peak_bytes, info->ceiling_bytes);
     ck_assert_uint_eq(ledger_of(runtime).held_high_water_bytes, info->ceiling_bytes);
     berth_executor_destroy(executor);
-    OK(berth_runtime_wait(runtime, &fault));
+    OK(berth_runtime_wait(runtime, 0, &fault));
     ck_assert_uint_eq(ledger_of(runtime).held_bytes, 0);
     ck_assert_uint_eq(buffers_seen().bytes, 0);
 }
@@ -215,7 +215,7 @@ START_TEST(what_cannot_run_is_refused_and_holds_nothing)
     FAILS(berth_executor_create(runtime, missing, plan_for(runtime, missing, 0), NULL, &executor,
                                 &fault),
           BERTH_IO_ERROR, "test.berth:2:8", "--random-weights");
-    OK(berth_runtime_wait(runtime, &fault));
+    OK(berth_runtime_wait(runtime, 0, &fault));
     ck_assert_uint_eq(ledger_of(runtime).held_bytes, 0);
 }
 END_TEST

@@ -35,6 +35,9 @@ enum berth_status {
     BERTH_NO_DEVICE = 9,         /* no OpenCL device matches */
     BERTH_DEVICE_NO_MEMORY = 10, /* the driver is out of memory */
     BERTH_DEVICE_FAILED = 11,    /* any other failure of the driver */
+    BERTH_TIMED_OUT = 12,        /* it would take a longer wait than the caller allows */
+    BERTH_NOT_FOUND = 13,        /* a resident or a cache entry is not there */
+    BERTH_LEAKED = 14,           /* a runtime was closed with memory still live */
 };
 
 /* Written only when a call fails. */

@@ -19,6 +19,7 @@ struct berth_device {
     const char *version;  /* of OpenCL, as the driver words it */
     uint32_t compute_units;
     const struct berth_target *target; /* with the device's name */
+    bool shares_host_memory;
 };
 
 /* Immutable, so thread-safe. */

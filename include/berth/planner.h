@@ -6,6 +6,7 @@
 #include <berth/base.h>
 #include <berth/graph.h>
 #include <berth/ledger.h>
+#include <berth/lifetimes.h>
 #include <berth/plan.h>
 #include <berth/target.h>
 

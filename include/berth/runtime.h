@@ -1,4 +1,9 @@
-/* A runtime: one device, its queue, and one ledger with one ceiling. */
+/* A runtime: one device, its queue, and all of berth's memory there, on one ledger and under one
+ * ceiling.
+ *
+ * Every call that takes a runtime is thread-safe, but for the two that end it. Queues and events
+ * that are passed in must be of its context.
+ */
 #ifndef BERTH_RUNTIME_H
 #define BERTH_RUNTIME_H
 
@@ -9,14 +14,29 @@
 extern "C" {
 #endif
 
-/* Thread-safe. */
 struct berth_runtime;
 
-/* berth addresses memory as a buffer and an offset, and makes no sub-buffers for it. */
+/* A timeout is in seconds, and 0 is no limit. This one allows no wait for the device's work. */
+#define BERTH_NO_WAIT (-1.0)
+
+/* berth addresses memory as a buffer and an offset. */
 struct berth_range {
     cl_mem buffer;
     uint64_t offset; /* bytes */
     uint64_t size;
+};
+
+/* Work on the device: all that `queue` has been given so far, and all the `events`. One with
+ * neither is an error. berth retains what it needs. Work that fails counts as done. */
+struct berth_work {
+    cl_command_queue queue;
+    const cl_event *events;
+    size_t event_count;
+};
+
+enum berth_eviction {
+    BERTH_EVICT_OLDEST = 0, /* by when a resident last came to the device */
+    BERTH_EVICT_LEAST_RECENTLY_USED = 1,
 };
 
 /* Set at most one of `device`, `context` and `queue`. What berth borrows, it retains. */
@@ -26,14 +46,25 @@ struct berth_runtime_options {
     cl_context context;     /* borrowed; berth makes a queue for its first GPU, or first device */
     cl_command_queue queue; /* borrowed, with its context and device. It may be out of order. */
     uint64_t ceiling_bytes; /* on held bytes, at every instant; 0: none */
+    enum berth_eviction eviction;
+    uint64_t cache_entries; /* the upload cache's bounds; 0 selects 256, */
+    uint64_t cache_bytes;   /* and 512 MiB */
+    uint64_t staging_bytes; /* a bound on pinned host memory; 0 selects 32 MiB */
+    berth_event_hook *hook;
+    void *hook_context;
 };
 
-/* The caller owns the runtime, and destroys it after all that was made from it. */
+/* The caller owns the runtime, and ends it after its executors and measurements. */
 enum berth_status berth_runtime_create(const struct berth_runtime_options *options,
                                        struct berth_runtime **out_runtime,
                                        struct berth_error *error);
 
-/* Waits for the releases that are still deferred. */
+/* Waits for pending work, and frees the runtime with all its memory, whatever the status.
+ * BERTH_LEAKED lists, by label, the buffers and pinned residents that were still live; the hook
+ * gets each of them too. */
+enum berth_status berth_runtime_close(struct berth_runtime *runtime, struct berth_error *error);
+
+/* The same, without the status. */
 void berth_runtime_destroy(struct berth_runtime *runtime);
 
 /* These last as long as the runtime. */
@@ -42,8 +73,29 @@ cl_context berth_runtime_context(const struct berth_runtime *runtime);
 cl_command_queue berth_runtime_queue(const struct berth_runtime *runtime);
 const struct berth_ledger *berth_runtime_ledger(const struct berth_runtime *runtime);
 
-/* Waits until every release that has been deferred so far is done. */
-enum berth_status berth_runtime_wait(struct berth_runtime *runtime, struct berth_error *error);
+/* Restarts the ledger's marks from the present levels. */
+void berth_runtime_reset_peaks(struct berth_runtime *runtime);
+
+/* ---- Pending work: deferred releases, transfers, and what the caller hands in ---- */
+
+enum berth_status berth_runtime_track(struct berth_runtime *runtime, const struct berth_work *work,
+                                      struct berth_error *error);
+
+/* How many calls' work is not done yet. */
+size_t berth_runtime_pending(struct berth_runtime *runtime);
+
+/* Flushes, and waits until all the work that is pending now is done and its memory reclaimed. It
+ * then reports, once, the first failure of pending work that no other call has reported. */
+enum berth_status berth_runtime_wait(struct berth_runtime *runtime, double timeout_seconds,
+                                     struct berth_error *error);
+
+/* ---- Giving memory back. Both return the bytes that the driver got. ---- */
+
+/* Releases idle staging and the pool's empty blocks, until at most `keep_bytes` are idle. */
+uint64_t berth_runtime_trim(struct berth_runtime *runtime, uint64_t keep_bytes);
+
+/* Empties the upload cache, and trims to nothing. Residents stay. */
+uint64_t berth_runtime_purge(struct berth_runtime *runtime);
 
 #ifdef __cplusplus
 }

@@ -97,9 +97,13 @@ enum berth_status bth_plan_measure(struct berth_plan *plan, struct berth_error *
             info->external_bytes =
                 bth_size_add(info->external_bytes, plan->tensors[i].size, &overflow);
     for (size_t i = 0; i < info->arena_count && !overflow; i++) {
-        overflow = bth_ledger_reserve(plan->ledger, plan->arenas[i].size, NULL) != BERTH_OK;
-        if (!overflow)
-            bth_ledger_commit(plan->ledger, plan->arenas[i].owner, plan->arenas[i].size);
+        const struct berth_plan_arena *arena = &plan->arenas[i];
+
+        overflow = arena->size > bth_ledger_room(plan->ledger);
+        bth_ledger_post(plan->ledger,
+                        (struct bth_posting){BERTH_EVENT_CREATE, arena->owner, arena->size});
+        bth_ledger_post(plan->ledger,
+                        (struct bth_posting){BERTH_EVENT_ALLOCATE, arena->owner, arena->size});
     }
     if (overflow)
         return BTH_BAD(error, "the sum of the buffers' sizes overflows");

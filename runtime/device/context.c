@@ -2,11 +2,12 @@
 
 #include "base/checked.h"
 
-static enum berth_status make_queue(struct bth_context *c, struct berth_error *error)
+static enum berth_status make_queue(const struct bth_context *c, cl_command_queue *out_queue,
+                                    struct berth_error *error)
 {
     cl_int code = CL_SUCCESS;
 
-    c->queue = c->cl->CreateCommandQueue(c->context, c->device.about.id, 0, &code);
+    *out_queue = c->cl->CreateCommandQueue(c->context, c->device.about.id, 0, &code);
     return bth_driver_status(code, "create a command queue", error);
 }
 
@@ -27,7 +28,7 @@ static enum berth_status open_device(struct bth_context *c, const char *selector
                                                 (cl_context_properties)c->device.platform, 0};
     c->context = c->cl->CreateContext(properties, 1, &id, NULL, NULL, &code);
     BTH_CL(code, "create a context", error);
-    return make_queue(c, error);
+    return make_queue(c, &c->queue, error);
 }
 
 static enum berth_status retain_context(struct bth_context *c, cl_context context,
@@ -55,7 +56,7 @@ static enum berth_status borrow_context(struct bth_context *c, cl_context contex
         BTH_TRY(bth_device_describe(c->cl, ids[i], &c->region, &c->device, error));
     if (c->device.target.kind != BERTH_DEVICE_GPU)
         BTH_TRY(bth_device_describe(c->cl, ids[0], &c->region, &c->device, error));
-    return make_queue(c, error);
+    return make_queue(c, &c->queue, error);
 }
 
 static enum berth_status borrow_queue(struct bth_context *c, cl_command_queue queue,
@@ -87,17 +88,18 @@ enum berth_status bth_context_open(struct bth_context *context,
     if (options->device && (options->context || options->queue))
         return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
                         "a borrowed context or queue decides the device, so none may be selected");
-    if (!options->queue)
-        return options->context ? borrow_context(context, options->context, error)
-                                : open_device(context, options->device, error);
-    BTH_TRY(borrow_queue(context, options->queue, error));
+    BTH_TRY(options->queue     ? borrow_queue(context, options->queue, error)
+            : options->context ? borrow_context(context, options->context, error)
+                               : open_device(context, options->device, error));
     if (options->context && options->context != context->context)
         return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "the queue belongs to another context");
-    return BERTH_OK;
+    return make_queue(context, &context->service, error);
 }
 
 void bth_context_close(struct bth_context *context)
 {
+    if (context->service)
+        context->cl->ReleaseCommandQueue(context->service);
     if (context->queue)
         context->cl->ReleaseCommandQueue(context->queue);
     if (context->context)
@@ -110,6 +112,39 @@ cl_int bth_context_order(const struct bth_context *context)
     return context->out_of_order
                ? context->cl->EnqueueBarrierWithWaitList(context->queue, 0, NULL, NULL)
                : CL_SUCCESS;
+}
+
+enum berth_status bth_context_check_queue(const struct bth_context *context, cl_command_queue queue,
+                                          bool *out_in_order, struct berth_error *error)
+{
+    const struct bth_driver *cl = context->cl;
+    cl_command_queue_properties properties = 0;
+    cl_context owner = NULL;
+
+    if (queue) {
+        BTH_CL(cl->GetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &owner, NULL),
+               "ask about a queue", error);
+        BTH_CL(cl->GetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties,
+                                       NULL),
+               "ask about a queue", error);
+    }
+    if (owner != context->context)
+        return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "it is no queue of the runtime's context");
+    *out_in_order = !(properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    return BERTH_OK;
+}
+
+enum berth_status bth_context_join_queue(const struct bth_context *context, cl_command_queue *queue,
+                                         struct berth_error *error)
+{
+    bool in_order = false;
+
+    *queue = *queue ? *queue : context->queue;
+    BTH_TRY(bth_context_check_queue(context, *queue, &in_order, error));
+    if (!in_order)
+        BTH_CL(context->cl->EnqueueBarrierWithWaitList(*queue, 0, NULL, NULL),
+               "order a queue's commands", error);
+    return BERTH_OK;
 }
 
 enum berth_status bth_context_write(const struct bth_context *context, struct berth_range range,

@@ -13,6 +13,8 @@ struct bth_context {
     cl_context context;
     cl_command_queue queue;
     bool out_of_order;
+    cl_command_queue
+        service; /* in order, for berth's own commands on memory that nobody is using */
     struct bth_region region;
 };
 
@@ -24,6 +26,15 @@ void bth_context_close(struct bth_context *context);
 
 /* Makes the queue's next command wait for all before it, where the queue does not by itself. */
 cl_int bth_context_order(const struct bth_context *context);
+
+/* Fails unless it is a queue of this context. */
+enum berth_status bth_context_check_queue(const struct bth_context *context, cl_command_queue queue,
+                                          bool *out_in_order, struct berth_error *error);
+
+/* Checks a caller's queue, or replaces NULL by the context's, and makes its next commands wait for
+ * all before them. */
+enum berth_status bth_context_join_queue(const struct bth_context *context, cl_command_queue *queue,
+                                         struct berth_error *error);
 
 /* Copy between the host and a range, in the queue's order, and wait. */
 enum berth_status bth_context_write(const struct bth_context *context, struct berth_range range,

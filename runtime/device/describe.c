@@ -45,6 +45,7 @@ struct answers {
     cl_uint vendor;
     cl_uint alignment_bits;
     cl_device_fp_config single;
+    cl_bool images;
 };
 
 static enum berth_status ask(const struct bth_driver *cl, struct bth_device *device,
@@ -61,6 +62,10 @@ static enum berth_status ask(const struct bth_driver *cl, struct bth_device *dev
         {CL_DEVICE_VENDOR_ID, sizeof a->vendor, &a->vendor},
         {CL_DEVICE_MEM_BASE_ADDR_ALIGN, sizeof a->alignment_bits, &a->alignment_bits},
         {CL_DEVICE_SINGLE_FP_CONFIG, sizeof a->single, &a->single},
+        {CL_DEVICE_IMAGE_SUPPORT, sizeof a->images, &a->images},
+        {CL_DEVICE_IMAGE2D_MAX_WIDTH, sizeof(size_t), &device->max_image_width},
+        {CL_DEVICE_IMAGE2D_MAX_HEIGHT, sizeof(size_t), &device->max_image_height},
+        {CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, sizeof(cl_ulong), &device->max_constant_bytes},
         {CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &device->platform},
         {CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint), &device->about.compute_units},
         {CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof(size_t), &device->max_group_size},
@@ -85,6 +90,7 @@ enum berth_status bth_device_describe(const struct bth_driver *cl, cl_device_id 
     struct answers answers = {0};
     char platform[MAX_TEXT] = "";
     cl_device_fp_config doubles = 0;
+    cl_bool unified = CL_FALSE;
 
     *device = (struct bth_device){.about = {.id = id, .target = target},
                                   .target = {.struct_size = sizeof *target}};
@@ -97,6 +103,10 @@ enum berth_status bth_device_describe(const struct bth_driver *cl, cl_device_id 
     device->has_doubles = cl->GetDeviceInfo(id, CL_DEVICE_DOUBLE_FP_CONFIG, sizeof doubles,
                                             &doubles, NULL) == CL_SUCCESS &&
                           doubles != 0;
+    /* OpenCL 2.0 deprecates this query, so a driver may refuse it. */
+    cl->GetDeviceInfo(id, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, NULL);
+    device->about.shares_host_memory = unified;
+    device->max_image_width = answers.images ? device->max_image_width : 0;
     device->exact_division = answers.single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
 
     tidy(answers.name, target->name, sizeof target->name);

@@ -10,6 +10,9 @@ struct bth_device {
     struct berth_target target;
     cl_platform_id platform;
     size_t max_group_size;
+    uint64_t max_constant_bytes;
+    size_t max_image_width; /* 0 if it has no images */
+    size_t max_image_height;
     uint32_t vector_width; /* floats in one of its registers */
     bool has_doubles;
     bool exact_division; /* it can round single-precision division and roots correctly */

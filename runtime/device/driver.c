@@ -48,7 +48,7 @@ static const char *code_name(cl_int code)
 
 enum berth_status bth_driver_failure(cl_int code, const char *action, struct berth_error *error)
 {
-    const bool memory = code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY;
+    const bool memory = bth_is_out_of_memory(code);
     const enum berth_status status = memory ? BERTH_DEVICE_NO_MEMORY : BERTH_DEVICE_FAILED;
 
     bth_error_set(error, status, "cannot %s: the OpenCL driver %s %s (%d)", action,
@@ -74,4 +74,23 @@ cl_int bth_event_finish(const struct bth_driver *cl, cl_event event)
 
     cl->ReleaseEvent(event);
     return status > CL_COMPLETE ? code : status;
+}
+
+/* Some drivers fill one pattern at a time, so it is as long as the range allows. */
+cl_int bth_enqueue_zeros(const struct bth_driver *cl, cl_command_queue queue,
+                         struct berth_range range, cl_event *out_event)
+{
+    static const cl_uint zeros[4] = {0};
+    const uint64_t bits = range.offset | range.size | sizeof zeros;
+
+    return cl->EnqueueFillBuffer(queue, range.buffer, zeros, bits & -bits, range.offset, range.size,
+                                 0, NULL, out_event);
+}
+
+cl_int bth_unmap(const struct bth_driver *cl, cl_command_queue queue, cl_mem buffer, void *host)
+{
+    cl_event event = NULL;
+    const cl_int code = cl->EnqueueUnmapMemObject(queue, buffer, host, 0, NULL, &event);
+
+    return code == CL_SUCCESS ? bth_event_finish(cl, event) : code;
 }

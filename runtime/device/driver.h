@@ -5,20 +5,21 @@
 
 #include "base/error.h"
 
-#include <berth/device.h>
+#include <berth/runtime.h>
 
 /* clang-format off */
 #define BTH_DRIVER_CALLS(X) \
     X(GetPlatformIDs) X(GetPlatformInfo) X(GetDeviceIDs) X(GetDeviceInfo) \
     X(CreateContext) X(RetainContext) X(ReleaseContext) X(GetContextInfo) \
     X(CreateCommandQueue) X(RetainCommandQueue) X(ReleaseCommandQueue) X(GetCommandQueueInfo) \
-    X(CreateBuffer) X(ReleaseMemObject) X(GetMemObjectInfo) \
+    X(CreateBuffer) X(CreateSubBuffer) X(CreateImage) X(ReleaseMemObject) X(GetMemObjectInfo) \
     X(CreateProgramWithSource) X(BuildProgram) X(GetProgramBuildInfo) X(ReleaseProgram) \
     X(CreateKernel) X(ReleaseKernel) X(SetKernelArg) X(GetKernelInfo) X(GetKernelArgInfo) \
     X(GetKernelWorkGroupInfo) \
     X(EnqueueNDRangeKernel) X(EnqueueReadBuffer) X(EnqueueWriteBuffer) X(EnqueueFillBuffer) \
+    X(EnqueueWriteImage) X(EnqueueMapBuffer) X(EnqueueUnmapMemObject) \
     X(EnqueueMarkerWithWaitList) X(EnqueueBarrierWithWaitList) X(Flush) X(Finish) \
-    X(WaitForEvents) X(GetEventInfo) X(SetEventCallback) X(ReleaseEvent)
+    X(WaitForEvents) X(GetEventInfo) X(SetEventCallback) X(RetainEvent) X(ReleaseEvent)
 /* clang-format on */
 
 struct bth_driver {
@@ -29,6 +30,11 @@ struct bth_driver {
 
 /* The ICD loader. */
 extern const struct bth_driver bth_system_driver;
+
+static inline bool bth_is_out_of_memory(cl_int code)
+{
+    return code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY;
+}
 
 /* Sets the error for an OpenCL code other than CL_SUCCESS. `action` completes "cannot ...". */
 enum berth_status bth_driver_failure(cl_int code, const char *action, struct berth_error *error);
@@ -53,5 +59,11 @@ cl_int bth_event_status(const struct bth_driver *cl, cl_event event);
 /* Waits, and releases the event. Only its status tells success: drivers report none reliably
  * through the wait itself. */
 cl_int bth_event_finish(const struct bth_driver *cl, cl_event event);
+
+cl_int bth_enqueue_zeros(const struct bth_driver *cl, cl_command_queue queue,
+                         struct berth_range range, cl_event *out_event);
+
+/* It waits. */
+cl_int bth_unmap(const struct bth_driver *cl, cl_command_queue queue, cl_mem buffer, void *host);
 
 #endif

@@ -30,13 +30,16 @@ static enum berth_status make_arena(const struct bth_setup *setup, size_t index,
                                     struct bth_borrowed *out_arena)
 {
     const struct berth_plan_arena *arena = berth_plan_arena(setup->plan, index);
+    const struct berth_buffer_options options = {
+        sizeof options, arena->size, .flags = BERTH_BUFFER_DEDICATED | BERTH_BUFFER_ZEROED,
+        .owner = arena->owner};
+    struct berth_buffer buffer;
 
     if (index < setup->options.arena_count && setup->options.arenas[index].buffer)
         return borrow(setup, index, out_arena);
-    BTH_TRY(bth_blocks_add(setup->executor->blocks, arena->owner, arena->size,
-                           &out_arena->range.buffer, setup->error));
-    out_arena->range.size = arena->size;
-    out_arena->whole = out_arena->range;
+    BTH_TRY(berth_arena_add(setup->executor->runtime, &setup->executor->memory, &options, 1,
+                            &buffer, setup->error));
+    out_arena->whole = out_arena->range = buffer.range;
     return BERTH_OK;
 }
 
@@ -72,6 +75,7 @@ enum berth_status bth_make_arenas(struct bth_setup *setup)
 {
     const struct berth_plan_info *info = berth_plan_info(setup->plan);
     struct berth_executor *executor = setup->executor;
+    const struct berth_arena_options naming = {sizeof naming, setup->graph->path};
     struct bth_borrowed *arenas = NULL;
 
     if (setup->options.arena_count > info->arena_count ||
@@ -82,8 +86,7 @@ enum berth_status bth_make_arenas(struct bth_setup *setup)
     BTH_NEW(arenas, &setup->region, info->arena_count, setup->error);
     BTH_NEW(executor->arenas, &executor->region, info->arena_count, setup->error);
     BTH_NEW(executor->spots, &executor->region, info->tensor_count, setup->error);
-    BTH_TRY(
-        bth_blocks_create(executor->runtime, info->arena_count, &executor->blocks, setup->error));
+    BTH_TRY(berth_arena_create(executor->runtime, &naming, &executor->memory, setup->error));
     for (size_t i = 0; i < info->arena_count; i++) {
         const enum berth_status status = make_arena(setup, i, &arenas[i]);
 
@@ -97,4 +100,26 @@ enum berth_status bth_make_arenas(struct bth_setup *setup)
     for (size_t i = 0; i < info->tensor_count; i++)
         place(setup, arenas, i);
     return BERTH_OK;
+}
+
+void bth_retire_arenas(struct berth_executor *executor)
+{
+    struct berth_runtime *runtime = executor->runtime;
+    const struct berth_work work = {runtime->context.queue};
+
+    if (berth_arena_destroy(runtime, &executor->memory, &work, NULL) == BERTH_OK) {
+        runtime->context.cl->Flush(work.queue);
+        return;
+    }
+    runtime->context.cl->Finish(work.queue);
+    berth_arena_destroy(runtime, &executor->memory, NULL, NULL);
+}
+
+void bth_count_copy(struct berth_runtime *runtime, const struct bth_spot *spot,
+                    enum berth_event_kind kind, const char *name)
+{
+    bth_lock(runtime);
+    bth_ledger_post(runtime->ledger,
+                    (struct bth_posting){kind, spot->owner, spot->range.size, name});
+    bth_unlock(runtime);
 }

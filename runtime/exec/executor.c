@@ -86,7 +86,7 @@ void berth_executor_destroy(struct berth_executor *executor)
         return;
     for (size_t i = 0; i < executor->launch_count; i++)
         executor->runtime->context.cl->ReleaseKernel(executor->launches[i].kernel);
-    bth_blocks_retire(executor->blocks);
+    bth_retire_arenas(executor);
     bth_names_free(&executor->inputs.names);
     bth_names_free(&executor->outputs.names);
     bth_names_free(&executor->states.names);

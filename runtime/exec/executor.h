@@ -3,8 +3,9 @@
 #define BTH_EXEC_EXECUTOR_H
 
 #include "planner/graph/op.h"
-#include "runtime/memory/blocks.h"
+#include "runtime/memory/runtime.h"
 
+#include <berth/arena.h>
 #include <berth/executor.h>
 
 struct bth_launch {
@@ -52,7 +53,8 @@ struct bth_gates {
 struct berth_executor {
     struct berth_runtime *runtime;
     struct bth_region region;
-    struct bth_blocks *blocks;
+    struct berth_arena
+        memory; /* with a buffer for each of the plan's arenas that is not borrowed */
     struct berth_range *arenas; /* as `whole` */
     size_t arena_count;
     struct bth_spot *spots; /* by the plan's tensor indices */
@@ -85,7 +87,12 @@ const struct bth_node *bth_step_node(const struct bth_setup *setup, size_t step)
 
 /* arenas.c: creates or borrows the arenas, and gives each tensor its spot. */
 enum berth_status bth_make_arenas(struct bth_setup *setup);
+void bth_retire_arenas(struct berth_executor *executor);
 bool bth_ranges_overlap(struct berth_range a, struct berth_range b);
+
+/* Counts a copy to or from a spot. It needs no staging, so that a plan's ceiling holds. */
+void bth_count_copy(struct berth_runtime *runtime, const struct bth_spot *spot,
+                    enum berth_event_kind kind, const char *name);
 
 /* weights.c: chooses the weights' layouts, and uploads them and the states' first values. */
 enum berth_status bth_upload_weights(struct bth_setup *setup);

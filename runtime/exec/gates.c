@@ -178,7 +178,7 @@ static enum berth_status write_gate(struct berth_executor *executor, const struc
             executor->outputs.items[i].has_value = false;
     if (size > 0)
         BTH_TRY(bth_context_write(&executor->runtime->context, spot->range, data, error));
-    bth_ledger_transfer(executor->runtime->ledger, spot->owner, BTH_UPLOAD, size);
+    bth_count_copy(executor->runtime, spot, BERTH_EVENT_UPLOAD, name);
     gate->has_value = true;
     return BERTH_OK;
 }
@@ -197,7 +197,7 @@ static enum berth_status read_gate(const struct berth_executor *executor,
                         name);
     if (size > 0)
         BTH_TRY(bth_context_read(&executor->runtime->context, gate->spot->range, data, error));
-    bth_ledger_transfer(executor->runtime->ledger, gate->spot->owner, BTH_DOWNLOAD, size);
+    bth_count_copy(executor->runtime, gate->spot, BERTH_EVENT_DOWNLOAD, name);
     return BERTH_OK;
 }
 

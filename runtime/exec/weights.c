@@ -77,7 +77,7 @@ static void pack(const struct bth_weight_layout *layout, const struct berth_type
 static enum berth_status upload(const struct bth_setup *setup, struct bth_folder *folder,
                                 size_t index)
 {
-    const struct berth_runtime *runtime = setup->executor->runtime;
+    struct berth_runtime *runtime = setup->executor->runtime;
     const struct bth_spot *spot = &setup->executor->spots[index];
     const struct bth_tensor *tensor = bth_original(setup, index);
     const void *data = NULL;
@@ -93,7 +93,7 @@ static enum berth_status upload(const struct bth_setup *setup, struct bth_folder
     BTH_TRY(bth_blame_tensor(setup->graph, tensor,
                              bth_context_write(&runtime->context, spot->range, data, setup->error),
                              setup->error));
-    bth_ledger_transfer(runtime->ledger, spot->owner, BTH_UPLOAD, tensor->size);
+    bth_count_copy(runtime, spot, BERTH_EVENT_UPLOAD, tensor->name);
     bth_folder_forget(folder);
     return BERTH_OK;
 }

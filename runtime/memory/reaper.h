@@ -1,5 +1,5 @@
-/* Work that waits for an event. A thread does it when the event's callback signals; since a
- * callback may come late or never, the thread also polls. Thread-safe. */
+/* A thread that reclaims memory when an event's callback signals. Since a callback may come late or
+ * never, it also polls. These need no lock. */
 #ifndef BTH_MEMORY_REAPER_H
 #define BTH_MEMORY_REAPER_H
 
@@ -7,33 +7,25 @@
 
 #include <pthread.h>
 
-struct bth_pending {
-    cl_event event; /* the reaper releases it */
-    /* Called exactly once, when the event has completed or failed. It may free this struct. */
-    void (*settle)(struct bth_pending *pending);
-    struct bth_pending *next;
-};
-
 struct bth_reaper {
-    const struct bth_context *context;
+    /* Returns whether any work is still pending. Unless it is `thorough`, it may miss some that is
+     * done. */
+    bool (*collect)(struct berth_runtime *runtime, bool thorough);
+    struct berth_runtime *runtime;
     pthread_t thread;
-    pthread_mutex_t lock; /* of `pending` */
-    pthread_mutex_t busy; /* held while work is settled, and taken before `lock` */
-    struct bth_pending *pending;
     bool started;
     bool stopping; /* under the doorbell's lock */
 };
 
-/* The caller stops the reaper, also after a failure. */
-enum berth_status bth_reaper_start(struct bth_reaper *reaper, const struct bth_context *context,
-                                   struct berth_error *error);
+/* Set `collect` and `runtime`, and zero the rest. */
+enum berth_status bth_reaper_start(struct bth_reaper *reaper, struct berth_error *error);
 void bth_reaper_stop(struct bth_reaper *reaper);
 
-/* Settles `pending` after the queue's work so far. It cannot fail: where the driver gives no
- * event, it waits for the queue. */
-void bth_reaper_defer(struct bth_reaper *reaper, struct bth_pending *pending);
+/* Has the event's callback wake the reapers. Returns how often they had been woken before. */
+uint64_t bth_reaper_watch(const struct bth_driver *cl, cl_event event);
 
-/* Waits for all that has been deferred so far, and settles it. */
-void bth_reaper_drain(struct bth_reaper *reaper);
+/* The event is now where `collect` finds it. Wakes the reapers if its callback may have come
+ * already, or if it is the `only` one, so that nobody is polling. */
+void bth_reaper_remind(uint64_t watched_at, bool only);
 
 #endif

@@ -2,27 +2,84 @@
 #include "runtime/memory/runtime.h"
 
 #include "base/options.h"
+#include "runtime/memory/copy.h"
+#include "runtime/memory/keepers.h"
 
 #include <stdlib.h>
+
+#define DEFAULT_CACHE_ENTRIES 256
+#define DEFAULT_CACHE_BYTES (UINT64_C(512) << 20)
+#define DEFAULT_STAGING_BYTES (UINT64_C(32) << 20)
+
+static bool reap(struct berth_runtime *runtime, bool thorough)
+{
+    bth_lock(runtime);
+    bth_collect(runtime, thorough ? BTH_POLL : BTH_GLANCE);
+    const bool any_left = runtime->fences.count > 0;
+    bth_unlock(runtime);
+    return any_left;
+}
+
+static enum berth_status read_options(const struct berth_runtime_options *given,
+                                      struct berth_runtime_options *o, struct berth_error *error)
+{
+    BTH_TRY(bth_options_read(o, sizeof *o, given, error));
+    if ((size_t)o->eviction > BERTH_EVICT_LEAST_RECENTLY_USED)
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "the kind of eviction is unknown");
+    o->cache_entries = o->cache_entries ? o->cache_entries : DEFAULT_CACHE_ENTRIES;
+    o->cache_bytes = o->cache_bytes ? o->cache_bytes : DEFAULT_CACHE_BYTES;
+    o->staging_bytes = o->staging_bytes ? o->staging_bytes : DEFAULT_STAGING_BYTES;
+    return BERTH_OK;
+}
+
+/* It has its ledger and its options. */
+static void initialise(struct berth_runtime *r)
+{
+    struct bth_link *const lists[] = {
+        &r->chores,          &r->spare_memories,    &r->fences.pending,
+        &r->fences.lanes,    &r->pool.blocks,       &r->staging.idle,
+        &r->residents.queue, &r->residents.overdue, &r->cache.entries};
+    struct bth_handles *const tables[] = {&r->buffers, &r->arenas, &r->transfers,
+                                          &r->residents.handles};
+    pthread_condattr_t monotonic;
+
+    for (size_t i = 0; i < BTH_COUNT(lists); i++)
+        bth_list_init(lists[i]);
+    for (size_t i = 0; i < BTH_COUNT(tables); i++)
+        bth_handles_init(tables[i], r->ledger);
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&r->changed, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    pthread_cond_init(&r->fences.collected, NULL);
+    bth_programs_init(&r->programs, &r->context);
+    r->ledger->hook = r->options.hook;
+    r->ledger->hook_context = r->options.hook_context;
+    r->cache.seed = r->buffers.serial;
+    r->reaper = (struct bth_reaper){reap, r};
+}
 
 enum berth_status bth_runtime_create(const struct bth_driver *cl,
                                      const struct berth_runtime_options *options,
                                      struct berth_runtime **out_runtime, struct berth_error *error)
 {
     struct berth_runtime_options given;
+    struct berth_runtime *runtime = NULL;
 
     *out_runtime = NULL;
-    BTH_TRY(bth_options_read(&given, sizeof given, options, error));
-    struct berth_runtime *runtime = calloc(1, sizeof *runtime);
-    if (!runtime)
-        return BTH_NO_MEMORY(error);
+    BTH_TRY(read_options(options, &given, error));
+    BTH_KEEP(runtime, calloc(1, sizeof *runtime), error);
+    enum berth_status status = bth_ledger_create(given.ceiling_bytes, &runtime->ledger, error);
+    if (status != BERTH_OK) {
+        free(runtime);
+        return status;
+    }
+    runtime->options = given;
     runtime->context.cl = cl;
-    bth_programs_init(&runtime->programs, &runtime->context);
-    enum berth_status status = bth_reaper_start(&runtime->reaper, &runtime->context, error);
+    initialise(runtime);
+    status = bth_context_open(&runtime->context, &given, error);
     if (status == BERTH_OK)
-        status = bth_ledger_create(given.ceiling_bytes, &runtime->ledger, error);
-    if (status == BERTH_OK)
-        status = bth_context_open(&runtime->context, &given, error);
+        status = bth_reaper_start(&runtime->reaper, error);
     if (status == BERTH_OK)
         *out_runtime = runtime;
     else
@@ -38,15 +95,73 @@ enum berth_status berth_runtime_create(const struct berth_runtime_options *optio
     return bth_runtime_create(&bth_system_driver, options, out_runtime, error);
 }
 
-void berth_runtime_destroy(struct berth_runtime *runtime)
+struct leaks {
+    size_t count;
+    struct berth_error *error;
+};
+
+static void add_leak(struct berth_runtime *runtime, const struct bth_memory *memory,
+                     const char *kind, struct leaks *leaks)
+{
+    if (leaks->count++ == 0)
+        bth_error_set(leaks->error, BERTH_LEAKED, "still live when the runtime closed:");
+    bth_error_append(leaks->error, "%s \"%s\" (%s of %" PRIu64 " bytes)",
+                     leaks->count > 1 ? "," : "", memory->label ? memory->label : "", kind,
+                     memory->range.size);
+    bth_memory_post(runtime, memory, BERTH_EVENT_LEAK, memory->bytes);
+}
+
+static enum berth_status end_what_is_left(struct berth_runtime *runtime, struct berth_error *error)
+{
+    struct leaks leaks = {0, error};
+
+    for (size_t i = 0; i < runtime->buffers.capacity; i++) {
+        struct bth_grant *grant = bth_handles_at(&runtime->buffers, i);
+
+        if (grant) {
+            add_leak(runtime, grant->memory, grant == &grant->memory->grant ? "a buffer" : "a loan",
+                     &leaks);
+            bth_grant_end(runtime, grant, NULL);
+        }
+    }
+    for (size_t i = 0; i < runtime->residents.handles.capacity; i++) {
+        const struct bth_memory *memory =
+            bth_resident_pinned_memory(bth_handles_at(&runtime->residents.handles, i));
+
+        if (memory)
+            add_leak(runtime, memory, "a pinned resident", &leaks);
+    }
+    bth_arenas_clear(runtime);
+    bth_residents_clear(runtime);
+    return leaks.count > 0 ? BERTH_LEAKED : BERTH_OK;
+}
+
+enum berth_status berth_runtime_close(struct berth_runtime *runtime, struct berth_error *error)
 {
     if (!runtime)
-        return;
+        return BERTH_OK;
+    const enum berth_status waited = berth_runtime_wait(runtime, 0, error);
     bth_reaper_stop(&runtime->reaper);
+    bth_transfers_clear(runtime);
+    const enum berth_status leaked = BTH_LOCKED(runtime, end_what_is_left(runtime, error));
+    berth_runtime_purge(runtime);
+
+    bth_handles_free(&runtime->buffers);
+    bth_handles_free(&runtime->arenas);
+    bth_handles_free(&runtime->transfers);
+    bth_handles_free(&runtime->residents.handles);
+    pthread_cond_destroy(&runtime->changed);
+    pthread_cond_destroy(&runtime->fences.collected);
     bth_programs_free(&runtime->programs);
     bth_context_close(&runtime->context);
     bth_ledger_destroy(runtime->ledger);
     free(runtime);
+    return leaked != BERTH_OK ? leaked : waited;
+}
+
+void berth_runtime_destroy(struct berth_runtime *runtime)
+{
+    berth_runtime_close(runtime, NULL);
 }
 
 const struct berth_device *berth_runtime_device(const struct berth_runtime *runtime)
@@ -69,9 +184,11 @@ const struct berth_ledger *berth_runtime_ledger(const struct berth_runtime *runt
     return runtime->ledger;
 }
 
-enum berth_status berth_runtime_wait(struct berth_runtime *runtime, struct berth_error *error)
+void berth_runtime_reset_peaks(struct berth_runtime *runtime)
 {
-    BTH_REQUIRE(runtime, error);
-    bth_reaper_drain(&runtime->reaper);
-    return BERTH_OK;
+    if (!runtime)
+        return;
+    bth_lock(runtime);
+    bth_ledger_reset_peaks(runtime->ledger);
+    bth_unlock(runtime);
 }

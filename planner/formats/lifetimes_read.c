@@ -1,0 +1,304 @@
+/* Reads lifetimes from CSV. docs/formats.md is the reference. */
+#include "base/checked.h"
+#include "base/text.h"
+#include "planner/formats/csv.h"
+#include "planner/pack/lifetimes.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_TITLE_ROWS 100
+
+enum column {
+    ID,
+    LOWER,
+    UPPER,
+    SIZE,
+    ALIGNMENT,
+    HINT,
+    GAPS,
+    OFFSET,
+    COLUMNS
+};
+
+static const struct {
+    const char *name;
+    enum column column;
+} spellings[] = {
+    {"id", ID},        {"lower", LOWER},         {"upper", UPPER},
+    {"size", SIZE},    {"alignment", ALIGNMENT}, {"hint", HINT},
+    {"gaps", GAPS},    {"offset", OFFSET},       {"buffer", ID},
+    {"buffer_id", ID}, {"buffer id", ID},        {"begin", LOWER},
+    {"start", LOWER},  {"end", UPPER},
+};
+
+struct reader {
+    struct berth_lifetimes *lifetimes;
+    struct bth_csv csv;
+    size_t positions[COLUMNS]; /* BERTH_NONE for a column that is absent */
+    size_t width;
+    bool inclusive; /* the column is "end" */
+    struct bth_region region;
+    struct berth_error *error;
+};
+
+static enum berth_status at(const struct reader *r, struct bth_place place,
+                            enum berth_status status)
+{
+    if (status != BERTH_OK)
+        bth_error_locate(r->error, r->lifetimes->path, place);
+    return status;
+}
+
+static enum column column_of(const char *name)
+{
+    for (size_t i = 0; i < BTH_COUNT(spellings); i++)
+        if (bth_text_equal_nocase(spellings[i].name, name))
+            return spellings[i].column;
+    return COLUMNS;
+}
+
+/* How many of the row's fields name a column. */
+static size_t count_names(const struct bth_csv *csv)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < csv->field_count; i++)
+        count += column_of(csv->fields[i].text) != COLUMNS;
+    return count;
+}
+
+/* The header is the row, and has the delimiter, that names the most columns. The search ends at the
+ * first that names three, so that no data is taken for it. */
+static bool find_header(struct bth_csv *csv)
+{
+    struct bth_csv best = *csv;
+    size_t most = 0;
+
+    for (size_t row = 0; row < MAX_TITLE_ROWS && most < 3 && csv->at < csv->end; row++) {
+        for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
+            csv->delimiter = *delimiter;
+            struct bth_csv trial = *csv;
+            if (bth_csv_next(&trial, NULL) == BERTH_OK && count_names(&trial) > most) {
+                most = count_names(&trial);
+                best = *csv;
+            }
+        }
+        bth_csv_skip_line(csv);
+    }
+    *csv = best;
+    return most > 0;
+}
+
+static enum berth_status read_name(struct reader *r, size_t position)
+{
+    const struct bth_csv_field *field = &r->csv.fields[position];
+    const enum column column = column_of(field->text);
+    struct berth_lifetimes *lifetimes = r->lifetimes;
+    const char *name = NULL;
+
+    if (column == COLUMNS) {
+        BTH_KEEP(name, bth_region_printf(&lifetimes->region, "%s", field->text), r->error);
+        BTH_PUSH(lifetimes->ignored, lifetimes->ignored_count, name, &lifetimes->region, r->error);
+        return BERTH_OK;
+    }
+    if (r->positions[column] != BERTH_NONE)
+        return at(r, field->place,
+                  BTH_BAD(r->error, "the columns \"%s\" and \"%s\" mean the same; keep one",
+                          r->csv.fields[r->positions[column]].text, field->text));
+    r->positions[column] = position;
+    r->inclusive |= bth_text_equal_nocase(field->text, "end");
+    return BERTH_OK;
+}
+
+static enum berth_status read_header(struct reader *r)
+{
+    if (!find_header(&r->csv))
+        return at(r, (struct bth_place){1, 1},
+                  BTH_BAD(r->error, "there is no header; expected a row like id,lower,upper,size"));
+    bth_csv_next(&r->csv, NULL);
+    r->width = r->csv.field_count;
+    for (size_t i = 0; i < COLUMNS; i++)
+        r->positions[i] = BERTH_NONE;
+    for (size_t i = 0; i < r->width; i++)
+        if (r->csv.fields[i].text[0])
+            BTH_TRY(read_name(r, i));
+    for (size_t i = LOWER; i <= SIZE; i++)
+        if (r->positions[i] == BERTH_NONE)
+            return at(r, r->csv.fields[0].place,
+                      BTH_BAD(r->error, "the header has no column \"%s\"", spellings[i].name));
+    return BERTH_OK;
+}
+
+/* NULL if it is blank or absent. */
+static const struct bth_csv_field *field_of(const struct reader *r, enum column column)
+{
+    const size_t position = r->positions[column];
+
+    return position < r->csv.field_count && r->csv.fields[position].text[0]
+               ? &r->csv.fields[position]
+               : NULL;
+}
+
+static enum berth_status parse_number(const struct reader *r, enum column column, const char *text,
+                                      int64_t *out_value)
+{
+    const bool is_step = column == LOWER || column == UPPER;
+    bool overflow = false;
+    uint64_t bytes = 0;
+
+    if (!is_step && bth_to_lower(text[strlen(text) - 1]) == 'b') {
+        BTH_TRY(berth_size_parse(text, &bytes, r->error));
+        *out_value = (int64_t)bytes;
+    } else {
+        BTH_TRY(bth_csv_integer(&r->csv, text, out_value, r->error));
+    }
+    if (!is_step && *out_value < (column == ALIGNMENT))
+        return BTH_BAD(r->error, "%s is not %d or more", text, column == ALIGNMENT);
+    *out_value = bth_add(*out_value, column == UPPER && r->inclusive, &overflow);
+    return overflow ? BTH_BAD(r->error, "the step after %s overflows", text) : BERTH_OK;
+}
+
+static enum berth_status in_column(const struct reader *r, enum column column,
+                                   enum berth_status status)
+{
+    const struct bth_csv_field *field = field_of(r, column);
+
+    if (status != BERTH_OK)
+        bth_error_prefix(r->error, "%s",
+                         column == UPPER && r->inclusive ? "end" : spellings[column].name);
+    return at(r, (field ? field : r->csv.fields)->place, status);
+}
+
+/* An optional column that is blank gives 0. */
+static enum berth_status read_number(const struct reader *r, enum column column, int64_t *out_value)
+{
+    const struct bth_csv_field *field = field_of(r, column);
+
+    if (field)
+        return in_column(r, column, parse_number(r, column, field->text, out_value));
+    return column > SIZE ? BERTH_OK
+                         : in_column(r, column, BTH_BAD(r->error, "this row has no value"));
+}
+
+/* Reads `mark`, unless that is 0, and then a number. */
+static bool scan(const char **text, char mark, int64_t *out_value)
+{
+    const char *start = *text + (mark != 0);
+    char *end = NULL;
+
+    if ((mark && **text != mark) || !bth_is_digit(start[*start == '-']))
+        return false;
+    errno = 0;
+    *out_value = strtoll(start, &end, 10);
+    *text = end;
+    return errno == 0;
+}
+
+static enum berth_status parse_gaps(struct reader *r, const char *text,
+                                    struct berth_lifetime *buffer)
+{
+    struct berth_gap *gaps = NULL;
+
+    while (*(text += strspn(text, " "))) {
+        const char *start = text;
+        struct berth_gap gap = {0};
+        int64_t window[2] = {0, 0};
+
+        if (!scan(&text, 0, &gap.lower) || !scan(&text, '-', &gap.upper) ||
+            (*text == '@' && !(scan(&text, '@', &window[0]) && scan(&text, ':', &window[1]))) ||
+            (*text && *text != ' ') || window[0] < 0 || window[1] < 0 ||
+            __builtin_add_overflow(gap.upper, r->inclusive, &gap.upper))
+            return BTH_BAD(r->error, "\"%.*s\" is not like 3-5, or 3-5@0:16",
+                           (int)BTH_MIN(strcspn(start, " "), 80), start);
+        gap.window_lower = (uint64_t)window[0];
+        gap.window_upper = (uint64_t)window[1];
+        BTH_PUSH(gaps, buffer->gap_count, gap, &r->region, r->error);
+    }
+    buffer->gaps = gaps;
+    return BERTH_OK;
+}
+
+static enum berth_status read_row(struct reader *r)
+{
+    static const enum column numeric[] = {LOWER, UPPER, SIZE, ALIGNMENT, OFFSET};
+    const struct bth_csv_field *fields = r->csv.fields;
+    int64_t values[COLUMNS] = {0};
+
+    if (r->csv.field_count > r->width)
+        return at(r, fields[r->width].place,
+                  BTH_BAD(r->error, "this row has %zu fields, but the header has %zu",
+                          r->csv.field_count, r->width));
+    for (size_t i = 0; i < BTH_COUNT(numeric); i++)
+        BTH_TRY(read_number(r, numeric[i], &values[numeric[i]]));
+    struct berth_lifetime buffer = {sizeof buffer,
+                                    field_of(r, ID) ? field_of(r, ID)->text : NULL,
+                                    values[LOWER],
+                                    values[UPPER],
+                                    (uint64_t)values[SIZE],
+                                    (uint64_t)values[ALIGNMENT],
+                                    field_of(r, OFFSET) != NULL,
+                                    (uint64_t)values[OFFSET],
+                                    field_of(r, HINT) ? field_of(r, HINT)->text : NULL,
+                                    .line = fields[0].place.line};
+    if (field_of(r, GAPS))
+        BTH_TRY(in_column(r, GAPS, parse_gaps(r, field_of(r, GAPS)->text, &buffer)));
+    return berth_lifetimes_add(r->lifetimes, &buffer, r->error);
+}
+
+static enum berth_status read_all(struct reader *r, struct bth_bytes file)
+{
+    BTH_TRY(at(r, (struct bth_place){0}, bth_csv_open(&r->csv, file, &r->region, r->error)));
+    BTH_TRY(read_header(r));
+    for (;;) {
+        const enum berth_status status = bth_csv_next(&r->csv, r->error);
+
+        BTH_TRY(at(r, r->csv.place, status));
+        if (r->csv.field_count == 0)
+            return BERTH_OK;
+        if (r->csv.field_count > 1 || r->csv.fields[0].text[0] != '#')
+            BTH_TRY(read_row(r));
+    }
+}
+
+static enum berth_status parse(struct bth_bytes file, const char *path,
+                               struct berth_lifetimes **out_lifetimes, struct berth_error *error)
+{
+    struct reader r = {.error = error};
+
+    BTH_TRY(berth_lifetimes_create(path, &r.lifetimes, error));
+    const enum berth_status status = read_all(&r, file);
+    bth_region_free(&r.region);
+    if (status == BERTH_OK)
+        *out_lifetimes = r.lifetimes;
+    else
+        berth_lifetimes_destroy(r.lifetimes);
+    return status;
+}
+
+enum berth_status berth_lifetimes_parse(const char *text, const char *path,
+                                        struct berth_lifetimes **out_lifetimes,
+                                        struct berth_error *error)
+{
+    BTH_REQUIRE(out_lifetimes, error);
+    *out_lifetimes = NULL;
+    BTH_REQUIRE(text && path, error);
+    return parse((struct bth_bytes){text, strlen(text)}, path, out_lifetimes, error);
+}
+
+enum berth_status berth_lifetimes_load(const char *path, struct berth_lifetimes **out_lifetimes,
+                                       struct berth_error *error)
+{
+    char *text = NULL;
+    size_t size = 0;
+
+    BTH_REQUIRE(out_lifetimes, error);
+    *out_lifetimes = NULL;
+    BTH_REQUIRE(path, error);
+    BTH_TRY(bth_file_read(path, &text, &size, error));
+    const enum berth_status status =
+        parse((struct bth_bytes){text, size}, path, out_lifetimes, error);
+    free(text);
+    return status;
+}

@@ -1,0 +1,196 @@
+/* Finding the fences that are done, and waiting for them.
+ *
+ * Waits poll rather than block in the driver. So they can time out, they end with whichever work is
+ * done first, and they need no callback, which may be 20 ms late or never come.
+ */
+#include "runtime/memory/fence.h"
+
+#include "base/clock.h"
+
+#include <math.h>
+#include <string.h>
+
+#define GLANCE 64
+#define SHORTEST_PAUSE 20e-6
+#define LONGEST_PAUSE 1e-3
+
+static void flush(const struct bth_driver *cl, struct bth_fence *fence)
+{
+    cl_command_queue last = NULL;
+
+    for (size_t i = fence->done_count; i < fence->event_count; i++) {
+        cl_command_queue queue = NULL;
+
+        /* The queue of a command that has ended may be gone, and a user event has none. */
+        if (bth_event_status(cl, fence->events[i]) > CL_COMPLETE)
+            cl->GetEventInfo(fence->events[i], CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue),
+                             &queue, NULL);
+        if (queue && queue != last)
+            cl->Flush(last = queue);
+    }
+    fence->flushed = true;
+}
+
+/* Without the lock. Releases the events that have ended, and returns whether all have. */
+static bool poll_one(const struct bth_driver *cl, struct bth_fence *fence)
+{
+    for (; fence->done_count < fence->event_count; fence->done_count++) {
+        cl_event event = fence->events[fence->done_count];
+
+        if (bth_event_status(cl, event) > CL_COMPLETE)
+            return false;
+        /* Only a wait makes what the command wrote visible to the host. */
+        const cl_int code = bth_event_finish(cl, event);
+        if (fence->outcome == CL_SUCCESS)
+            fence->outcome = code;
+    }
+    if (fence->outcome == CL_SUCCESS && fence->delivery.size > 0)
+        memcpy(fence->delivery.to, fence->delivery.from, fence->delivery.size);
+    return true;
+}
+
+static void settle(struct berth_runtime *runtime, struct bth_fence *fence)
+{
+    struct bth_lane *lane = fence->lane;
+
+    fence->settled = true;
+    fence->lane = NULL;
+    runtime->fences.count--;
+    if (!fence->claimed && runtime->fences.failure == CL_SUCCESS)
+        runtime->fences.failure = fence->outcome;
+    for (struct bth_link *link = NULL; (link = bth_list_pop(&fence->tasks));) {
+        struct bth_task *task = BTH_OUTER(link, struct bth_task, link);
+
+        task->run(runtime, task);
+    }
+    if (lane && --lane->fence_count == 0) {
+        bth_list_remove(&lane->link);
+        bth_host_free(runtime->ledger, lane);
+    }
+}
+
+/* Without the lock. Others only add fences, after `last`. Returns how far it got. */
+static struct bth_link *poll_all(const struct bth_driver *cl, struct bth_link *link,
+                                 const struct bth_link *last, enum bth_effort effort)
+{
+    for (size_t misses = 0;; link = link->next) {
+        struct bth_fence *fence = BTH_OUTER(link, struct bth_fence, link);
+
+        if (effort == BTH_FLUSH && !fence->flushed)
+            flush(cl, fence);
+        misses = poll_one(cl, fence) ? 0 : misses + 1;
+        if (link == last || (effort == BTH_GLANCE && misses == GLANCE))
+            return link;
+    }
+}
+
+/* A queue is released only once its lane is gone. */
+static void let_go(struct berth_runtime *runtime, struct bth_link *settled)
+{
+    bth_unlock(runtime);
+    BTH_EACH (link, settled) {
+        const struct bth_fence *fence = BTH_OUTER(link, struct bth_fence, link);
+
+        if (fence->in_order_queue)
+            runtime->context.cl->ReleaseCommandQueue(fence->in_order_queue);
+    }
+    bth_lock(runtime);
+    for (struct bth_link *link = NULL; (link = bth_list_pop(settled));)
+        bth_fence_unref(runtime, BTH_OUTER(link, struct bth_fence, link));
+}
+
+void bth_collect(struct berth_runtime *runtime, enum bth_effort effort)
+{
+    struct bth_fences *fences = &runtime->fences;
+    struct bth_link settled;
+
+    bth_do_chores(runtime);
+    while (fences->collecting)
+        pthread_cond_wait(&fences->collected, runtime->ledger->lock);
+    if (fences->count == 0)
+        return;
+    struct bth_link *next = fences->pending.next;
+    const struct bth_link *last = fences->pending.previous;
+    fences->collecting = true;
+    bth_unlock(runtime);
+    last = poll_all(runtime->context.cl, next, last, effort);
+    bth_lock(runtime);
+
+    bth_list_init(&settled);
+    for (struct bth_link *link = NULL; link != last;) {
+        struct bth_fence *fence = BTH_OUTER(link = next, struct bth_fence, link);
+
+        next = link->next;
+        if (fence->done_count == fence->event_count) {
+            bth_list_remove(link);
+            bth_list_insert(&settled, link);
+            settle(runtime, fence);
+        }
+    }
+    fences->collecting = false;
+    pthread_cond_broadcast(&fences->collected);
+    if (!bth_list_is_empty(&settled)) {
+        bth_announce(runtime);
+        let_go(runtime, &settled);
+    }
+}
+
+bool bth_wait_more(struct berth_runtime *runtime, struct bth_wait *wait)
+{
+    const double now = bth_clock_seconds();
+
+    if (wait->pause == 0) {
+        wait->deadline =
+            wait->timeout_seconds == 0 ? (double)INFINITY : now + wait->timeout_seconds;
+        wait->pause = SHORTEST_PAUSE;
+    } else if (now < wait->deadline) {
+        bth_await(runtime, fmin(wait->pause, wait->deadline - now));
+        wait->pause = fmin(1.5 * wait->pause, LONGEST_PAUSE);
+    } else {
+        return false;
+    }
+    bth_collect(runtime, BTH_FLUSH);
+    return true;
+}
+
+size_t berth_runtime_pending(struct berth_runtime *runtime)
+{
+    if (!runtime)
+        return 0;
+    bth_lock(runtime);
+    bth_collect(runtime, BTH_POLL);
+    const size_t count = runtime->fences.count;
+    bth_unlock(runtime);
+    return count;
+}
+
+static bool any_pending(const struct berth_runtime *runtime, uint64_t last_order)
+{
+    BTH_EACH (link, &runtime->fences.pending)
+        if (BTH_OUTER(link, struct bth_fence, link)->order <= last_order)
+            return true;
+    return false;
+}
+
+static enum berth_status wait_for_all(struct berth_runtime *runtime, struct bth_wait *wait,
+                                      struct berth_error *error)
+{
+    const uint64_t last_order = runtime->fences.last_order;
+
+    while (any_pending(runtime, last_order))
+        if (!bth_wait_more(runtime, wait))
+            return BTH_FAIL(error, BERTH_TIMED_OUT, "the work of %zu call%s is still pending",
+                            runtime->fences.count, BTH_PLURAL(runtime->fences.count));
+    while (runtime->threads_in_driver > 0)
+        bth_await(runtime, LONGEST_PAUSE);
+    const cl_int failure = runtime->fences.failure;
+    runtime->fences.failure = CL_SUCCESS;
+    return bth_driver_status(failure, "finish the pending work", error);
+}
+
+enum berth_status berth_runtime_wait(struct berth_runtime *runtime, double timeout_seconds,
+                                     struct berth_error *error)
+{
+    BTH_REQUIRE(runtime, error);
+    return BTH_LOCKED(runtime, wait_for_all(runtime, &(struct bth_wait){timeout_seconds}, error));
+}

@@ -1,0 +1,93 @@
+/* Free ranges, found and merged in constant time by two-level segregated fit. It knows nothing of
+ * OpenCL or of locks.
+ *
+ * A block is a row of spans, each taken or free. A free span may have debts: parts that were given
+ * back on one queue, whose work may still be using them. Such a span lies in that queue's bins,
+ * and any other in the idle bins. Free neighbours always merge, unless they have debts on different
+ * queues. So on one queue, where a request lands does not depend on how far the device has got.
+ */
+#ifndef BTH_MEMORY_HEAP_H
+#define BTH_MEMORY_HEAP_H
+
+#include "base/list.h"
+
+#include <stdint.h>
+
+#define BTH_HEAP_LEVELS 64    /* one for each power of two, */
+#define BTH_HEAP_SPLIT_BITS 4 /* with 16 bins in each */
+#define BTH_HEAP_SPARES 2     /* what a request may need */
+
+/* All zeros is empty. */
+struct bth_bins {
+    uint64_t levels;                  /* a bit for each level that has spans, */
+    uint32_t splits[BTH_HEAP_LEVELS]; /* and for each of its bins */
+    struct bth_span *heads[BTH_HEAP_LEVELS << BTH_HEAP_SPLIT_BITS];
+};
+
+struct bth_debt {
+    struct bth_link link; /* in its span, by address */
+    uint64_t address;
+    uint64_t size;
+};
+
+struct bth_span {
+    uint64_t address; /* blocks follow each other in one space, the oldest first */
+    uint64_t size;
+    struct bth_span *below; /* its neighbours in the block */
+    struct bth_span *above;
+    struct bth_bins *bins;  /* NULL while it is taken */
+    struct bth_span *next;  /* in its bin, or among the spares */
+    struct bth_span **link; /* what points at it there */
+    struct bth_link debts;
+    struct bth_block *block; /* the user's */
+};
+
+/* All zeros is empty. The user supplies the spans, as spares. */
+struct bth_heap {
+    struct bth_bins idle;
+    struct bth_span *spares;
+    size_t spare_count;
+    uint64_t end;
+};
+
+void bth_heap_add_spare(struct bth_heap *heap, struct bth_span *span);
+struct bth_span *bth_heap_take_spare(struct bth_heap *heap);
+
+/* Returns the block's lowest span, which stays that for as long as the block lasts. */
+struct bth_span *bth_heap_add_block(struct bth_heap *heap, struct bth_block *block, uint64_t size);
+
+/* The span is a whole, idle block. */
+void bth_heap_remove_block(struct bth_heap *heap, struct bth_span *span);
+
+static inline bool bth_span_is_free_block(const struct bth_span *span)
+{
+    return span->bins && !span->below && !span->above;
+}
+
+/* The smallest, and then the lowest, of `rival` and the spans with `size` bytes; or NULL. Unless
+ * it is `thorough`, it looks at only a few in a bin. */
+struct bth_span *bth_heap_find(const struct bth_bins *bins, uint64_t size, bool thorough,
+                               struct bth_span *rival);
+
+/* A span whose first `size` bytes have no debt, cut off for the purpose; or NULL. The caller takes
+ * from it next. It may look at every debt. */
+struct bth_span *bth_heap_find_clear(struct bth_heap *heap, const struct bth_bins *bins,
+                                     uint64_t size);
+
+/* Cuts the span's first `size` bytes out of its lowest debt, and returns that; or NULL if they have
+ * no debt left. A debt that is now empty has left the span. */
+struct bth_debt *bth_heap_forgive(struct bth_span *span, uint64_t size, uint64_t *out_bytes);
+
+/* Makes the span taken, and only its first `size` bytes, which have no debt. */
+void bth_heap_take(struct bth_heap *heap, struct bth_span *span, uint64_t size);
+
+/* Frees a span: with no debt, or with one over all of it, in a queue's `bins`. */
+void bth_heap_give(struct bth_heap *heap, struct bth_span *span, struct bth_debt *debt,
+                   struct bth_bins *bins);
+
+void bth_heap_pay(struct bth_heap *heap, struct bth_debt *debt);
+
+/* The largest idle span's size. */
+uint64_t bth_heap_largest(const struct bth_heap *heap);
+
+#endif

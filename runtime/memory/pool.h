@@ -1,0 +1,42 @@
+/* The pool: ranges of large blocks, and when to make and drop the blocks. */
+#ifndef BTH_MEMORY_POOL_H
+#define BTH_MEMORY_POOL_H
+
+#include "runtime/memory/memory.h"
+
+enum bth_search {
+    BTH_QUICK,     /* in constant time */
+    BTH_THOROUGH,  /* also between the debts of other queues */
+    BTH_DESPERATE, /* also in an empty block that is far too large */
+};
+
+/* Gives `memory`, whose `bytes` are set, a range that `queue` may use, and makes it live. If there
+ * is none, its `span` stays NULL. */
+enum berth_status bth_pool_take(struct berth_runtime *runtime, struct bth_memory *memory,
+                                cl_command_queue queue, enum bth_search search,
+                                struct berth_error *error);
+
+/* Both delete the record. The second is for retired memory that is behind a fence. */
+void bth_pool_give(struct berth_runtime *runtime, struct bth_memory *memory);
+void bth_pool_give_owing(struct berth_runtime *runtime, struct bth_memory *memory);
+
+/* The size for a new block, from `bytes` up to the ledger's room, which has at least those. */
+uint64_t bth_pool_block_size(const struct berth_runtime *runtime, uint64_t bytes);
+
+/* Whether empty blocks should go before one is made for these bytes. */
+bool bth_pool_is_bloated(const struct berth_runtime *runtime, uint64_t bytes);
+
+/* May unlock. */
+enum berth_status bth_pool_grow(struct berth_runtime *runtime, uint64_t size,
+                                struct berth_error *error);
+
+/* Leaves the chore of releasing the largest empty block. False if there is none. */
+bool bth_pool_drop_block(struct berth_runtime *runtime);
+
+/* Whether a block will be empty when this queue's work so far is done. */
+bool bth_pool_is_draining(struct berth_runtime *runtime, cl_command_queue queue);
+
+/* Frees spare bookkeeping, and forgets the peak. */
+void bth_pool_shrink(struct berth_runtime *runtime);
+
+#endif
