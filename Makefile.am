@@ -3,7 +3,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) -I$(srcdir)/include \
 	-isystem generated -isystem $(srcdir)/generated \
 	$(JANSSON_CFLAGS) $(PROTOBUF_C_CFLAGS) $(OPENCL_CFLAGS) $(XXHASH_CFLAGS)
-AM_CFLAGS = -std=c11 $(WARNING_CFLAGS) $(PTHREAD_CFLAGS)
+AM_CFLAGS = -std=c11 $(WARNING_CFLAGS) $(TUNING_CFLAGS) $(PTHREAD_CFLAGS)
 LIBRARY_FLAGS = -version-info $(BERTH_LT_VERSION) -no-undefined -Wl,-Bsymbolic-functions
 
 lib_LTLIBRARIES = libberth-plan.la
@@ -20,7 +20,8 @@ pkginclude_HEADERS = include/berth/array.h include/berth/base.h include/berth/gr
 
 libberth_plan_la_SOURCES = \
 	base/checked.h base/clock.h base/error.c base/error.h base/file.c base/file.h \
-	base/ledger.c base/ledger.h base/list.h base/names.c base/names.h base/options.c base/options.h \
+	base/ledger.c base/ledger.h base/list.h base/lock.c base/lock.h \
+	base/names.c base/names.h base/options.c base/options.h \
 	base/random.h base/region.c base/region.h base/size.c base/text.c base/text.h \
 	planner/graph/apply.c planner/graph/array.c planner/graph/bind.c planner/graph/build.h \
 	planner/graph/builder.c planner/graph/declare.c planner/graph/fold.c \
@@ -96,8 +97,9 @@ libruntime_la_SOURCES = \
 	runtime/memory/driver_memory.c runtime/memory/fence.c runtime/memory/fence.h \
 	runtime/memory/grant.c runtime/memory/handles.c runtime/memory/handles.h \
 	runtime/memory/heap.c runtime/memory/heap.h runtime/memory/host.c runtime/memory/host.h \
-	runtime/memory/keepers.h runtime/memory/lock.c runtime/memory/measure.c \
+	runtime/memory/keepers.h runtime/memory/chores.c runtime/memory/measure.c \
 	runtime/memory/memory.c runtime/memory/memory.h runtime/memory/pool.c runtime/memory/pool.h \
+	runtime/memory/quick.c \
 	runtime/memory/reaper.c runtime/memory/reaper.h runtime/memory/resident.c \
 	runtime/memory/room.c runtime/memory/runtime.c runtime/memory/runtime.h \
 	runtime/memory/staging.c runtime/memory/storage.c runtime/memory/transfer.c \

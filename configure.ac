@@ -21,6 +21,9 @@ PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
 AX_PTHREAD([], [AC_MSG_ERROR([berth needs POSIX threads])])
 BERTH_WARNINGS
+dnl The libraries bind their own functions at link time, so the compiler may inline them too.
+AX_APPEND_COMPILE_FLAGS([-fno-semantic-interposition], [TUNING_CFLAGS], [-Werror])
+AC_SUBST([TUNING_CFLAGS])
 
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.10], [],
     [AC_MSG_ERROR([Jansson is missing (Debian: libjansson-dev)])])

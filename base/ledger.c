@@ -3,7 +3,9 @@
 #include "base/options.h"
 
 #include <stdlib.h>
-#include <string.h>
+
+/* The ledger whose hook this thread is in, and whose lock it therefore has. */
+static _Thread_local const struct berth_ledger *hooked;
 
 const char *berth_owner_name(enum berth_owner owner)
 {
@@ -26,16 +28,12 @@ enum berth_status bth_ledger_create(uint64_t ceiling_bytes, struct berth_ledger 
                                     struct berth_error *error)
 {
     struct berth_ledger *ledger = calloc(1, sizeof *ledger);
-    pthread_mutexattr_t recursive;
 
     *out_ledger = ledger;
     if (!ledger)
         return BTH_NO_MEMORY(error);
-    ledger->lock = &ledger->mutex;
-    pthread_mutexattr_init(&recursive);
-    pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
-    pthread_mutex_init(ledger->lock, &recursive);
-    pthread_mutexattr_destroy(&recursive);
+    ledger->readers_lock = &ledger->lock;
+    bth_lock_init(&ledger->lock);
     ledger->ceiling_bytes = ceiling_bytes ? BTH_MIN(ceiling_bytes, BTH_SIZE_MAX) : BTH_SIZE_MAX;
     return BERTH_OK;
 }
@@ -44,7 +42,7 @@ void bth_ledger_destroy(struct berth_ledger *ledger)
 {
     if (!ledger)
         return;
-    pthread_mutex_destroy(ledger->lock);
+    bth_lock_free(&ledger->lock);
     free(ledger);
 }
 
@@ -57,6 +55,15 @@ void bth_ledger_reset_peaks(struct berth_ledger *ledger)
         account->submitted_high_water_bytes = account->live_bytes + account->retired_bytes;
         account->held_high_water_bytes = account->held_bytes;
     }
+}
+
+void bth_ledger_tell_hook(const struct berth_ledger *ledger, enum berth_event_kind kind,
+                          enum berth_owner owner, uint64_t bytes, const char *label)
+{
+    hooked = ledger;
+    ledger->hook(&(struct berth_event){kind, owner, bytes, label ? label : "", ledger},
+                 ledger->hook_context);
+    hooked = NULL;
 }
 
 void bth_ledger_explain(const struct berth_ledger *ledger, struct berth_error *error)
@@ -89,9 +96,12 @@ enum berth_status berth_ledger_read(const struct berth_ledger *ledger, enum bert
                                     struct berth_error *error)
 {
     BTH_REQUIRE(ledger && snapshot && berth_owner_name(owner), error);
-    pthread_mutex_lock(ledger->lock);
+    if (ledger != hooked)
+        bth_lock_take(ledger->readers_lock);
     struct berth_ledger_snapshot account = ledger->accounts[owner];
-    pthread_mutex_unlock(ledger->lock);
+    if (ledger != hooked)
+        bth_lock_leave(ledger->readers_lock);
+    account.live_buffers = account.allocations - account.frees;
     if (owner == BERTH_OWNER_ALL) {
         account.host_bytes = ledger->host_bytes;
         account.host_allocations = ledger->host_allocations;

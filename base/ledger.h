@@ -11,22 +11,20 @@
 
 #include "base/checked.h"
 #include "base/error.h"
+#include "base/lock.h"
 
 #include <berth/ledger.h>
-
-#include <pthread.h>
-#include <stdatomic.h>
 
 #define BTH_OWNER_COUNT (BERTH_OWNER_STAGING + 1)
 
 struct berth_ledger {
-    pthread_mutex_t *lock; /* points at `mutex`, so that a const ledger can be locked */
-    pthread_mutex_t mutex; /* recursive, so that a hook can read the ledger */
+    struct bth_lock lock;
+    struct bth_lock *readers_lock; /* points at it, so that a const ledger can be locked */
     uint64_t ceiling_bytes;
     uint64_t reserved_bytes;
     berth_event_hook *hook;
     void *hook_context;
-    struct berth_ledger_snapshot accounts[BTH_OWNER_COUNT];
+    struct berth_ledger_snapshot accounts[BTH_OWNER_COUNT]; /* without `live_buffers` */
     /* The host's memory. These need no lock. */
     _Atomic uint64_t host_allocations;
     _Atomic uint64_t host_allocated_bytes;
@@ -49,6 +47,9 @@ void bth_ledger_destroy(struct berth_ledger *ledger);
 
 void bth_ledger_reset_peaks(struct berth_ledger *ledger);
 
+void bth_ledger_tell_hook(const struct berth_ledger *ledger, enum berth_event_kind kind,
+                          enum berth_owner owner, uint64_t bytes, const char *label);
+
 /* Adds who holds what to the message. */
 void bth_ledger_explain(const struct berth_ledger *ledger, struct berth_error *error);
 
@@ -66,6 +67,7 @@ BTH_INLINE void bth_account_add_idle(struct berth_ledger_snapshot *account, uint
 {
     account->idle_bytes += bytes;
     account->held_bytes += bytes;
+    account->held_high_water_bytes = BTH_MAX(account->held_high_water_bytes, account->held_bytes);
 }
 
 BTH_INLINE void bth_account_count(struct berth_ledger_snapshot *a, const struct bth_posting *p)
@@ -75,24 +77,20 @@ BTH_INLINE void bth_account_count(struct berth_ledger_snapshot *a, const struct 
         a->buffers_created++;
         a->created_bytes += p->bytes;
         bth_account_add_idle(a, p->bytes);
-        a->held_high_water_bytes = BTH_MAX(a->held_high_water_bytes, a->held_bytes);
         break;
     case BERTH_EVENT_ALLOCATE:
         a->allocations++;
         a->allocated_bytes += p->bytes;
-        a->live_buffers++;
         a->live_bytes += p->bytes;
         a->idle_bytes -= p->bytes;
         a->high_water_bytes = BTH_MAX(a->high_water_bytes, a->live_bytes);
         a->submitted_high_water_bytes =
             BTH_MAX(a->submitted_high_water_bytes, a->live_bytes + a->retired_bytes);
-        a->held_high_water_bytes = BTH_MAX(a->held_high_water_bytes, a->held_bytes);
         break;
     case BERTH_EVENT_FREE:
     case BERTH_EVENT_RETIRE:
         a->frees++;
         a->freed_bytes += p->bytes;
-        a->live_buffers--;
         a->live_bytes -= p->bytes;
         a->retired_buffers += p->kind == BERTH_EVENT_RETIRE;
         *(p->kind == BERTH_EVENT_RETIRE ? &a->retired_bytes : &a->idle_bytes) += p->bytes;
@@ -135,12 +133,9 @@ BTH_INLINE void bth_ledger_post(struct berth_ledger *ledger, struct bth_posting 
     if (lent && (p.kind == BERTH_EVENT_FREE || p.kind == BERTH_EVENT_RECLAIM)) {
         bth_account_add_idle(own, -p.bytes);
         bth_account_add_idle(pool, p.bytes);
-        pool->held_high_water_bytes = BTH_MAX(pool->held_high_water_bytes, pool->held_bytes);
     }
     if (ledger->hook)
-        ledger->hook(
-            &(struct berth_event){p.kind, p.owner, p.bytes, p.label ? p.label : "", ledger},
-            ledger->hook_context);
+        bth_ledger_tell_hook(ledger, p.kind, p.owner, p.bytes, p.label);
 }
 
 enum bth_delay {

@@ -162,12 +162,12 @@ static void measure(uint64_t seed)
     require(berth_runtime_create(NULL, &runtime, &error) == BERTH_OK, error.message);
     vma.alignment = berth_runtime_device(runtime)->target->alignment;
     const double cold = play(replace_in_pool, REPLACEMENTS);
+    berth_ledger_read(berth_runtime_ledger(runtime), BERTH_OWNER_ALL, &ledger, NULL);
     for (int round = 0; round < ROUNDS; round++) {
         pool = fmin(pool, play(replace_in_pool, REPLACEMENTS));
         peer = vma.block ? fmin(peer, play(replace_in_vma, REPLACEMENTS)) : (double)NAN;
     }
     const double driver = play(replace_in_driver, DRIVER_REPLACEMENTS);
-    berth_ledger_read(berth_runtime_ledger(runtime), BERTH_OWNER_ALL, &ledger, NULL);
     printf("| %d | %.0f | %.0f | %.0f | %.2f | %.0f | %.0f | %.3f |\n", (int)seed, pool, cold, peer,
            peer / pool, driver, driver / pool, (double)ledger.held_high_water_bytes / (double)peak);
     require(berth_runtime_close(runtime, &error) == BERTH_OK, error.message);

@@ -138,19 +138,3 @@ enum berth_status berth_buffer_create(struct berth_runtime *runtime,
     own.owner = own.owner ? own.owner : BERTH_OWNER_POOL;
     return bth_buffer_create(runtime, &own, out_buffer, error);
 }
-
-enum berth_status berth_pool_take(struct berth_runtime *runtime, uint64_t size,
-                                  cl_command_queue queue, struct berth_buffer *out_buffer,
-                                  struct berth_error *error)
-{
-    const struct bth_request request = {size, NULL, BERTH_OWNER_POOL, queue};
-    struct bth_memory *memory = NULL;
-
-    BTH_REQUIRE(out_buffer, error);
-    *out_buffer = (struct berth_buffer){0};
-    BTH_REQUIRE(runtime, error);
-    bth_lock(runtime);
-    const enum berth_status status = bth_obtain(runtime, &request, &memory, error);
-    return bth_unlock_with(
-        runtime, status == BERTH_OK ? bth_grant(runtime, memory, out_buffer, error) : status);
-}

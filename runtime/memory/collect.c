@@ -106,7 +106,7 @@ void bth_collect(struct berth_runtime *runtime, enum bth_effort effort)
 
     bth_do_chores(runtime);
     while (fences->collecting)
-        pthread_cond_wait(&fences->collected, runtime->ledger->lock);
+        bth_signal_await(&fences->collected, &runtime->ledger->lock, 1);
     if (fences->count == 0)
         return;
     struct bth_link *next = fences->pending.next;
@@ -128,7 +128,7 @@ void bth_collect(struct berth_runtime *runtime, enum bth_effort effort)
         }
     }
     fences->collecting = false;
-    pthread_cond_broadcast(&fences->collected);
+    bth_signal_send(&fences->collected, &runtime->ledger->lock);
     if (!bth_list_is_empty(&settled)) {
         bth_announce(runtime);
         let_go(runtime, &settled);

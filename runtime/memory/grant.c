@@ -90,22 +90,15 @@ void bth_take_back(struct berth_runtime *runtime, struct berth_buffer *buffers, 
     }
 }
 
-enum berth_status berth_buffer_release(struct berth_runtime *runtime,
-                                       const struct berth_buffer *buffer,
-                                       const struct berth_work *after, struct berth_error *error)
-{
-    BTH_REQUIRE(runtime && buffer, error);
-    return bth_end_after(runtime, &runtime->buffers, "buffer", buffer->id, after, bth_grant_end,
-                         error);
-}
-
 enum berth_status bth_hold(struct berth_runtime *runtime, const struct berth_buffer *buffer,
                            struct bth_memory **out_memory, struct berth_error *error)
 {
     bth_lock(runtime);
-    const struct bth_grant *grant = bth_handles_find(&runtime->buffers, buffer->id);
-    if (grant)
+    struct bth_grant *grant = bth_handles_find(&runtime->buffers, buffer->id);
+    if (grant) {
+        grant->plain = false;
         (*out_memory = grant->memory)->holds++;
+    }
     bth_unlock(runtime);
     return grant ? BERTH_OK : BTH_STALE(error, "buffer", buffer->id);
 }

@@ -33,16 +33,31 @@ static inline bool bth_handles_would_wrap(const struct bth_handles *handles)
     return handles->serial == ~BTH_SLOT_MASK;
 }
 
+static inline bool bth_handles_have_room(const struct bth_handles *handles)
+{
+    return handles->first_free < handles->capacity;
+}
+
+/* There is room. */
+static inline uint64_t bth_handles_add(struct bth_handles *handles, void *item)
+{
+    const uint64_t serial =
+        (bth_handles_would_wrap(handles) ? 0 : handles->serial) + BTH_SLOT_MASK + 1;
+    const uint64_t id = serial | handles->first_free;
+    struct bth_slot *slot = &handles->slots[handles->first_free];
+
+    handles->serial = serial;
+    handles->first_free = slot->next_free;
+    *slot = (struct bth_slot){id, .item = item};
+    return id;
+}
+
 static inline enum berth_status bth_handles_open(struct bth_handles *handles, void *item,
                                                  uint64_t *out_id, struct berth_error *error)
 {
-    if (handles->first_free == handles->capacity)
+    if (!bth_handles_have_room(handles))
         BTH_TRY(bth_handles_grow(handles, error));
-    struct bth_slot *slot = &handles->slots[handles->first_free];
-    handles->serial = (bth_handles_would_wrap(handles) ? 0 : handles->serial) + BTH_SLOT_MASK + 1;
-    *out_id = slot->id = handles->serial | handles->first_free;
-    handles->first_free = slot->next_free;
-    slot->item = item;
+    *out_id = bth_handles_add(handles, item);
     return BERTH_OK;
 }
 

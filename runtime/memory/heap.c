@@ -4,17 +4,9 @@
 
 #define SPLITS (1U << BTH_HEAP_SPLIT_BITS)
 #define NO_BIN (BTH_HEAP_LEVELS * SPLITS)
-#define GLANCE 8 /* the spans of a bin that a quick search looks at */
-
-static unsigned bin_of(uint64_t size)
-{
-    const unsigned zeros = (unsigned)__builtin_clzll(size);
-
-    return (63 - zeros) * SPLITS + (unsigned)(size << zeros >> (63 - BTH_HEAP_SPLIT_BITS)) % SPLITS;
-}
 
 /* The first bin after `bin` that has spans. */
-static unsigned next_bin(const struct bth_bins *bins, unsigned bin)
+static unsigned next_bin(const struct bth_zone_bins *bins, unsigned bin)
 {
     unsigned level = bin / SPLITS;
     uint32_t splits = bins->splits[level] & ~1U << bin % SPLITS;
@@ -30,30 +22,36 @@ static unsigned next_bin(const struct bth_bins *bins, unsigned bin)
     return level * SPLITS + (unsigned)__builtin_ctz(splits);
 }
 
-static void enter(struct bth_bins *bins, struct bth_span *span)
+/* A write for a span that may be absent goes to one where it does no harm. A branch there could not
+ * be predicted. */
+static inline struct bth_span *or_self(struct bth_span *span, struct bth_span *self)
 {
-    const unsigned bin = bin_of(span->size);
-
-    span->bins = bins;
-    span->link = &bins->heads[bin];
-    span->next = *span->link;
-    *span->link = span;
-    if (span->next)
-        span->next->link = &span->next;
-    bins->splits[bin / SPLITS] |= 1U << bin % SPLITS;
-    bins->levels |= UINT64_C(1) << bin / SPLITS;
+    return span ? span : self;
 }
 
-static void leave(struct bth_span *span)
+static inline void enter(struct bth_bins *bins, struct bth_span *span)
 {
-    struct bth_bins *bins = span->bins;
-    const unsigned bin = bin_of(span->size);
+    struct bth_zone_bins *zone = &bins->zones[span->zone];
+    const unsigned bin = span->bin = bth_bin_of(span->size);
+
+    span->bins = bins;
+    span->next = zone->heads[bin];
+    or_self(span->next, span)->link = &span->next;
+    span->link = &zone->heads[bin];
+    zone->heads[bin] = span;
+    zone->splits[bin / SPLITS] |= 1U << bin % SPLITS;
+    zone->levels |= UINT64_C(1) << bin / SPLITS;
+}
+
+static inline void leave(struct bth_span *span)
+{
+    struct bth_zone_bins *zone = &span->bins->zones[span->zone];
+    const unsigned bin = span->bin;
 
     *span->link = span->next;
-    if (span->next)
-        span->next->link = span->link;
-    bins->splits[bin / SPLITS] &= ~((uint32_t)!bins->heads[bin] << bin % SPLITS);
-    bins->levels &= ~((uint64_t)!bins->splits[bin / SPLITS] << bin / SPLITS);
+    or_self(span->next, span)->link = span->link;
+    zone->splits[bin / SPLITS] &= ~((uint32_t)!zone->heads[bin] << bin % SPLITS);
+    zone->levels &= ~((uint64_t)!zone->splits[bin / SPLITS] << bin / SPLITS);
     span->bins = NULL;
 }
 
@@ -73,11 +71,12 @@ struct bth_span *bth_heap_take_spare(struct bth_heap *heap)
     return span;
 }
 
-struct bth_span *bth_heap_add_block(struct bth_heap *heap, struct bth_block *block, uint64_t size)
+struct bth_span *bth_heap_add_block(struct bth_heap *heap, struct bth_block *block,
+                                    enum bth_zone zone, uint64_t size)
 {
     struct bth_span *span = bth_heap_take_spare(heap);
 
-    *span = (struct bth_span){.address = heap->end, .size = size, .block = block};
+    *span = (struct bth_span){.address = heap->end, .size = size, .zone = zone, .block = block};
     bth_list_init(&span->debts);
     heap->end += size;
     enter(&heap->idle, span);
@@ -95,14 +94,14 @@ static struct bth_span *better(struct bth_span *a, struct bth_span *b)
     return !b || a->size < b->size || (a->size == b->size && a->address < b->address) ? a : b;
 }
 
-struct bth_span *bth_heap_find(const struct bth_bins *bins, uint64_t size, bool thorough,
+struct bth_span *bth_heap_find(const struct bth_zone_bins *bins, uint64_t size, size_t most_in_bin,
                                struct bth_span *rival)
 {
     struct bth_span *best = NULL;
 
     /* The size's own bin may have none that is large enough. All of the next are. */
-    for (unsigned bin = bin_of(size); bin != NO_BIN; bin = next_bin(bins, bin)) {
-        size_t left = thorough ? SIZE_MAX : GLANCE;
+    for (unsigned bin = bth_bin_of(size); bin != NO_BIN; bin = next_bin(bins, bin)) {
+        size_t left = most_in_bin;
 
         for (struct bth_span *span = bins->heads[bin]; span && left-- > 0; span = span->next)
             best = span->size >= size ? better(span, best) : best;
@@ -114,13 +113,13 @@ struct bth_span *bth_heap_find(const struct bth_bins *bins, uint64_t size, bool 
 
 /* Cuts a span that is in no bin after `size` bytes, and returns the upper part. That gets the debts
  * from `first_debt` on. */
-static struct bth_span *cut(struct bth_heap *heap, struct bth_span *span, uint64_t size,
-                            struct bth_link *first_debt)
+static inline struct bth_span *cut(struct bth_heap *heap, struct bth_span *span, uint64_t size,
+                                   struct bth_link *first_debt)
 {
     struct bth_span *rest = bth_heap_take_spare(heap);
 
-    *rest = (struct bth_span){span->address + size, span->size - size, span, span->above,
-                              .block = span->block};
+    *rest = (struct bth_span){span->address + size, span->size - size,  span,
+                              span->above,          .zone = span->zone, .block = span->block};
     bth_list_init(&rest->debts);
     bth_list_splice(&rest->debts, &span->debts, first_debt);
     if (span->above)
@@ -130,7 +129,7 @@ static struct bth_span *cut(struct bth_heap *heap, struct bth_span *span, uint64
     return rest;
 }
 
-static void absorb_above(struct bth_heap *heap, struct bth_span *span)
+static inline void absorb_above(struct bth_heap *heap, struct bth_span *span)
 {
     struct bth_span *above = span->above;
 
@@ -143,7 +142,8 @@ static void absorb_above(struct bth_heap *heap, struct bth_span *span)
 }
 
 /* Takes a neighbour out of its bin if it can merge, and makes *bins those of the two together. */
-static bool joins(const struct bth_heap *heap, struct bth_span *neighbour, struct bth_bins **bins)
+static inline bool joins(const struct bth_heap *heap, struct bth_span *neighbour,
+                         struct bth_bins **bins)
 {
     if (!neighbour || !neighbour->bins)
         return false;
@@ -192,10 +192,10 @@ static struct bth_span *clear_part(struct bth_heap *heap, struct bth_span *span,
     return end - span->address >= size ? span : NULL;
 }
 
-struct bth_span *bth_heap_find_clear(struct bth_heap *heap, const struct bth_bins *bins,
+struct bth_span *bth_heap_find_clear(struct bth_heap *heap, const struct bth_zone_bins *bins,
                                      uint64_t size)
 {
-    for (unsigned bin = bin_of(size); bin != NO_BIN; bin = next_bin(bins, bin)) {
+    for (unsigned bin = bth_bin_of(size); bin != NO_BIN; bin = next_bin(bins, bin)) {
         for (struct bth_span *span = bins->heads[bin]; span; span = span->next) {
             struct bth_span *part = clear_part(heap, span, size);
 
@@ -257,8 +257,10 @@ uint64_t bth_heap_largest(const struct bth_heap *heap)
 {
     uint64_t largest = 0;
 
-    for (unsigned bin = NO_BIN; largest == 0 && bin-- > 0;)
-        for (const struct bth_span *span = heap->idle.heads[bin]; span; span = span->next)
-            largest = BTH_MAX(largest, span->size);
+    for (size_t zone = 0; zone < BTH_ZONES; zone++)
+        for (unsigned bin = NO_BIN; bin-- > 0 && bin >= bth_bin_of(largest | 1);)
+            for (const struct bth_span *span = heap->idle.zones[zone].heads[bin]; span;
+                 span = span->next)
+                largest = BTH_MAX(largest, span->size);
     return largest;
 }

@@ -16,12 +16,24 @@
 #define BTH_HEAP_LEVELS 64    /* one for each power of two, */
 #define BTH_HEAP_SPLIT_BITS 4 /* with 16 bins in each */
 #define BTH_HEAP_SPARES 2     /* what a request may need */
+#define BTH_LARGEST_SMALL (UINT64_C(1) << 16)
 
-/* All zeros is empty. */
-struct bth_bins {
+/* A block, with all its spans, is in one zone, and a search looks in one. */
+enum bth_zone {
+    BTH_SMALL_ZONE,
+    BTH_LARGE_ZONE,
+    BTH_ZONES
+};
+
+struct bth_zone_bins {
     uint64_t levels;                  /* a bit for each level that has spans, */
     uint32_t splits[BTH_HEAP_LEVELS]; /* and for each of its bins */
     struct bth_span *heads[BTH_HEAP_LEVELS << BTH_HEAP_SPLIT_BITS];
+};
+
+/* All zeros is empty. */
+struct bth_bins {
+    struct bth_zone_bins zones[BTH_ZONES];
 };
 
 struct bth_debt {
@@ -38,6 +50,8 @@ struct bth_span {
     struct bth_bins *bins;  /* NULL while it is taken */
     struct bth_span *next;  /* in its bin, or among the spares */
     struct bth_span **link; /* what points at it there */
+    uint32_t bin;
+    enum bth_zone zone;
     struct bth_link debts;
     struct bth_block *block; /* the user's */
 };
@@ -50,11 +64,28 @@ struct bth_heap {
     uint64_t end;
 };
 
+static inline unsigned bth_bin_of(uint64_t size)
+{
+    const unsigned zeros = (unsigned)__builtin_clzll(size);
+
+    return ((62 - zeros) << BTH_HEAP_SPLIT_BITS) +
+           (unsigned)(size << zeros >> (63 - BTH_HEAP_SPLIT_BITS));
+}
+
+/* Rounds a small size up to the least of a bin. */
+static inline uint64_t bth_heap_round(uint64_t size)
+{
+    const uint64_t mask = (UINT64_MAX >> __builtin_clzll(size | 1)) >> (BTH_HEAP_SPLIT_BITS + 1);
+
+    return size > BTH_LARGEST_SMALL ? size : (size + mask) & ~mask;
+}
+
 void bth_heap_add_spare(struct bth_heap *heap, struct bth_span *span);
 struct bth_span *bth_heap_take_spare(struct bth_heap *heap);
 
 /* Returns the block's lowest span, which stays that for as long as the block lasts. */
-struct bth_span *bth_heap_add_block(struct bth_heap *heap, struct bth_block *block, uint64_t size);
+struct bth_span *bth_heap_add_block(struct bth_heap *heap, struct bth_block *block,
+                                    enum bth_zone zone, uint64_t size);
 
 /* The span is a whole, idle block. */
 void bth_heap_remove_block(struct bth_heap *heap, struct bth_span *span);
@@ -64,14 +95,14 @@ static inline bool bth_span_is_free_block(const struct bth_span *span)
     return span->bins && !span->below && !span->above;
 }
 
-/* The smallest, and then the lowest, of `rival` and the spans with `size` bytes; or NULL. Unless
- * it is `thorough`, it looks at only a few in a bin. */
-struct bth_span *bth_heap_find(const struct bth_bins *bins, uint64_t size, bool thorough,
+/* The smallest, and then the lowest, of `rival` and the spans with `size` bytes; or NULL. It looks
+ * at no more than `most_in_bin` in each of two bins. */
+struct bth_span *bth_heap_find(const struct bth_zone_bins *bins, uint64_t size, size_t most_in_bin,
                                struct bth_span *rival);
 
 /* A span whose first `size` bytes have no debt, cut off for the purpose; or NULL. The caller takes
  * from it next. It may look at every debt. */
-struct bth_span *bth_heap_find_clear(struct bth_heap *heap, const struct bth_bins *bins,
+struct bth_span *bth_heap_find_clear(struct bth_heap *heap, const struct bth_zone_bins *bins,
                                      uint64_t size);
 
 /* Cuts the span's first `size` bytes out of its lowest debt, and returns that; or NULL if they have

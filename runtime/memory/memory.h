@@ -14,12 +14,14 @@ struct bth_grant {
     struct bth_task task;
     struct bth_memory *memory;
     uint64_t id;
+    bool plain; /* from berth_pool_take, behind no fence, and passed to no other call since */
 };
 
 struct bth_memory {
     struct bth_grant grant;
     struct berth_range range;
-    uint64_t bytes; /* as the ledger counts them */
+    uint64_t bytes;        /* as the ledger counts them */
+    struct bth_span *span; /* NULL unless it is a range of the pool */
     char *label;
     enum berth_owner owner;
     enum berth_storage storage;
@@ -37,7 +39,6 @@ struct bth_memory {
     void *mapped;
     struct bth_resident *resident;
     /* Of a range of the pool: */
-    struct bth_span *span;
     struct bth_fence *behind; /* the latest work, on one queue, that may be using it */
     struct bth_debt debt;
     cl_mem sub_buffer;
@@ -127,7 +128,7 @@ static inline uint64_t bth_padded(const struct berth_runtime *runtime, uint64_t 
 {
     const uint64_t mask = runtime->context.device.target.alignment - 1;
 
-    return size > BTH_SIZE_MAX ? size : (size + mask) & ~mask;
+    return size > BTH_SIZE_MAX ? size : bth_heap_round((size + mask) & ~mask);
 }
 
 /* Needs no lock. A sum of sizes that stops above any ceiling. */

@@ -5,7 +5,8 @@
  *    fragmentation rather than demand that makes it grow.
  *  - A block is a multiple of the request that asks for it, since sizes repeat.
  *  - Empty blocks go before the pool would grow well past its peak. That undoes fragmentation.
- *  - A small request does not settle in a large empty block, which it would keep from going.
+ *  - Small requests have blocks of their own, so that they do not split the holes of large ones.
+ *  - A request does not settle in a far larger empty block, which it would keep from going.
  */
 #include "runtime/memory/pool.h"
 
@@ -20,51 +21,79 @@
 #define FRAGMENTED_EXCESS 16 /* the blocks are 1/16 above the peak */
 #define BLOATED_EXCESS 10
 #define OVERSIZE 8
+#define ROUNDING_SHARE 0.01
+#define FITTED (4 * MIB) /* from this size on, the best fit is worth some time: */
+#define GLANCE 8         /* a quick search compares this many spans of a bin */
 
 struct bth_block {
+    cl_mem buffer; /* these two are copies, which spare a request two cache misses */
+    uint64_t address;
     struct bth_link link;
     struct bth_memory *memory;
     struct bth_span *lowest;
 };
 
-static uint64_t usual_block(const struct bth_pool *pool)
+static uint64_t taken_bytes(const struct bth_pool *pool)
 {
-    return BTH_MAX(BTH_MAX(BTH_MIN(pool->taken_bytes / EARLY_SHARE, EARLY_MOST), MIB),
-                   pool->taken_bytes / LATE_SHARE);
+    return pool->zone_bytes[BTH_SMALL_ZONE] + pool->zone_bytes[BTH_LARGE_ZONE];
+}
+
+static enum bth_zone zone_for(uint64_t bytes)
+{
+    return bytes > BTH_LARGEST_SMALL ? BTH_LARGE_ZONE : BTH_SMALL_ZONE;
+}
+
+static uint64_t usual_block(const struct bth_pool *pool, enum bth_zone zone)
+{
+    const uint64_t taken = pool->zone_bytes[zone];
+
+    return BTH_MAX(BTH_MAX(BTH_MIN(taken / EARLY_SHARE, EARLY_MOST), MIB), taken / LATE_SHARE);
 }
 
 static uint64_t wanted_block(const struct berth_runtime *runtime, uint64_t bytes)
 {
     const struct bth_pool *pool = &runtime->pool;
     const uint64_t peak = pool->peak_taken_bytes;
-    uint64_t size = usual_block(pool);
+    uint64_t size = usual_block(pool, zone_for(bytes));
 
     if (pool->block_bytes > peak + peak / FRAGMENTED_EXCESS)
-        size = BTH_MIN(size, BTH_MAX(pool->taken_bytes / FRAGMENTED_SHARE, MIB));
+        size = BTH_MIN(size, BTH_MAX(taken_bytes(pool) / FRAGMENTED_SHARE, MIB));
     size = BTH_MIN(size, bth_ledger_room(runtime->ledger) / ROOM_SHARE);
     size = BTH_MIN(size, runtime->context.device.target.max_buffer_bytes);
     return BTH_MAX(size - size % bytes, bytes);
 }
 
-/* What the driver would add by rounding is better used than hidden. */
+/* What the driver would add by rounding is better used than hidden. Little of it gets used, though,
+ * so a block takes up to a few more of the request where that wastes a smaller share. */
 uint64_t bth_pool_block_size(const struct berth_runtime *runtime, uint64_t bytes)
 {
     const struct berth_target *target = &runtime->context.device.target;
-    const uint64_t size = wanted_block(runtime, bytes);
-    bool overflow = false;
+    const uint64_t limit = BTH_MIN(bth_ledger_room(runtime->ledger), target->max_buffer_bytes);
+    const uint64_t wanted = wanted_block(runtime, bytes);
+    const uint64_t most =
+        BTH_MAX(wanted, BTH_MIN(2 * usual_block(&runtime->pool, zone_for(bytes)), limit / 2));
+    uint64_t best = wanted;
+    double least_share = 1;
 
-    if (target->round_to_bytes == 0 || size <= target->round_above_bytes)
-        return size;
-    const uint64_t rounded = bth_size_round(size, target->round_to_bytes, &overflow);
-    return overflow || rounded > BTH_MIN(bth_ledger_room(runtime->ledger), target->max_buffer_bytes)
-               ? size
-               : rounded;
+    if (target->round_to_bytes == 0 || wanted <= target->round_above_bytes)
+        return wanted;
+    for (uint64_t size = wanted; size <= most && least_share > ROUNDING_SHARE; size += bytes) {
+        bool overflow = false;
+        const uint64_t rounded = bth_size_round(size, target->round_to_bytes, &overflow);
+        const double share = (double)(rounded % bytes) / (double)rounded;
+
+        if (!overflow && rounded <= limit && share < least_share) {
+            least_share = share;
+            best = rounded;
+        }
+    }
+    return best;
 }
 
 bool bth_pool_is_bloated(const struct berth_runtime *runtime, uint64_t bytes)
 {
     const struct bth_pool *pool = &runtime->pool;
-    const uint64_t peak = BTH_MAX(pool->peak_taken_bytes, pool->taken_bytes + bytes);
+    const uint64_t peak = BTH_MAX(pool->peak_taken_bytes, taken_bytes(pool) + bytes);
 
     return pool->block_bytes + wanted_block(runtime, bytes) > peak + peak / BLOATED_EXCESS;
 }
@@ -80,26 +109,45 @@ static enum berth_status add_spares(struct berth_runtime *runtime, struct berth_
     return BERTH_OK;
 }
 
-static struct bth_span *find(struct berth_runtime *runtime, uint64_t bytes, cl_command_queue queue,
-                             enum bth_search search)
+static inline struct bth_span *find_in(struct berth_runtime *runtime, enum bth_zone zone,
+                                       uint64_t bytes, cl_command_queue queue,
+                                       enum bth_search search)
 {
     struct bth_pool *pool = &runtime->pool;
     const struct bth_lane *own = bth_lane_of(runtime, queue);
-    struct bth_span *span = bth_heap_find(&pool->heap.idle, bytes, search != BTH_QUICK, NULL);
+    const size_t most = search != BTH_QUICK ? SIZE_MAX : bytes < FITTED ? 1 : GLANCE;
+    struct bth_span *span = bth_heap_find(&pool->heap.idle.zones[zone], bytes, most, NULL);
 
     if (own)
-        span = bth_heap_find(&own->bins, bytes, search != BTH_QUICK, span);
+        span = bth_heap_find(&own->bins.zones[zone], bytes, most, span);
     if (span && (!bth_span_is_free_block(span) || search == BTH_DESPERATE ||
-                 span->size / OVERSIZE <= bytes || span->size / 2 <= usual_block(pool)))
+                 span->size / OVERSIZE <= bytes || span->size / 2 <= usual_block(pool, zone)))
         return span;
     BTH_EACH (link, &runtime->fences.lanes) {
         const struct bth_lane *lane = BTH_OUTER(link, struct bth_lane, link);
 
         if (search != BTH_QUICK && lane != own &&
-            (span = bth_heap_find_clear(&pool->heap, &lane->bins, bytes)))
+            (span = bth_heap_find_clear(&pool->heap, &lane->bins.zones[zone], bytes)))
             return span;
     }
     return NULL;
+}
+
+static struct bth_span *find(struct berth_runtime *runtime, uint64_t bytes, cl_command_queue queue,
+                             enum bth_search search)
+{
+    struct bth_span *span = find_in(runtime, zone_for(bytes), bytes, queue, search);
+
+    return span || search != BTH_DESPERATE
+               ? span
+               : find_in(runtime, !zone_for(bytes), bytes, queue, search);
+}
+
+static void free_parked(struct berth_runtime *runtime)
+{
+    for (unsigned bin = 0; runtime->pool.parked_count > 0; bin++)
+        for (struct bth_memory *memory = NULL; (memory = bth_pool_unpark(&runtime->pool, bin));)
+            bth_pool_give(runtime, memory);
 }
 
 /* The new memory takes the place of retired ones on its queue, and waits for what they did. */
@@ -128,24 +176,26 @@ enum berth_status bth_pool_take(struct berth_runtime *runtime, struct bth_memory
 {
     struct bth_pool *pool = &runtime->pool;
 
+    if (search != BTH_QUICK)
+        free_parked(runtime);
     BTH_TRY(add_spares(runtime, error));
     struct bth_span *span = memory->span = find(runtime, memory->bytes, queue, search);
     if (!span)
         return BERTH_OK;
     if (span->bins != &pool->heap.idle)
         inherit_debts(runtime, memory);
+    memory->range.buffer = span->block->buffer;
+    memory->range.offset = span->address - span->block->address;
+    pool->zone_bytes[span->zone] += memory->bytes;
     bth_heap_take(&pool->heap, span, memory->bytes);
-    memory->range.buffer = span->block->memory->range.buffer;
-    memory->range.offset = span->address - span->block->lowest->address;
-    pool->taken_bytes += memory->bytes;
-    pool->peak_taken_bytes = BTH_MAX(pool->peak_taken_bytes, pool->taken_bytes);
+    pool->peak_taken_bytes = BTH_MAX(pool->peak_taken_bytes, taken_bytes(pool));
     bth_memory_post(runtime, memory, BERTH_EVENT_ALLOCATE, memory->bytes);
     return BERTH_OK;
 }
 
 void bth_pool_give(struct berth_runtime *runtime, struct bth_memory *memory)
 {
-    runtime->pool.taken_bytes -= memory->bytes;
+    runtime->pool.zone_bytes[memory->span->zone] -= memory->bytes;
     bth_heap_give(&runtime->pool.heap, memory->span, NULL, NULL);
     bth_memory_delete(runtime, memory);
 }
@@ -161,13 +211,13 @@ static void pay_debt(struct berth_runtime *runtime, struct bth_task *task)
 
 void bth_pool_give_owing(struct berth_runtime *runtime, struct bth_memory *memory)
 {
-    runtime->pool.taken_bytes -= memory->bytes;
+    runtime->pool.zone_bytes[memory->span->zone] -= memory->bytes;
     bth_heap_give(&runtime->pool.heap, memory->span, &memory->debt, &memory->behind->lane->bins);
     bth_fence_add_task(memory->behind, &memory->grant.task, pay_debt);
 }
 
 static enum berth_status make_block(struct berth_runtime *runtime, struct bth_block *block,
-                                    uint64_t size, struct berth_error *error)
+                                    enum bth_zone zone, uint64_t size, struct berth_error *error)
 {
     static const struct bth_recipe recipe = {CL_MEM_READ_WRITE};
     struct bth_pool *pool = &runtime->pool;
@@ -183,31 +233,34 @@ static enum berth_status make_block(struct berth_runtime *runtime, struct bth_bl
         bth_memory_destroy(runtime, block->memory);
         return status;
     }
-    block->lowest = bth_heap_add_block(&pool->heap, block, size);
+    block->lowest = bth_heap_add_block(&pool->heap, block, zone, size);
+    block->buffer = block->memory->range.buffer;
+    block->address = block->lowest->address;
     bth_list_insert(&pool->blocks, &block->link);
     pool->block_count++;
     pool->block_bytes += size;
     return BERTH_OK;
 }
 
-enum berth_status bth_pool_grow(struct berth_runtime *runtime, uint64_t size,
+enum berth_status bth_pool_grow(struct berth_runtime *runtime, uint64_t bytes, uint64_t size,
                                 struct berth_error *error)
 {
     struct bth_block *block = NULL;
 
     BTH_HOST_NEW(block, runtime->ledger, error);
-    const enum berth_status status = make_block(runtime, block, size, error);
+    const enum berth_status status = make_block(runtime, block, zone_for(bytes), size, error);
     if (status != BERTH_OK)
         bth_host_free(runtime->ledger, block);
     return status;
 }
 
 /* The largest block that is one free span in these bins, or NULL. */
-static struct bth_block *free_block(const struct bth_pool *pool, const struct bth_bins *bins)
+static struct bth_block *free_block(struct berth_runtime *runtime, const struct bth_bins *bins)
 {
     struct bth_block *largest = NULL;
 
-    BTH_EACH (link, &pool->blocks) {
+    free_parked(runtime);
+    BTH_EACH (link, &runtime->pool.blocks) {
         struct bth_block *block = BTH_OUTER(link, struct bth_block, link);
 
         if (block->lowest->bins == bins && bth_span_is_free_block(block->lowest) &&
@@ -220,7 +273,7 @@ static struct bth_block *free_block(const struct bth_pool *pool, const struct bt
 bool bth_pool_drop_block(struct berth_runtime *runtime)
 {
     struct bth_pool *pool = &runtime->pool;
-    struct bth_block *block = free_block(pool, &pool->heap.idle);
+    struct bth_block *block = free_block(runtime, &pool->heap.idle);
 
     if (!block)
         return false;
@@ -237,24 +290,26 @@ bool bth_pool_is_draining(struct berth_runtime *runtime, cl_command_queue queue)
 {
     const struct bth_lane *lane = bth_lane_of(runtime, queue);
 
-    return lane && free_block(&runtime->pool, &lane->bins);
+    return lane && free_block(runtime, &lane->bins);
 }
 
 void bth_pool_shrink(struct berth_runtime *runtime)
 {
     struct bth_pool *pool = &runtime->pool;
 
+    free_parked(runtime);
     while (pool->heap.spare_count > 0)
         bth_host_free(runtime->ledger, bth_heap_take_spare(&pool->heap));
-    pool->peak_taken_bytes = pool->taken_bytes;
+    pool->peak_taken_bytes = taken_bytes(pool);
 }
 
 enum berth_status berth_pool_read(struct berth_runtime *runtime,
                                   struct berth_pool_snapshot *snapshot, struct berth_error *error)
 {
     BTH_REQUIRE(runtime && snapshot, error);
-    const struct bth_pool *pool = &runtime->pool;
+    struct bth_pool *pool = &runtime->pool;
     bth_lock(runtime);
+    free_parked(runtime);
     const struct berth_pool_snapshot now = {sizeof now, pool->block_count, pool->block_bytes,
                                             bth_heap_largest(&pool->heap)};
     bth_unlock(runtime);

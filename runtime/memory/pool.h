@@ -7,7 +7,7 @@
 enum bth_search {
     BTH_QUICK,     /* in constant time */
     BTH_THOROUGH,  /* also between the debts of other queues */
-    BTH_DESPERATE, /* also in an empty block that is far too large */
+    BTH_DESPERATE, /* also in an empty block that is far too large, and in the other zone */
 };
 
 /* Gives `memory`, whose `bytes` are set, a range that `queue` may use, and makes it live. If there
@@ -15,6 +15,19 @@ enum bth_search {
 enum berth_status bth_pool_take(struct berth_runtime *runtime, struct bth_memory *memory,
                                 cl_command_queue queue, enum bth_search search,
                                 struct berth_error *error);
+
+/* A parked memory of this bin, or NULL. */
+static inline struct bth_memory *bth_pool_unpark(struct bth_pool *pool, unsigned bin)
+{
+    struct bth_link *link = pool->parked[bin];
+
+    if (!link)
+        return NULL;
+    pool->parked[bin] = link->next;
+    pool->parked_count--;
+    link->next = link;
+    return BTH_OUTER(link, struct bth_memory, grant.task.link);
+}
 
 /* Both delete the record. The second is for retired memory that is behind a fence. */
 void bth_pool_give(struct berth_runtime *runtime, struct bth_memory *memory);
@@ -26,8 +39,8 @@ uint64_t bth_pool_block_size(const struct berth_runtime *runtime, uint64_t bytes
 /* Whether empty blocks should go before one is made for these bytes. */
 bool bth_pool_is_bloated(const struct berth_runtime *runtime, uint64_t bytes);
 
-/* May unlock. */
-enum berth_status bth_pool_grow(struct berth_runtime *runtime, uint64_t size,
+/* Adds a block of `size`, for a request of `bytes`. May unlock. */
+enum berth_status bth_pool_grow(struct berth_runtime *runtime, uint64_t bytes, uint64_t size,
                                 struct berth_error *error);
 
 /* Leaves the chore of releasing the largest empty block. False if there is none. */

@@ -86,7 +86,7 @@ static enum berth_status ask_driver(struct attempt *a)
     const uint64_t size =
         recipe || a->was_refused ? memory->bytes : bth_pool_block_size(runtime, memory->bytes);
     const enum berth_status status = recipe ? bth_memory_create(runtime, memory, recipe, a->error)
-                                            : bth_pool_grow(runtime, size, a->error);
+                                            : bth_pool_grow(runtime, memory->bytes, size, a->error);
 
     if (status == BERTH_DEVICE_NO_MEMORY && !a->last_chance) {
         a->refused = size == memory->bytes;

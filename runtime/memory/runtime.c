@@ -41,17 +41,13 @@ static void initialise(struct berth_runtime *r)
         &r->residents.queue, &r->residents.overdue, &r->cache.entries};
     struct bth_handles *const tables[] = {&r->buffers, &r->arenas, &r->transfers,
                                           &r->residents.handles};
-    pthread_condattr_t monotonic;
 
     for (size_t i = 0; i < BTH_COUNT(lists); i++)
         bth_list_init(lists[i]);
     for (size_t i = 0; i < BTH_COUNT(tables); i++)
         bth_handles_init(tables[i], r->ledger);
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&r->changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
-    pthread_cond_init(&r->fences.collected, NULL);
+    bth_signal_init(&r->changed);
+    bth_signal_init(&r->fences.collected);
     bth_programs_init(&r->programs, &r->context);
     r->ledger->hook = r->options.hook;
     r->ledger->hook_context = r->options.hook_context;
@@ -150,8 +146,8 @@ enum berth_status berth_runtime_close(struct berth_runtime *runtime, struct bert
     bth_handles_free(&runtime->arenas);
     bth_handles_free(&runtime->transfers);
     bth_handles_free(&runtime->residents.handles);
-    pthread_cond_destroy(&runtime->changed);
-    pthread_cond_destroy(&runtime->fences.collected);
+    bth_signal_free(&runtime->changed);
+    bth_signal_free(&runtime->fences.collected);
     bth_programs_free(&runtime->programs);
     bth_context_close(&runtime->context);
     bth_ledger_destroy(runtime->ledger);

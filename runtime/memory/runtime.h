@@ -29,7 +29,7 @@ struct bth_fences {
     size_t count;
     _Atomic uint64_t last_order; /* needs no lock */
     bool collecting;
-    pthread_cond_t collected;
+    struct bth_signal collected;
     cl_int failure; /* the first that nobody has reported */
 };
 
@@ -37,9 +37,12 @@ struct bth_pool {
     struct bth_link blocks;
     uint64_t block_count;
     uint64_t block_bytes;
-    uint64_t taken_bytes;
-    uint64_t peak_taken_bytes; /* since the last trim */
+    uint64_t zone_bytes[BTH_ZONES]; /* that are taken */
+    uint64_t peak_taken_bytes;      /* since the last trim */
     struct bth_heap heap;
+    size_t parked_count;
+    struct bth_link
+        *parked[(16 << BTH_HEAP_SPLIT_BITS) + 1]; /* by bin, up to BTH_LARGEST_SMALL; see quick.c */
 };
 
 struct bth_staging {
@@ -72,8 +75,7 @@ struct berth_runtime {
 
     struct bth_link chores;
     size_t threads_in_driver; /* doing chores or creating a cl_mem, so that the room may change */
-    size_t threads_waiting;
-    pthread_cond_t changed;
+    struct bth_signal changed;
 
     struct bth_handles buffers;
     struct bth_handles arenas;
@@ -92,21 +94,21 @@ enum berth_status bth_runtime_create(const struct bth_driver *cl,
                                      const struct berth_runtime_options *options,
                                      struct berth_runtime **out_runtime, struct berth_error *error);
 
-/* ---- lock.c ---- */
+/* ---- chores.c, and the lock ---- */
 
 /* May unlock. */
 void bth_do_chores(struct berth_runtime *runtime);
 
 static inline void bth_lock(struct berth_runtime *runtime)
 {
-    pthread_mutex_lock(runtime->ledger->lock);
+    bth_lock_take(&runtime->ledger->lock);
 }
 
 static inline void bth_unlock(struct berth_runtime *runtime)
 {
     if (!bth_list_is_empty(&runtime->chores))
         bth_do_chores(runtime);
-    pthread_mutex_unlock(runtime->ledger->lock);
+    bth_lock_leave(&runtime->ledger->lock);
 }
 
 static inline enum berth_status bth_unlock_with(struct berth_runtime *runtime,
@@ -130,8 +132,7 @@ static inline void bth_add_chore(struct berth_runtime *runtime, struct bth_task 
 /* Memory has come free, or something else has changed that a thread may be waiting for. */
 static inline void bth_announce(struct berth_runtime *runtime)
 {
-    if (runtime->threads_waiting)
-        pthread_cond_broadcast(&runtime->changed);
+    bth_signal_send(&runtime->changed, &runtime->ledger->lock);
 }
 
 /* Unlocks until an announcement, for at most `seconds`. It may return early. */

@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 
-/* NOLINTBEGIN(misc-no-recursion): a chore unlocks, and so does the chores that it has left. */
 void bth_do_chores(struct berth_runtime *runtime)
 {
     while (!bth_list_is_empty(&runtime->chores)) {
@@ -22,18 +21,13 @@ void bth_do_chores(struct berth_runtime *runtime)
         bth_announce(runtime);
     }
 }
-/* NOLINTEND(misc-no-recursion) */
 
 void bth_await(struct berth_runtime *runtime, double seconds)
 {
-    if (!bth_list_is_empty(&runtime->chores)) {
+    if (bth_list_is_empty(&runtime->chores))
+        bth_signal_await(&runtime->changed, &runtime->ledger->lock, seconds);
+    else
         bth_do_chores(runtime);
-        return;
-    }
-    const struct timespec until = bth_clock_after(seconds);
-    runtime->threads_waiting++;
-    pthread_cond_timedwait(&runtime->changed, runtime->ledger->lock, &until);
-    runtime->threads_waiting--;
 }
 
 double bth_enter_driver(struct berth_runtime *runtime)
