@@ -170,7 +170,8 @@ tests_libsupport_la_SOURCES = tests/support/command.c tests/support/command.h \
 	tests/support/support.h
 tests_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"' \
 	-DBUILD_DIR='"$(abs_builddir)"'
-tests_libdevice_la_SOURCES = tests/support/device.c tests/support/device.h
+tests_libdevice_la_SOURCES = tests/support/device.c tests/support/device.h \
+	tests/support/memory.c tests/support/memory.h
 tests_count_buffers_la_SOURCES = tests/support/count_buffers.c
 tests_count_buffers_la_LDFLAGS = -module -shared -avoid-version -rpath /nowhere
 tests_count_buffers_la_LIBADD = -ldl
@@ -181,6 +182,15 @@ tests_driver_test_LDADD = $(DEVICE_LDADD)
 tests_executor_test_LDADD = $(DEVICE_LDADD)
 tests_kernel_test_LDADD = $(DEVICE_LDADD)
 tests_user_kernel_test_LDADD = $(DEVICE_LDADD)
+tests_arena_test_LDADD = $(DEVICE_LDADD)
+tests_cache_test_LDADD = $(DEVICE_LDADD)
+tests_deferred_test_LDADD = $(DEVICE_LDADD)
+tests_heap_test_LDADD = $(DEVICE_LDADD)
+tests_ledger_test_LDADD = $(DEVICE_LDADD)
+tests_pool_test_LDADD = $(DEVICE_LDADD)
+tests_resident_test_LDADD = $(DEVICE_LDADD)
+tests_stress_test_LDADD = $(DEVICE_LDADD)
+tests_transfer_test_LDADD = $(DEVICE_LDADD)
 examples_library_LDADD = libberth.la libberth-plan.la
 examples_clblast_LDADD = $(examples_library_LDADD) $(CLBLAST_LIBS)
 
@@ -192,13 +202,15 @@ if RUNTIME
 check_LTLIBRARIES += tests/libdevice.la tests/count_buffers.la
 check_PROGRAMS += examples/library
 TESTS += tests/conformance_test tests/kernel_test tests/models_test tests/executor_test \
-	tests/driver_test tests/user_kernel_test tests/run_test
+	tests/driver_test tests/user_kernel_test tests/run_test tests/replay_test \
+	tests/arena_test tests/cache_test tests/deferred_test tests/heap_test tests/ledger_test \
+	tests/pool_test tests/resident_test tests/stress_test tests/transfer_test
 if HAVE_CLBLAST
 TESTS += examples/clblast
 endif
 endif
 TESTS += tests/array_test tests/base_test tests/builder_test tests/check_test tests/command_test \
-	tests/dsl_test tests/onnx_test tests/pack_test tests/plan_test
+	tests/dsl_test tests/lifetimes_test tests/onnx_test tests/pack_test tests/plan_test
 else
 check-local:
 	@echo "The tests need Check (Debian: check). Install it, and configure again." >&2; exit 1

@@ -1,5 +1,4 @@
 /* Sizes, growing structs and the ledger. */
-#include "base/ledger.h"
 #include "tests/support/support.h"
 
 static const struct {
@@ -72,45 +71,10 @@ START_TEST(older_and_newer_options_work)
 }
 END_TEST
 
-static struct berth_ledger_snapshot read_ledger(const struct berth_ledger *ledger,
-                                                enum berth_owner owner)
-{
-    struct berth_ledger_snapshot snapshot = {sizeof snapshot};
-
-    OK(berth_ledger_read(ledger, owner, &snapshot, &fault));
-    return snapshot;
-}
-
-START_TEST(the_ledger_counts_by_state_and_owner)
-{
-    struct berth_ledger *ledger = NULL;
-
-    OK(bth_ledger_create(100, &ledger, &fault));
-    OK(bth_ledger_reserve(ledger, 60, &fault));
-    bth_ledger_commit(ledger, BERTH_OWNER_WEIGHTS, 60);
-    bth_ledger_retire(ledger, BERTH_OWNER_WEIGHTS, 60);
-    FAILS(bth_ledger_reserve(ledger, 41, &fault), BERTH_DOES_NOT_FIT, "41", "100", "weights");
-    OK(bth_ledger_reserve(ledger, 40, &fault));
-    bth_ledger_commit(ledger, BERTH_OWNER_STATE, 40);
-    ck_assert_uint_eq(read_ledger(ledger, BERTH_OWNER_ALL).held_bytes, 100);
-    ck_assert_uint_eq(read_ledger(ledger, BERTH_OWNER_WEIGHTS).retired_bytes, 60);
-    ck_assert_uint_eq(read_ledger(ledger, BERTH_OWNER_STATE).live_bytes, 40);
-    bth_ledger_refund(ledger, BERTH_OWNER_WEIGHTS, BTH_RETIRED, 60);
-
-    const struct berth_ledger_snapshot all = read_ledger(ledger, BERTH_OWNER_ALL);
-    ck_assert_uint_eq(all.held_bytes, 40);
-    ck_assert_uint_eq(all.high_water_bytes, 60);
-    ck_assert_uint_eq(all.submitted_high_water_bytes, 100);
-    ck_assert_uint_eq(all.held_high_water_bytes, 100);
-    bth_ledger_destroy(ledger);
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
     ADD_LOOP(tests, sizes_are_read, sizes);
     ADD_LOOP(tests, bad_sizes_are_refused, bad_sizes);
     tcase_add_test(tests, sizes_are_written_for_people);
     tcase_add_test(tests, older_and_newer_options_work);
-    tcase_add_test(tests, the_ledger_counts_by_state_and_owner);
 }

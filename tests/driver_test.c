@@ -1,37 +1,11 @@
-/* Deferred release, and drivers' faults and habits, put in the way of the real device. */
+/* An executor's deferred release, and drivers' faults and habits, put in the way of the real
+ * device. */
 #include "runtime/device/device.h"
-#include "tests/support/device.h"
+#include "tests/support/memory.h"
 
-#include <stdatomic.h>
 #include <unistd.h>
 
 #define RELU "input x : f32[256]\ny = relu(x)\noutput y"
-
-typedef void(CL_CALLBACK *event_callback)(cl_event, cl_int, void *);
-
-static atomic_bool looks_busy;
-static atomic_bool looks_failed;
-static event_callback kept_callback;
-static int fills_to_fail;
-
-static cl_int ask_event(cl_event event, cl_event_info key, size_t size, void *value,
-                        size_t *out_size)
-{
-    const cl_int code = clGetEventInfo(event, key, size, value, out_size);
-
-    if (looks_busy || looks_failed)
-        *(cl_int *)value = looks_busy ? CL_RUNNING : CL_OUT_OF_RESOURCES;
-    return code;
-}
-
-static cl_int keep_callback(cl_event event, cl_int when, event_callback callback, void *data)
-{
-    (void)event;
-    (void)when;
-    ck_assert_ptr_null(data);
-    kept_callback = callback;
-    return CL_SUCCESS;
-}
 
 static void wait_until_nothing_is_held(const struct berth_runtime *runtime)
 {
@@ -43,17 +17,16 @@ static void wait_until_nothing_is_held(const struct berth_runtime *runtime)
 
 START_TEST(arenas_stay_retired_until_the_device_is_done)
 {
-    driver.GetEventInfo = ask_event;
-    struct berth_runtime *runtime = runtime_of();
+    struct berth_runtime *runtime = runtime_under(0);
     struct berth_executor *executor = executor_of(runtime, graph_of(RELU), 0);
 
-    looks_busy = true;
+    pretend(berth_runtime_queue(runtime), CL_RUNNING);
     berth_executor_destroy(executor);
     usleep(200000);
     ck_assert_uint_eq(ledger_of(runtime).live_bytes, 0);
     ck_assert_uint_eq(ledger_of(runtime).retired_bytes, 2048);
     ck_assert_uint_eq(buffers_seen().bytes, 2048);
-    looks_busy = false;
+    pretend(berth_runtime_queue(runtime), CL_COMPLETE);
     wait_until_nothing_is_held(runtime);
 }
 END_TEST
@@ -75,62 +48,51 @@ START_TEST(a_run_in_flight_outlives_its_executor)
 }
 END_TEST
 
-START_TEST(a_failed_event_with_no_callback_is_reclaimed_once)
+START_TEST(a_failed_run_is_reported_and_its_arenas_reclaimed)
 {
-    driver.GetEventInfo = ask_event;
-    driver.SetEventCallback = keep_callback;
     const struct berth_graph *graph = graph_of(RELU);
-    struct berth_runtime *runtime = runtime_of();
+    struct berth_runtime *runtime = runtime_under(0);
     struct berth_executor *executor = executor_of(runtime, graph, 0);
 
     write_random(executor, berth_graph_input(graph, 0), 0);
-    looks_failed = true;
+    pretend(berth_runtime_queue(runtime), CL_OUT_OF_RESOURCES);
     FAILS(berth_executor_run(executor, &fault), BERTH_DEVICE_FAILED, "CL_OUT_OF_RESOURCES");
     ck_assert_int_eq(fault.driver_code, CL_OUT_OF_RESOURCES);
     berth_executor_destroy(executor);
-    wait_until_nothing_is_held(runtime);
-    kept_callback(NULL, CL_COMPLETE, NULL);
     wait_until_nothing_is_held(runtime);
 }
 END_TEST
 
 START_TEST(a_new_executor_waits_for_retired_bytes)
 {
-    driver.GetEventInfo = ask_event;
-    struct berth_runtime *runtime =
-        runtime_with((struct berth_runtime_options){.ceiling_bytes = 2048});
+    struct berth_runtime *runtime = runtime_under(2048);
+    const struct berth_graph *graph = graph_of(RELU);
 
-    looks_busy = true;
-    for (int i = 0; i < 20; i++)
-        berth_executor_destroy(executor_of(runtime, graph_of(RELU), 0));
+    for (int i = 0; i < 20; i++) {
+        struct berth_executor *executor = executor_of(runtime, graph, 0);
+
+        write_random(executor, berth_graph_input(graph, 0), 0);
+        OK(berth_executor_enqueue(executor, NULL, &fault));
+        berth_executor_destroy(executor);
+    }
     ck_assert_uint_eq(buffers_seen().created, 20);
     ck_assert_uint_eq(buffers_seen().peak_bytes, 2048);
 }
 END_TEST
 
-static cl_int fail_fill(cl_command_queue queue, cl_mem buffer, const void *pattern,
-                        size_t pattern_size, size_t offset, size_t size, cl_uint waits,
-                        const cl_event *list, cl_event *event)
-{
-    return fills_to_fail-- > 0 ? CL_MEM_OBJECT_ALLOCATION_FAILURE
-                               : clEnqueueFillBuffer(queue, buffer, pattern, pattern_size, offset,
-                                                     size, waits, list, event);
-}
-
 START_TEST(a_buffer_that_fails_at_first_use_is_tried_again)
 {
-    driver.EnqueueFillBuffer = fail_fill;
     const struct berth_graph *graph = graph_of(RELU);
     struct berth_runtime *runtime = runtime_of();
     struct berth_executor *executor = NULL;
 
-    fills_to_fail = 2;
+    fail_fills(2);
     FAILS(
         berth_executor_create(runtime, graph, plan_for(runtime, graph, 0), NULL, &executor, &fault),
         BERTH_DEVICE_NO_MEMORY, "arena 0", "out of memory");
     ck_assert_uint_eq(ledger_of(runtime).held_high_water_bytes, 0);
     ck_assert_uint_eq(buffers_seen().bytes, 0);
-    fills_to_fail = 1;
+    fail_fills(1);
     berth_executor_destroy(executor_of(runtime, graph, 0));
 }
 END_TEST
@@ -181,7 +143,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, arenas_stay_retired_until_the_device_is_done);
     tcase_add_test(tests, a_run_in_flight_outlives_its_executor);
-    tcase_add_test(tests, a_failed_event_with_no_callback_is_reclaimed_once);
+    tcase_add_test(tests, a_failed_run_is_reported_and_its_arenas_reclaimed);
     tcase_add_test(tests, a_new_executor_waits_for_retired_bytes);
     tcase_add_test(tests, a_buffer_that_fails_at_first_use_is_tried_again);
     tcase_add_test(tests, a_gpu_comes_first_on_any_platform);

@@ -153,8 +153,27 @@ START_TEST(failures_have_their_status)
 }
 END_TEST
 
+START_TEST(a_trace_is_replayed_or_its_budget_explained)
+{
+    write_text("t.csv", "id,lower,upper,size,note\na,0,2,1MiB\nb,1,3,2MiB\nc,2,4,1001\nempty,0,1,"
+                        "0\nnever,1,1,9GB\n");
+    const json_t *report = counted("replay t.csv");
+
+    ck_assert_int_eq(integer_at(report, "peak_live_bytes"), 3 << 20);
+    ck_assert_int_eq(integer_at(report, "requests"), 3);
+    const struct outcome outcome = shell(0, "$berth replay t.csv --budget 3MiB");
+    HAS(outcome.out, "3145728 bytes at most, 1.000 times that", "reached the driver");
+    HAS(outcome.err, "\"note\" is unknown");
+    HAS(shell(1, "$berth replay t.csv --budget 2.5MiB").err, "t.csv:3: buffer \"b\", at step 1",
+        "1048576 live");
+    HAS(shell(1, "$berth replay t.csv --budget 0").err, "t.csv:2");
+    HAS(shell(2, "$berth replay absent.csv").err, "absent.csv");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_trace_is_replayed_or_its_budget_explained);
     ADD_LOOP(tests, the_examples_match_their_references, examples);
     tcase_add_test(tests, the_c_example_checks_itself);
     tcase_add_test(tests, several_arenas_run);

@@ -4,6 +4,7 @@
  *    and never far past its need. It grows in smaller steps near the ceiling, and when it is
  *    fragmentation rather than demand that makes it grow.
  *  - A block is a multiple of the request that asks for it, since sizes repeat.
+ *  - A request that has only just outgrown a block gets headroom, since it may grow again.
  *  - Empty blocks go before the pool would grow well past its peak. That undoes fragmentation.
  *  - Small requests have blocks of their own, so that they do not split the holes of large ones.
  *  - A request does not settle in a far larger empty block, which it would keep from going.
@@ -21,6 +22,8 @@
 #define FRAGMENTED_EXCESS 16 /* the blocks are 1/16 above the peak */
 #define BLOATED_EXCESS 10
 #define OVERSIZE 8
+#define CREEP 16 /* a request has outgrown a block by less than 1/16 */
+#define HEADROOM 8
 #define ROUNDING_SHARE 0.01
 #define FITTED (4 * MIB) /* from this size on, the best fit is worth some time: */
 #define GLANCE 8         /* a quick search compares this many spans of a bin */
@@ -50,16 +53,26 @@ static uint64_t usual_block(const struct bth_pool *pool, enum bth_zone zone)
     return BTH_MAX(BTH_MAX(BTH_MIN(taken / EARLY_SHARE, EARLY_MOST), MIB), taken / LATE_SHARE);
 }
 
+static uint64_t largest_block(const struct berth_runtime *runtime)
+{
+    const struct berth_target *target = &runtime->context.device.target;
+
+    return BTH_MIN(bth_ledger_room(runtime->ledger), target->max_buffer_bytes) & -target->alignment;
+}
+
 static uint64_t wanted_block(const struct berth_runtime *runtime, uint64_t bytes)
 {
     const struct bth_pool *pool = &runtime->pool;
     const uint64_t peak = pool->peak_taken_bytes;
+    const uint64_t limit = largest_block(runtime);
     uint64_t size = usual_block(pool, zone_for(bytes));
 
     if (pool->block_bytes > peak + peak / FRAGMENTED_EXCESS)
         size = BTH_MIN(size, BTH_MAX(taken_bytes(pool) / FRAGMENTED_SHARE, MIB));
-    size = BTH_MIN(size, bth_ledger_room(runtime->ledger) / ROOM_SHARE);
-    size = BTH_MIN(size, runtime->context.device.target.max_buffer_bytes);
+    size = BTH_MIN(size, limit / ROOM_SHARE);
+    if (size < 2 * bytes && pool->last_dropped < bytes &&
+        pool->last_dropped > bytes - bytes / CREEP)
+        return BTH_MAX(BTH_MIN(bth_padded(runtime, bytes + bytes / HEADROOM), limit), bytes);
     return BTH_MAX(size - size % bytes, bytes);
 }
 
@@ -68,7 +81,7 @@ static uint64_t wanted_block(const struct berth_runtime *runtime, uint64_t bytes
 uint64_t bth_pool_block_size(const struct berth_runtime *runtime, uint64_t bytes)
 {
     const struct berth_target *target = &runtime->context.device.target;
-    const uint64_t limit = BTH_MIN(bth_ledger_room(runtime->ledger), target->max_buffer_bytes);
+    const uint64_t limit = largest_block(runtime);
     const uint64_t wanted = wanted_block(runtime, bytes);
     const uint64_t most =
         BTH_MAX(wanted, BTH_MIN(2 * usual_block(&runtime->pool, zone_for(bytes)), limit / 2));
@@ -237,6 +250,7 @@ static enum berth_status make_block(struct berth_runtime *runtime, struct bth_bl
     block->buffer = block->memory->range.buffer;
     block->address = block->lowest->address;
     bth_list_insert(&pool->blocks, &block->link);
+    pool->last_dropped = 0;
     pool->block_count++;
     pool->block_bytes += size;
     return BERTH_OK;
@@ -277,6 +291,7 @@ bool bth_pool_drop_block(struct berth_runtime *runtime)
 
     if (!block)
         return false;
+    pool->last_dropped = BTH_MAX(pool->last_dropped, block->memory->bytes);
     pool->block_count--;
     pool->block_bytes -= block->memory->bytes;
     bth_heap_remove_block(&pool->heap, block->lowest);
@@ -301,6 +316,7 @@ void bth_pool_shrink(struct berth_runtime *runtime)
     while (pool->heap.spare_count > 0)
         bth_host_free(runtime->ledger, bth_heap_take_spare(&pool->heap));
     pool->peak_taken_bytes = taken_bytes(pool);
+    pool->last_dropped = 0;
 }
 
 enum berth_status berth_pool_read(struct berth_runtime *runtime,

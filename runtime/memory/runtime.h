@@ -39,6 +39,7 @@ struct bth_pool {
     uint64_t block_bytes;
     uint64_t zone_bytes[BTH_ZONES]; /* that are taken */
     uint64_t peak_taken_bytes;      /* since the last trim */
+    uint64_t last_dropped; /* the size of a block that went since the last was made, or 0 */
     struct bth_heap heap;
     size_t parked_count;
     struct bth_link

@@ -42,23 +42,30 @@ int64_t integer_at(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
-json_t *counted_run(const char *arguments)
+json_t *counted(const char *arguments)
 {
     /* A sanitizer's runtime would rather be loaded first. */
     json_t *report =
         json_of(shell(0, format("ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 "
-                                "LD_PRELOAD='%s/tests/.libs/count_buffers.so' $berth run %s --json",
+                                "LD_PRELOAD='%s/tests/.libs/count_buffers.so' $berth %s --json",
                                 BUILD_DIR, arguments))
                     .out);
     const json_t *ledger = json_object_get(report, "ledger");
     const json_t *outside = json_of(read_bytes("buffers.json", NULL));
 
-    ck_assert_int_eq(integer_at(ledger, "held_high_water_bytes"),
-                     integer_at(report, "ceiling_bytes"));
-    ck_assert_int_eq(integer_at(outside, "peak"), integer_at(report, "ceiling_bytes"));
+    ck_assert_int_eq(integer_at(outside, "peak"), integer_at(ledger, "held_high_water_bytes"));
     ck_assert_int_eq(integer_at(outside, "created"), integer_at(ledger, "buffers_created"));
     ck_assert_int_eq(integer_at(outside, "held"), 0);
     ck_assert_int_eq(integer_at(ledger, "held_bytes"), 0);
+    return report;
+}
+
+json_t *counted_run(const char *arguments)
+{
+    json_t *report = counted(format("run %s", arguments));
+
+    ck_assert_int_eq(integer_at(json_object_get(report, "ledger"), "held_high_water_bytes"),
+                     integer_at(report, "ceiling_bytes"));
     return report;
 }
 

@@ -20,6 +20,10 @@ json_t *json_of(const char *text);
 /* The integer under `key`, which must be there. */
 int64_t integer_at(const json_t *object, const char *key);
 
+/* Runs a berth command with --json. Its ledger must agree with a count of the driver's buffers from
+ * outside, and end at 0. */
+json_t *counted(const char *arguments);
+
 /* Runs `berth run`, and expects the plan, the ledger and a count from outside to agree. Returns its
  * report. */
 json_t *counted_run(const char *arguments);

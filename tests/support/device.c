@@ -11,28 +11,50 @@ static struct buffer_count count;
 static enum disguise worn;
 static int runtimes;
 
+/* A sub-buffer has no memory of its own. */
+static uint64_t bytes_of(cl_mem memory)
+{
+    cl_mem parent = NULL;
+    size_t size = 0;
+
+    clGetMemObjectInfo(memory, CL_MEM_SIZE, sizeof size, &size, NULL);
+    clGetMemObjectInfo(memory, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof(cl_mem), &parent, NULL);
+    return parent ? 0 : size;
+}
+
+static cl_mem note_created(cl_mem memory)
+{
+    const uint64_t bytes = memory ? bytes_of(memory) : 0;
+
+    pthread_mutex_lock(&count_lock);
+    count.created += memory != NULL;
+    count.bytes += bytes;
+    count.peak_bytes = count.bytes > count.peak_bytes ? count.bytes : count.peak_bytes;
+    pthread_mutex_unlock(&count_lock);
+    return memory;
+}
+
 static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *data,
                             cl_int *code)
 {
-    cl_mem buffer = clCreateBuffer(context, flags, size, data, code);
+    return note_created(clCreateBuffer(context, flags, size, data, code));
+}
 
-    pthread_mutex_lock(&count_lock);
-    count.created += buffer != NULL;
-    count.bytes += buffer ? size : 0;
-    count.peak_bytes = count.bytes > count.peak_bytes ? count.bytes : count.peak_bytes;
-    pthread_mutex_unlock(&count_lock);
-    return buffer;
+static cl_mem create_image(cl_context context, cl_mem_flags flags, const cl_image_format *format,
+                           const cl_image_desc *shape, void *data, cl_int *code)
+{
+    return note_created(clCreateImage(context, flags, format, shape, data, code));
 }
 
 static cl_int release_buffer(cl_mem buffer)
 {
-    size_t size = 0;
+    const uint64_t bytes = bytes_of(buffer);
+    const cl_int code = clReleaseMemObject(buffer);
 
-    clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL);
     pthread_mutex_lock(&count_lock);
-    count.bytes -= size;
+    count.bytes -= bytes;
     pthread_mutex_unlock(&count_lock);
-    return clReleaseMemObject(buffer);
+    return code;
 }
 
 static cl_int describe(cl_device_id device, cl_device_info key, size_t size, void *value,
@@ -42,6 +64,8 @@ static cl_int describe(cl_device_id device, cl_device_info key, size_t size, voi
 
     if (key == CL_DEVICE_TYPE && worn != AS_IT_IS)
         *(cl_device_type *)value = worn == AS_GPU ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU;
+    if (key == CL_DEVICE_HOST_UNIFIED_MEMORY && worn == AS_GPU)
+        *(cl_bool *)value = CL_FALSE;
     if (key == CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT && (worn == AS_SSE_CPU || worn == AS_AVX_CPU))
         *(cl_uint *)value = worn == AS_SSE_CPU ? 4 : 8;
     return code;
@@ -51,6 +75,7 @@ static __attribute__((constructor)) void wrap_driver(void)
 {
     driver = bth_system_driver;
     driver.CreateBuffer = create_buffer;
+    driver.CreateImage = create_image;
     driver.ReleaseMemObject = release_buffer;
     driver.GetDeviceInfo = describe;
 }
@@ -70,7 +95,7 @@ void disguise_device(enum disguise disguise)
 
 static void destroy_runtime(void *runtime)
 {
-    berth_runtime_destroy(runtime);
+    ck_assert_msg(berth_runtime_close(runtime, &fault) != BERTH_LEAKED, "%s", fault.message);
     if (--runtimes == 0)
         ck_assert_uint_eq(buffers_seen().bytes, 0);
 }

@@ -18,7 +18,8 @@ struct buffer_count {
 
 struct buffer_count buffers_seen(void);
 
-/* How the device describes itself, which decides the kernels that it gets. */
+/* How the device describes itself, which decides the kernels that it gets. A GPU shares no memory
+ * with the host. */
 enum disguise {
     AS_IT_IS,
     AS_GPU,
@@ -28,7 +29,8 @@ enum disguise {
 };
 void disguise_device(enum disguise disguise);
 
-/* These last until the test ends. A runtime checks then that no buffer is left. */
+/* These last until the test ends. A runtime checks then that nothing leaked, and no buffer is left.
+ */
 struct berth_runtime *runtime_with(struct berth_runtime_options options);
 struct berth_runtime *runtime_of(void);
 cl_mem buffer_of(const struct berth_runtime *runtime, cl_mem_flags flags, size_t size);

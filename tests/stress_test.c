@@ -1,0 +1,346 @@
+/* Seeded random use of the whole memory runtime under a tight ceiling, against a model: each slot
+ * knows the word that its bytes repeat, and the ledger must equal the sum of the slots. */
+#include "base/random.h"
+#include "tests/support/memory.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#define SLOTS 12
+#define QUEUES 4
+#define THREADS 8
+#define MOST_WORDS (80 * KIB)
+#define MOST_BYTES (MOST_WORDS * sizeof(uint32_t))
+
+enum kind {
+    EMPTY,
+    BUFFER,
+    IN_ARENA,
+    RESIDENT,
+    KINDS
+};
+
+struct slot {
+    enum kind kind;
+    uint64_t size;
+    uint32_t word;
+    cl_command_queue queue; /* all its commands go there */
+    bool drops;
+    struct berth_buffer buffer;
+    struct berth_arena arena;
+    struct berth_resident resident;
+};
+
+struct user {
+    struct berth_runtime *runtime;
+    cl_command_queue *queues;
+    uint64_t seed;
+    int steps;
+    struct slot slots[SLOTS];
+    uint32_t words[MOST_WORDS];
+    uint64_t checks;
+    uint64_t refusals;
+    struct berth_error error;
+};
+
+/* Check's own assertions write to a file each time that they pass. */
+static void require(bool condition, const char *what)
+{
+    if (!condition)
+        ck_abort_msg("%s", what);
+}
+
+/* False if there was no room, which changes nothing. */
+static bool granted(struct user *u, enum berth_status status)
+{
+    require(status == BERTH_OK || status == BERTH_DOES_NOT_FIT, u->error.message);
+    u->refusals += status != BERTH_OK;
+    return status == BERTH_OK;
+}
+
+static void must(const struct user *u, enum berth_status status)
+{
+    require(status == BERTH_OK, u->error.message);
+}
+
+static const void *repeated(struct user *u, uint32_t word, uint64_t size)
+{
+    for (uint64_t i = 0; i < size / sizeof word; i++)
+        u->words[i] = word;
+    return u->words;
+}
+
+static void verify(struct user *u, const struct berth_buffer *buffer, uint32_t word,
+                   cl_command_queue queue)
+{
+    const uint64_t size = buffer->range.size;
+    struct berth_transfer transfer;
+
+    repeated(u, ~word, size);
+    if (roll(&u->seed, 2)) {
+        must(u, berth_buffer_read(u->runtime, buffer, 0, u->words, size, queue, &u->error));
+    } else {
+        must(u, berth_buffer_read_async(u->runtime, buffer, 0, u->words, size, queue, &transfer,
+                                        &u->error));
+        must(u, berth_transfer_wait(u->runtime, &transfer, 0, &u->error));
+    }
+    for (uint64_t i = 0; i < size / sizeof word; i++)
+        require(u->words[i] == word, "a buffer's contents have changed");
+    u->checks++;
+}
+
+/* The write is still in flight when this returns. */
+static void overwrite(struct user *u, struct slot *slot, const struct berth_buffer *buffer)
+{
+    slot->word = (uint32_t)bth_random_next(&u->seed);
+    if (roll(&u->seed, 2))
+        must(u, berth_buffer_write_async(u->runtime, buffer, 0, repeated(u, slot->word, slot->size),
+                                         slot->size, slot->queue, NULL, &u->error));
+    else
+        require(clEnqueueFillBuffer(slot->queue, buffer->range.buffer, &slot->word,
+                                    sizeof slot->word, buffer->range.offset, slot->size, 0, NULL,
+                                    NULL) == CL_SUCCESS,
+                "a fill failed");
+}
+
+static void let_go(struct user *u, const struct berth_buffer *buffer, cl_command_queue queue)
+{
+    const int64_t how = roll(&u->seed, 4);
+    cl_event event = NULL;
+
+    if (how == 0)
+        clFinish(queue);
+    if (how == 1)
+        clEnqueueMarkerWithWaitList(queue, 0, NULL, &event);
+    const struct berth_work work = {event ? NULL : queue, &event, event != NULL};
+    must(u, berth_buffer_release(u->runtime, buffer, how == 0 ? NULL : &work, &u->error));
+    if (event)
+        clReleaseEvent(event);
+}
+
+static bool fill(struct user *u, struct slot *s)
+{
+    const void *data = repeated(u, s->word, s->size);
+    const struct berth_buffer_options options = {
+        sizeof options,   s->size, "slot", data, roll(&u->seed, 8) ? 0 : BERTH_BUFFER_DEDICATED,
+        .queue = s->queue};
+    const struct berth_resident_options resident = {sizeof resident, s->size, "resident", data,
+                                                    s->drops ? BERTH_RESIDENT_DROP : 0};
+
+    if (s->kind == RESIDENT)
+        return granted(u,
+                       berth_resident_create(u->runtime, &resident, &s->resident, NULL, &u->error));
+    if (s->kind == IN_ARENA) {
+        must(u, berth_arena_create(u->runtime, NULL, &s->arena, &u->error));
+        if (granted(u, berth_arena_add(u->runtime, &s->arena, &options, 1, &s->buffer, &u->error)))
+            return true;
+        must(u, berth_arena_destroy(u->runtime, &s->arena, NULL, &u->error));
+        return false;
+    }
+    if (!granted(u, berth_pool_take(u->runtime, s->size, s->queue, &s->buffer, &u->error)))
+        return false;
+    overwrite(u, s, &s->buffer);
+    return true;
+}
+
+static void begin(struct user *u, struct slot *s)
+{
+    *s = (struct slot){.kind = (enum kind)(1 + roll(&u->seed, KINDS + 1)),
+                       .word = (uint32_t)bth_random_next(&u->seed)};
+    s->kind = s->kind < KINDS ? s->kind : RESIDENT;
+    s->size = sizeof s->word *
+              (uint64_t)(1 + roll(&u->seed, (int64_t)MOST_WORDS >> 3 * roll(&u->seed, 3)));
+    s->queue = u->queues[roll(&u->seed, QUEUES)];
+    s->drops = roll(&u->seed, 4) == 0;
+    if (!fill(u, s))
+        s->kind = EMPTY;
+}
+
+static void end(struct user *u, struct slot *s)
+{
+    if (s->kind == BUFFER)
+        let_go(u, &s->buffer, s->queue);
+    if (s->kind == IN_ARENA)
+        must(u, berth_arena_destroy(u->runtime, &s->arena, ON(s->queue), &u->error));
+    if (s->kind == RESIDENT)
+        require(berth_resident_destroy(u->runtime, s->resident, NULL) == BERTH_OK || s->drops,
+                "a resident that spills is gone");
+    s->kind = EMPTY;
+}
+
+static void use(struct user *u, struct slot *s)
+{
+    struct berth_buffer buffer = s->buffer;
+
+    if (s->kind == RESIDENT) {
+        const enum berth_status status =
+            berth_resident_borrow(u->runtime, s->resident, 0, &buffer, &u->error);
+
+        if (status == BERTH_NOT_FOUND && s->drops)
+            s->kind = EMPTY;
+        if (s->kind == EMPTY || !granted(u, status))
+            return;
+    }
+    verify(u, &buffer, s->word, s->queue);
+    overwrite(u, s, &buffer);
+    if (s->kind == RESIDENT)
+        let_go(u, &buffer, s->queue);
+}
+
+/* All the threads share these few entries. */
+static void use_cache(struct user *u)
+{
+    const uint32_t word = (uint32_t)(1 + roll(&u->seed, 6));
+    const uint64_t size = 20 * KIB * word;
+    const struct berth_cache_part part = {sizeof part, repeated(u, word, size), size};
+    const struct berth_cache_request request = {sizeof request, &part, 1, word % 2 ? word : 0};
+    cl_command_queue queue = u->queues[roll(&u->seed, QUEUES)];
+    struct berth_buffer loan;
+
+    if (granted(u, berth_cache_borrow(u->runtime, &request, &loan, &u->error))) {
+        verify(u, &loan, word, queue);
+        let_go(u, &loan, queue);
+    }
+}
+
+static void step(struct user *u)
+{
+    struct slot *slot = &u->slots[roll(&u->seed, SLOTS)];
+    const int64_t choice = roll(&u->seed, 100);
+    struct berth_ledger_snapshot now = {sizeof now};
+
+    if (choice == 0)
+        berth_runtime_trim(u->runtime, 0);
+    else if (choice < 10)
+        use_cache(u);
+    else if (slot->kind == EMPTY)
+        begin(u, slot);
+    else if (choice < 50)
+        end(u, slot);
+    else
+        use(u, slot);
+    must(u, berth_ledger_read(berth_runtime_ledger(u->runtime), BERTH_OWNER_ALL, &now, &u->error));
+    require(now.held_bytes == now.live_bytes + now.retired_bytes + now.idle_bytes &&
+                now.held_bytes == now.created_bytes - now.released_bytes &&
+                now.live_bytes == now.allocated_bytes - now.freed_bytes,
+            "a snapshot is inconsistent");
+}
+
+static void expect_account(struct user *u, enum kind kind, enum berth_owner owner)
+{
+    const struct berth_ledger_snapshot account = account_of(u->runtime, owner);
+    uint64_t count = 0;
+    uint64_t bytes = 0;
+
+    for (const struct slot *s = u->slots; s < u->slots + SLOTS; s++) {
+        if (s->kind == kind &&
+            (kind != RESIDENT || berth_resident_is_on_device(u->runtime, s->resident))) {
+            count++;
+            bytes += s->size;
+        }
+    }
+    const uint64_t padding =
+        bytes / 16 + count * 2 * berth_runtime_device(u->runtime)->target->alignment;
+    require(account.live_buffers == count && account.live_bytes >= bytes &&
+                account.live_bytes <= bytes + padding,
+            "the ledger differs from the model");
+}
+
+static void *work(void *user)
+{
+    struct user *u = user;
+
+    for (int i = 0; i < u->steps; i++)
+        step(u);
+    for (size_t i = 0; i < SLOTS; i++)
+        end(u, &u->slots[i]);
+    return NULL;
+}
+
+static void count_event(const struct berth_event *event, void *counts)
+{
+    ((uint64_t *)counts)[event->kind]++;
+}
+
+static uint64_t events[BERTH_EVENT_LEAK + 1];
+
+static struct user *users_of(size_t count, uint64_t ceiling_bytes, int variant)
+{
+    struct user *users = zeros(count * sizeof *users);
+    cl_command_queue *queues = zeros(QUEUES * sizeof(cl_command_queue));
+
+    disguise_device(variant & 1 ? AS_GPU : AS_IT_IS);
+    struct berth_runtime *runtime = runtime_with((struct berth_runtime_options){
+        .ceiling_bytes = ceiling_bytes,
+        .eviction = variant & 2 ? BERTH_EVICT_LEAST_RECENTLY_USED : BERTH_EVICT_OLDEST,
+        .cache_entries = 4,
+        .hook = count_event,
+        .hook_context = events});
+    for (size_t i = 0; i < QUEUES; i++)
+        queues[i] = queue_of(runtime, 0);
+    for (size_t i = 0; i < count; i++) {
+        users[i].runtime = runtime;
+        users[i].queues = queues;
+        users[i].seed = (uint64_t)variant * THREADS + i;
+    }
+    return users;
+}
+
+static void expect_all_is_back(struct berth_runtime *runtime, uint64_t ceiling_bytes)
+{
+    struct berth_residents_snapshot residents = {sizeof residents};
+
+    OK(berth_runtime_wait(runtime, 0, &fault));
+    berth_runtime_purge(runtime);
+    OK(berth_residents_read(runtime, &residents, &fault));
+    const struct berth_ledger_snapshot ledger = ledger_of(runtime);
+    ck_assert_uint_eq(ledger.held_bytes, 0);
+    ck_assert_uint_eq(ledger.retired_buffers + ledger.live_buffers, 0);
+    ck_assert_uint_eq(ledger.buffers_created, buffers_seen().created);
+    ck_assert_uint_le(buffers_seen().peak_bytes, ceiling_bytes);
+    ck_assert_uint_eq(events[BERTH_EVENT_ALLOCATE], ledger.allocations);
+    ck_assert_uint_eq(events[BERTH_EVENT_EVICT], ledger.evictions);
+    ck_assert_uint_lt(ledger.host_bytes, 16 * KIB);
+    ck_assert_uint_gt(residents.restorations, 20);
+}
+
+START_TEST(data_and_ledger_follow_the_model)
+{
+    const uint64_t ceiling_bytes = 2 * MOST_BYTES;
+    struct user *u = users_of(1, ceiling_bytes, _i);
+
+    for (int i = 0; i < 5000; i++) {
+        step(u);
+        expect_account(u, BUFFER, BERTH_OWNER_POOL);
+        expect_account(u, IN_ARENA, BERTH_OWNER_SCRATCH);
+        expect_account(u, RESIDENT, BERTH_OWNER_WEIGHTS);
+    }
+    work(u);
+    ck_assert_uint_gt(u->checks, 3 * u->refusals);
+    expect_all_is_back(u->runtime, ceiling_bytes);
+}
+END_TEST
+
+START_TEST(eight_threads_share_four_queues)
+{
+    const uint64_t ceiling_bytes = 10 * MOST_BYTES;
+    struct user *users = users_of(THREADS, ceiling_bytes, _i);
+    pthread_t threads[THREADS];
+
+    for (size_t i = 0; i < THREADS; i++) {
+        users[i].steps = 1500;
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, work, &users[i]), 0);
+    }
+    for (size_t i = 0; i < THREADS; i++) {
+        pthread_join(threads[i], NULL);
+        ck_assert_uint_gt(users[i].checks, users[i].refusals);
+    }
+    expect_all_is_back(users->runtime, ceiling_bytes);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, data_and_ledger_follow_the_model, 0, 4);
+    tcase_add_loop_test(tests, eight_threads_share_four_queues, 0, 4);
+}
