@@ -133,14 +133,15 @@ else
 berth_SOURCES += cli/no_runtime.c
 endif
 
-## ---- Benchmarks, for `make bench` ----
+## ---- Programs that are built only on request ----
 
-EXTRA_PROGRAMS = bench/pool
+BENCHMARKS = bench/pool
+EXTRA_PROGRAMS = $(BENCHMARKS) examples/clblast
 bench_pool_LDADD = libberth.la libberth-plan.la $(OPENCL_LIBS) -ldl -lm
 CLEANFILES += $(EXTRA_PROGRAMS)
 
 bench: all
-	$(MAKE) $(AM_MAKEFLAGS) $(EXTRA_PROGRAMS)
+	$(MAKE) $(AM_MAKEFLAGS) $(BENCHMARKS)
 
 ## ---- The rest of the tarball ----
 
@@ -205,9 +206,6 @@ TESTS += tests/conformance_test tests/kernel_test tests/models_test tests/execut
 	tests/driver_test tests/user_kernel_test tests/run_test tests/replay_test \
 	tests/arena_test tests/cache_test tests/deferred_test tests/heap_test tests/ledger_test \
 	tests/pool_test tests/resident_test tests/stress_test tests/transfer_test
-if HAVE_CLBLAST
-TESTS += examples/clblast
-endif
 endif
 TESTS += tests/array_test tests/base_test tests/builder_test tests/check_test tests/command_test \
 	tests/dsl_test tests/lifetimes_test tests/onnx_test tests/pack_test tests/plan_test

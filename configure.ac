@@ -47,8 +47,7 @@ PKG_CHECK_MODULES([CHECK], [check >= 0.12], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
 dnl Only one example uses it.
-PKG_CHECK_MODULES([CLBLAST], [clblast], [have_clblast=yes], [have_clblast=no])
-AM_CONDITIONAL([HAVE_CLBLAST], [test "$have_clblast" = yes])
+PKG_CHECK_MODULES([CLBLAST], [clblast], [:], [:])
 
 AC_CONFIG_FILES([Makefile berth-plan.pc berth.pc])
 AC_OUTPUT
