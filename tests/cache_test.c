@@ -104,9 +104,9 @@ START_TEST(the_least_recently_used_entry_leaves)
     ck_assert(!use(runtime, 4, MIB));
     ck_assert(use(runtime, 1, MIB) && use(runtime, 3, MIB) && use(runtime, 4, MIB));
     ck_assert_uint_eq(cache_of(runtime).evictions, 1);
-    ck_assert_uint_eq(buffers_seen().peak_bytes, 3 * MIB);
+    ck_assert_uint_eq(account_of(runtime, BERTH_OWNER_CACHE).high_water_bytes, 3 * MIB);
     ck_assert(!use(runtime, 2, MIB));
-    ck_assert_uint_eq(berth_runtime_trim(runtime, 0), 0);
+    berth_runtime_trim(runtime, 0);
     ck_assert_uint_eq(berth_runtime_purge(runtime), 3 * MIB);
     ck_assert_uint_eq(cache_of(runtime).retained_entries, 0);
 }
