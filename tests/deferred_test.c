@@ -106,6 +106,9 @@ START_TEST(the_rest_of_a_block_stays_free_for_other_queues)
     const struct berth_buffer first = take(runtime, MIB / 4, queue);
     pretend(queue, CL_RUNNING);
     release(runtime, first, ON(queue));
+    struct berth_pool_snapshot pool = {sizeof pool};
+    OK(berth_pool_read(runtime, &pool, &fault));
+    ck_assert_uint_eq(pool.largest_free_bytes, MIB - MIB / 4);
     const struct berth_buffer rest = create(runtime, NOT_WAITING(MIB - MIB / 4, NULL));
     ck_assert(!overlap(first.range, rest.range));
     release(runtime, rest, NULL);

@@ -69,7 +69,7 @@ static void take(struct world *w, struct piece *piece, uint64_t size, int lane)
 
     span = bth_heap_find(w->lanes[lane].zones, size, SIZE_MAX, span);
     if (!span)
-        span = bth_heap_find_clear(&w->heap, w->lanes[!lane].zones, size);
+        span = bth_heap_find_clear(&w->heap, w->lanes[!lane].zones, size, SIZE_MAX);
     if (!span) {
         ck_assert(!has_idle_run(w, size));
         return;

@@ -77,6 +77,17 @@ START_TEST(a_small_buffer_does_not_pin_a_large_block)
 }
 END_TEST
 
+START_TEST(nor_does_any_that_leaves_room_beside_it)
+{
+    struct berth_runtime *runtime = runtime_under(100 * MIB);
+
+    release(runtime, take(runtime, 60 * MIB, NULL), NULL);
+    const struct berth_buffer kept = take(runtime, (uint64_t)(8 + 16 * _i) * MIB, NULL);
+    release(runtime, take(runtime, 60 * MIB, NULL), NULL);
+    release(runtime, kept, NULL);
+}
+END_TEST
+
 START_TEST(small_and_large_requests_share_a_block_rather_than_fail)
 {
     struct berth_runtime *runtime = runtime_under(MIB);
@@ -220,6 +231,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, ranges_are_aligned_apart_and_merge_again);
     ADD_LOOP(tests, a_stale_handle_is_an_error_and_harms_nothing, sizes);
     tcase_add_loop_test(tests, a_small_buffer_does_not_pin_a_large_block, 0, 2);
+    tcase_add_loop_test(tests, nor_does_any_that_leaves_room_beside_it, 0, 3);
     tcase_add_test(tests, small_and_large_requests_share_a_block_rather_than_fail);
     tcase_add_test(tests, sizes_that_overflow_are_refused);
     tcase_add_test(tests, trim_gives_idle_blocks_back);

@@ -200,6 +200,42 @@ START_TEST(a_hopeless_request_evicts_nothing)
 }
 END_TEST
 
+START_TEST(nor_does_one_that_a_pinned_block_rules_out)
+{
+    struct berth_runtime *runtime = runtime_under(16 * MIB);
+    const struct berth_buffer small = take(runtime, 512, NULL);
+    struct berth_buffer buffer;
+
+    for (int i = 0; i < 6; i++)
+        resident_of(runtime, RESIDENT(2 * MIB, .flags = BERTH_RESIDENT_DROP));
+    FAILS(berth_pool_take(runtime, 15 * MIB + MIB / 2, NULL, &buffer, &fault), BERTH_DOES_NOT_FIT,
+          "largest free block");
+    ck_assert_uint_eq(residents_of(runtime).evictions, 0);
+    release(runtime, take(runtime, 15 * MIB, NULL), NULL);
+    release(runtime, small, NULL);
+}
+END_TEST
+
+static void pin_the_last(struct berth_resident resident, void *context)
+{
+    struct drops *drops = context;
+
+    OK(berth_resident_pin(drops->runtime, drops->last, false, &fault));
+    note_drop(resident, context);
+}
+
+START_TEST(a_drops_callback_may_use_the_resident_that_caused_it)
+{
+    struct drops drops = {runtime_under(MIB)};
+
+    drops.last = resident_of(drops.runtime, RESIDENT(MIB));
+    resident_of(drops.runtime, RESIDENT(MIB, .flags = BERTH_RESIDENT_DROP, .on_drop = pin_the_last,
+                                        .context = &drops));
+    release(drops.runtime, borrow(drops.runtime, drops.last), NULL);
+    ck_assert_int_eq(drops.count, 1);
+}
+END_TEST
+
 START_TEST(eviction_goes_on_until_the_request_has_a_place)
 {
     struct berth_runtime *runtime = runtime_under(MIB);
@@ -308,6 +344,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_request_waits_for_a_use_or_a_transfer_to_end, 0, 2);
     tcase_add_test(tests, the_owner_is_told_of_a_drop);
     tcase_add_test(tests, a_hopeless_request_evicts_nothing);
+    tcase_add_test(tests, nor_does_one_that_a_pinned_block_rules_out);
+    tcase_add_test(tests, a_drops_callback_may_use_the_resident_that_caused_it);
     tcase_add_test(tests, eviction_goes_on_until_the_request_has_a_place);
     tcase_add_test(tests, a_loan_outlives_its_resident);
     tcase_add_test(tests, one_that_cannot_be_spilled_stays_whole);

@@ -321,26 +321,66 @@ START_TEST(data_and_ledger_follow_the_model)
 }
 END_TEST
 
+static void in_threads(struct user *users, int steps, void *(*run)(void *))
+{
+    pthread_t threads[THREADS];
+
+    for (size_t i = 0; i < THREADS; i++) {
+        users[i].steps = steps;
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, run, &users[i]), 0);
+    }
+    for (size_t i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+}
+
 START_TEST(eight_threads_share_four_queues)
 {
     const uint64_t ceiling_bytes = 10 * MOST_BYTES;
     struct user *users = users_of(THREADS, ceiling_bytes, _i);
-    pthread_t threads[THREADS];
 
-    for (size_t i = 0; i < THREADS; i++) {
-        users[i].steps = 1500;
-        ck_assert_int_eq(pthread_create(&threads[i], NULL, work, &users[i]), 0);
-    }
-    for (size_t i = 0; i < THREADS; i++) {
-        pthread_join(threads[i], NULL);
+    in_threads(users, 1500, work);
+    for (size_t i = 0; i < THREADS; i++)
         ck_assert_uint_gt(users[i].checks, users[i].refusals);
-    }
     expect_all_is_back(users->runtime, ceiling_bytes);
+}
+END_TEST
+
+#define LARGE (10 * MIB)
+
+/* Under a ceiling for one, so each must wait for another's upload, and evict it or share it. */
+static void *upload_large(void *user)
+{
+    static char data[LARGE];
+    struct user *u = user;
+    const struct berth_resident_options options = {sizeof options, LARGE, .data = data,
+                                                   BERTH_RESIDENT_DROP};
+    const struct berth_cache_part part = {sizeof part, data, LARGE};
+    struct berth_resident resident;
+
+    if (u->steps == 0)
+        must(u, berth_resident_create(u->runtime, &options, &resident, NULL, &u->error));
+    else
+        must(u, berth_cache_borrow(
+                    u->runtime,
+                    &(struct berth_cache_request){sizeof(struct berth_cache_request), &part, 1, 1},
+                    &u->slots->buffer, &u->error));
+    return NULL;
+}
+
+START_TEST(uploads_at_once_succeed_as_they_would_in_turn)
+{
+    struct user *users = users_of(THREADS, LARGE, 0);
+
+    in_threads(users, _i, upload_large);
+    ck_assert_uint_eq(ledger_of(users->runtime).uploaded_bytes, _i ? LARGE : THREADS * LARGE);
+    for (size_t i = 0; _i && i < THREADS; i++)
+        release(users->runtime, users[i].slots->buffer, NULL);
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, uploads_at_once_succeed_as_they_would_in_turn, 0, 2);
     tcase_add_loop_test(tests, data_and_ledger_follow_the_model, 0, 4);
     tcase_add_loop_test(tests, eight_threads_share_four_queues, 0, 4);
 }

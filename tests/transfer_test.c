@@ -105,6 +105,8 @@ START_TEST(a_transfer_keeps_its_bytes_and_reports_its_own_failure)
                               &fault),
           BERTH_TIMED_OUT, "1048576 retired");
     pretend(queue, CL_OUT_OF_RESOURCES);
+    if (_i)
+        FAILS(berth_runtime_wait(runtime, 0, &fault), BERTH_DEVICE_FAILED, "CL_OUT_OF_RESOURCES");
     FAILS(berth_transfer_wait(runtime, &transfer, 0, &fault), BERTH_DEVICE_FAILED,
           "CL_OUT_OF_RESOURCES");
     OK(berth_runtime_wait(runtime, 0, &fault));

@@ -23,7 +23,8 @@ enum berth_resident_flags {
     BERTH_RESIDENT_DROP = 1 << 2, /* eviction ends it. Otherwise it is spilled to the host. */
 };
 
-/* Runs on the thread whose request evicted it, with no lock held. It may call berth. */
+/* Runs at the end of the request that evicted it, or of another thread's request, with no lock
+ * held. It may call berth. */
 typedef void berth_drop_callback(struct berth_resident resident, void *context);
 
 struct berth_resident_options {

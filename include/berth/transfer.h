@@ -2,10 +2,10 @@
  *
  * Each call acts after the work that `queue` has so far; NULL is the runtime's queue. Offsets count
  * from the buffer's start. Copies go through reused, pinned staging where that helps and the
- * ceiling has room for it; nothing is evicted for staging.
+ * ceiling has room for it; no copy evicts anything. A stage in flight is retired memory.
  *
- * A buffer that was made for one queue may not be ready for another yet. A copy there waits for
- * that first.
+ * A buffer that was made for one queue may not be ready for another yet. A copy there blocks the
+ * caller until it is, even one that is asynchronous.
  */
 #ifndef BERTH_TRANSFER_H
 #define BERTH_TRANSFER_H
@@ -36,7 +36,7 @@ struct berth_transfer {
  * taken its `data` when the call returns. That of a read-back must last, and is filled when
  * berth_transfer_wait or berth_runtime_wait says so; the event alone does not tell that.
  *
- * `out_transfer` may be NULL. Then berth_runtime_wait reports a failure. */
+ * `out_transfer` may be NULL. Otherwise the caller ends it with berth_transfer_wait. */
 enum berth_status berth_buffer_write_async(struct berth_runtime *runtime,
                                            const struct berth_buffer *buffer, uint64_t offset,
                                            const void *data, uint64_t size, cl_command_queue queue,

@@ -142,6 +142,15 @@ enum berth_status bth_csv_next(struct bth_csv *csv, struct berth_error *error)
     return BERTH_OK;
 }
 
+bool bth_csv_is_over(const struct bth_csv *csv)
+{
+    const char *at = csv->at;
+
+    while (at < csv->end && (*at == csv->delimiter || (*at && strchr(" \t\r\n", *at))))
+        at++;
+    return at == csv->end;
+}
+
 void bth_csv_skip_line(struct bth_csv *csv)
 {
     for (const uint32_t line = csv->place.line; csv->at < csv->end && csv->place.line == line;)
@@ -168,6 +177,22 @@ static const char *add_digits(const char *at, int64_t *value, bool *overflow)
     return at;
 }
 
+/* Reads the ".024E+03" of "1.024E+03". With fewer digits than its power, it may have lost some. */
+static const char *add_exponent(const char *at, int64_t *value, bool *overflow)
+{
+    const size_t digits = *at == '.' || *at == ',' ? strspn(at + 1, DIGITS) : 0;
+    const char *exponent = at + 1 + digits;
+    int64_t power = 0;
+
+    if (digits == 0 || bth_to_lower(*exponent) != 'e')
+        return at;
+    const char *end = add_digits(exponent + 1 + (exponent[1] == '+'), &power, overflow);
+    if ((size_t)power != digits)
+        return at;
+    add_digits(at + 1, value, overflow);
+    return end;
+}
+
 enum berth_status bth_csv_integer(const struct bth_csv *csv, const char *text, int64_t *out_value,
                                   struct berth_error *error)
 {
@@ -176,7 +201,10 @@ enum berth_status bth_csv_integer(const struct bth_csv *csv, const char *text, i
     bool overflow = false;
     const char *at = add_digits(first, &value, &overflow);
     const char *mark = at;
-    const size_t length = at > first && at - first <= 3 && *first != '0' ? group_mark(at) : 0;
+    if (at > first)
+        at = add_exponent(at, &value, &overflow);
+    const size_t length =
+        at == mark && at > first && at - first <= 3 && *first != '0' ? group_mark(at) : 0;
 
     while (length > 0 && group_mark(at) == length && !memcmp(at, mark, length))
         at = add_digits(at + length, &value, &overflow);

@@ -30,6 +30,9 @@ enum berth_status bth_csv_open(struct bth_csv *csv, struct bth_bytes file,
  * file it has no fields. */
 enum berth_status bth_csv_next(struct bth_csv *csv, struct berth_error *error);
 
+/* Whether only blank rows are left. */
+bool bth_csv_is_over(const struct bth_csv *csv);
+
 /* Whatever it holds. */
 void bth_csv_skip_line(struct bth_csv *csv);
 

@@ -247,6 +247,25 @@ static enum berth_status read_row(struct reader *r)
     return berth_lifetimes_add(r->lifetimes, &buffer, r->error);
 }
 
+/* A comment, or a spreadsheet's row of totals. */
+static bool is_no_buffer(const struct reader *r)
+{
+    const struct bth_csv_field *size = field_of(r, SIZE);
+    const char *first = (field_of(r, ID) ? field_of(r, ID) : r->csv.fields)->text;
+    uint64_t sum = 0;
+    int64_t stated = 0;
+
+    if (r->csv.field_count == 1)
+        return r->csv.fields[0].text[0] == '#';
+    if (!size || r->lifetimes->count < 2 || !bth_csv_is_over(&r->csv) ||
+        !(bth_text_equal_nocase(first, "total") || bth_text_equal_nocase(first, "sum")) ||
+        bth_csv_integer(&r->csv, size->text, &stated, NULL) != BERTH_OK)
+        return false;
+    for (size_t i = 0; i < r->lifetimes->count; i++)
+        sum += r->lifetimes->items[i].size;
+    return sum == (uint64_t)stated;
+}
+
 static enum berth_status read_all(struct reader *r, struct bth_bytes file)
 {
     BTH_TRY(at(r, (struct bth_place){0}, bth_csv_open(&r->csv, file, &r->region, r->error)));
@@ -257,7 +276,7 @@ static enum berth_status read_all(struct reader *r, struct bth_bytes file)
         BTH_TRY(at(r, r->csv.place, status));
         if (r->csv.field_count == 0)
             return BERTH_OK;
-        if (r->csv.field_count > 1 || r->csv.fields[0].text[0] != '#')
+        if (!is_no_buffer(r))
             BTH_TRY(read_row(r));
     }
 }

@@ -2,6 +2,7 @@
 
 #include "base/options.h"
 #include "runtime/memory/copy.h"
+#include "runtime/memory/keepers.h"
 
 #include <string.h>
 
@@ -112,7 +113,8 @@ enum berth_status bth_buffer_create(struct berth_runtime *runtime,
         options->queue, options->timeout_seconds, is_pooled(options) ? NULL : &recipe};
     struct bth_memory *memory = NULL;
 
-    BTH_TRY(BTH_LOCKED(runtime, bth_obtain(runtime, &request, &memory, error)));
+    bth_lock(runtime);
+    BTH_TRY(bth_unlock_and_tell(runtime, bth_obtain(runtime, &request, &memory, error)));
     memory->storage = options->storage;
     memory->host = options->host;
     enum berth_status status = give_contents(runtime, memory, options, error);

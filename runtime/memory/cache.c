@@ -190,13 +190,8 @@ static enum berth_status upload(const struct lookup *l, struct cached *entry)
         entry->part_count++;
         entry->parts[i]->immutable = true;
         entry->parts[i]->is_image = part->width > 0;
-        if (!part->width) {
-            bth_unlock(runtime);
-            const enum berth_status status =
-                bth_fill(runtime, entry->parts[i], part->given.data, l->error);
-            bth_lock(runtime);
-            BTH_TRY(status);
-        }
+        if (!part->width)
+            BTH_TRY(bth_fill_kept(runtime, entry->parts[i], part->given.data, l->error));
         runtime->cache.counts.uploaded_bytes += entry->parts[i]->range.size;
     }
     return BERTH_OK;
@@ -210,13 +205,13 @@ static void make_way(const struct lookup *l)
         shrink(l->runtime, options->cache_entries - 1, options->cache_bytes - l->bytes);
 }
 
-/* False if it is too large, or another thread has uploaded the same, or memory has run out. It then
+/* False if it is too large, or memory has run out. It then
  * serves this caller alone. */
 static bool retain(const struct lookup *l, struct cached *entry)
 {
     struct bth_cache *cache = &l->runtime->cache;
 
-    if (l->bytes > l->runtime->options.cache_bytes || tfind(entry, &cache->tree, XXH128_cmp))
+    if (l->bytes > l->runtime->options.cache_bytes)
         return false;
     make_way(l);
     if (!tsearch(entry, &cache->tree, XXH128_cmp))
@@ -263,7 +258,10 @@ static enum berth_status miss(const struct lookup *l, struct berth_buffer *out_l
     entry->bytes = l->bytes;
     runtime->cache.counts.bypasses += l->bytes > runtime->options.cache_bytes;
     make_way(l);
+    bth_list_insert(&runtime->cache.uploads, &entry->link);
     enum berth_status status = upload(l, entry);
+    bth_list_remove(&entry->link);
+    bth_announce(runtime);
     if (status == BERTH_OK)
         status = lend(l, entry, out_loans);
     if (status != BERTH_OK || !retain(l, entry))
@@ -271,11 +269,23 @@ static enum berth_status miss(const struct lookup *l, struct berth_buffer *out_l
     return status;
 }
 
+static bool is_uploading(const struct lookup *l)
+{
+    BTH_EACH (link, &l->runtime->cache.uploads)
+        if (XXH128_isEqual(entry_of(link)->key, l->key))
+            return true;
+    return false;
+}
+
 static enum berth_status borrow(const struct lookup *l, struct berth_buffer *out_loans)
 {
     struct bth_cache *cache = &l->runtime->cache;
-    struct cached *const *found = tfind(&l->key, &cache->tree, XXH128_cmp);
 
+    for (struct bth_wait wait = {l->request.timeout_seconds}; is_uploading(l);)
+        if (!bth_wait_more(l->runtime, &wait))
+            return BTH_FAIL(l->error, BERTH_TIMED_OUT,
+                            "another thread is still uploading this entry");
+    struct cached *const *found = tfind(&l->key, &cache->tree, XXH128_cmp);
     if (!found)
         return miss(l, out_loans);
     cache->counts.hits++;
@@ -296,8 +306,10 @@ enum berth_status berth_cache_borrow(struct berth_runtime *runtime,
     for (size_t i = 0; i < l.request.part_count; i++)
         out_loans[i] = (struct berth_buffer){0};
     enum berth_status status = read_parts(&l);
-    if (status == BERTH_OK)
-        status = BTH_LOCKED(runtime, borrow(&l, out_loans));
+    if (status == BERTH_OK) {
+        bth_lock(runtime);
+        status = bth_unlock_and_tell(runtime, borrow(&l, out_loans));
+    }
     bth_host_free(runtime->ledger, l.parts);
     return status;
 }

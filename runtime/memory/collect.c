@@ -56,7 +56,8 @@ static void settle(struct berth_runtime *runtime, struct bth_fence *fence)
     fence->settled = true;
     fence->lane = NULL;
     runtime->fences.count--;
-    if (!fence->claimed && runtime->fences.failure == CL_SUCCESS)
+    fence->reports = runtime->fences.reports;
+    if (fence->outcome != CL_SUCCESS && runtime->fences.failure_count++ == 0)
         runtime->fences.failure = fence->outcome;
     for (struct bth_link *link = NULL; (link = bth_list_pop(&fence->tasks));) {
         struct bth_task *task = BTH_OUTER(link, struct bth_task, link);
@@ -181,10 +182,12 @@ static enum berth_status wait_for_all(struct berth_runtime *runtime, struct bth_
         if (!bth_wait_more(runtime, wait))
             return BTH_FAIL(error, BERTH_TIMED_OUT, "the work of %zu call%s is still pending",
                             runtime->fences.count, BTH_PLURAL(runtime->fences.count));
-    while (runtime->threads_in_driver > 0)
-        bth_await(runtime, LONGEST_PAUSE);
-    const cl_int failure = runtime->fences.failure;
-    runtime->fences.failure = CL_SUCCESS;
+    /* The reaper may still be releasing that work's memory. */
+    while (runtime->threads_in_driver > 0 && bth_wait_more(runtime, wait))
+        continue;
+    const cl_int failure = runtime->fences.failure_count > 0 ? runtime->fences.failure : CL_SUCCESS;
+    runtime->fences.failure_count = 0;
+    runtime->fences.reports++;
     return bth_driver_status(failure, "finish the pending work", error);
 }
 

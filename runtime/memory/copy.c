@@ -140,3 +140,15 @@ enum berth_status bth_fill(struct berth_runtime *runtime, struct bth_memory *mem
 
     return bth_copy_now(runtime, &copy, error);
 }
+
+enum berth_status bth_fill_kept(struct berth_runtime *runtime, struct bth_memory *memory,
+                                const void *data, struct berth_error *error)
+{
+    bth_memory_set_evictable(runtime, memory, true);
+    bth_unlock(runtime);
+    const enum berth_status status = bth_fill(runtime, memory, data, error);
+    bth_lock(runtime);
+    bth_memory_set_evictable(runtime, memory, false);
+    bth_announce(runtime);
+    return status;
+}

@@ -33,6 +33,11 @@ enum berth_status bth_copy_now(struct berth_runtime *runtime, const struct bth_c
 enum berth_status bth_fill(struct berth_runtime *runtime, struct bth_memory *memory,
                            const void *data, struct berth_error *error);
 
+/* The same with the lock, which it leaves meanwhile, for a resident or a cache entry. Other
+ * requests wait for such memory rather than fail, since they may be able to evict it next. */
+enum berth_status bth_fill_kept(struct berth_runtime *runtime, struct bth_memory *memory,
+                                const void *data, struct berth_error *error);
+
 /* ---- transfer.c ---- */
 
 /* Keeps the memory from being reused until the copy is done. `out_transfer` may be NULL. */

@@ -22,7 +22,7 @@ struct bth_fence {
     cl_command_queue in_order_queue; /* if the fence is no more than such a queue's work so far */
     struct bth_lane *lane;           /* that queue's, until the fence settles; or NULL */
     bool settled;
-    bool claimed; /* a handle will report its outcome */
+    uint64_t reports; /* the runtime's when it settled */
     /* If it succeeds, these bytes are copied before it settles. */
     struct {
         void *to;

@@ -169,7 +169,8 @@ static void merge(struct bth_heap *heap, struct bth_span *span, struct bth_bins 
     enter(bins, span);
 }
 
-static struct bth_span *clear_part(struct bth_heap *heap, struct bth_span *span, uint64_t size)
+static struct bth_span *clear_part(struct bth_heap *heap, struct bth_span *span, uint64_t size,
+                                   size_t *left)
 {
     struct bth_bins *bins = span->bins;
     struct bth_link *next = &span->debts;
@@ -188,18 +189,20 @@ static struct bth_span *clear_part(struct bth_heap *heap, struct bth_span *span,
             return rest;
         }
         end = debt->address;
+        if (--*left == 0)
+            return NULL;
     }
     return end - span->address >= size ? span : NULL;
 }
 
 struct bth_span *bth_heap_find_clear(struct bth_heap *heap, const struct bth_zone_bins *bins,
-                                     uint64_t size)
+                                     uint64_t size, size_t most)
 {
     for (unsigned bin = bth_bin_of(size); bin != NO_BIN; bin = next_bin(bins, bin)) {
         for (struct bth_span *span = bins->heads[bin]; span; span = span->next) {
-            struct bth_span *part = clear_part(heap, span, size);
+            struct bth_span *part = clear_part(heap, span, size, &most);
 
-            if (part)
+            if (part || most == 0)
                 return part;
         }
     }
@@ -226,6 +229,7 @@ void bth_heap_take(struct bth_heap *heap, struct bth_span *span, uint64_t size)
     struct bth_bins *bins = span->bins;
 
     leave(span);
+    span->yields = false;
     if (span->size > size)
         merge(heap, cut(heap, span, size, span->debts.next), bins);
 }
@@ -253,14 +257,16 @@ void bth_heap_pay(struct bth_heap *heap, struct bth_debt *debt)
     merge(heap, span, &heap->idle);
 }
 
-uint64_t bth_heap_largest(const struct bth_heap *heap)
+uint64_t bth_span_largest_clear(const struct bth_span *span)
 {
+    uint64_t start = span->address;
     uint64_t largest = 0;
 
-    for (size_t zone = 0; zone < BTH_ZONES; zone++)
-        for (unsigned bin = NO_BIN; bin-- > 0 && bin >= bth_bin_of(largest | 1);)
-            for (const struct bth_span *span = heap->idle.zones[zone].heads[bin]; span;
-                 span = span->next)
-                largest = BTH_MAX(largest, span->size);
-    return largest;
+    BTH_EACH (link, &span->debts) {
+        const struct bth_debt *debt = BTH_OUTER(link, struct bth_debt, link);
+
+        largest = BTH_MAX(largest, debt->address - start);
+        start = debt->address + debt->size;
+    }
+    return span->bins ? BTH_MAX(largest, span->address + span->size - start) : 0;
 }

@@ -52,6 +52,7 @@ struct bth_span {
     struct bth_span **link; /* what points at it there */
     uint32_t bin;
     enum bth_zone zone;
+    bool yields; /* the user's; false when it is taken */
     struct bth_link debts;
     struct bth_block *block; /* the user's */
 };
@@ -101,9 +102,9 @@ struct bth_span *bth_heap_find(const struct bth_zone_bins *bins, uint64_t size, 
                                struct bth_span *rival);
 
 /* A span whose first `size` bytes have no debt, cut off for the purpose; or NULL. The caller takes
- * from it next. It may look at every debt. */
+ * from it next. It looks at no more than `most` spans and debts. */
 struct bth_span *bth_heap_find_clear(struct bth_heap *heap, const struct bth_zone_bins *bins,
-                                     uint64_t size);
+                                     uint64_t size, size_t most);
 
 /* Cuts the span's first `size` bytes out of its lowest debt, and returns that; or NULL if they have
  * no debt left. A debt that is now empty has left the span. */
@@ -118,7 +119,7 @@ void bth_heap_give(struct bth_heap *heap, struct bth_span *span, struct bth_debt
 
 void bth_heap_pay(struct bth_heap *heap, struct bth_debt *debt);
 
-/* The largest idle span's size. */
-uint64_t bth_heap_largest(const struct bth_heap *heap);
+/* Its most bytes in one piece that are free and have no debt. */
+uint64_t bth_span_largest_clear(const struct bth_span *span);
 
 #endif

@@ -26,6 +26,19 @@ void bth_cache_clear(struct berth_runtime *runtime);
 enum berth_status bth_residents_evict(struct berth_runtime *runtime, bool *out_evicted,
                                       struct berth_error *error);
 
+/* May unlock. */
+void bth_residents_tell_owners(struct berth_runtime *runtime);
+
+/* Ends a call that may have evicted. Owners are told only now, when the caller is in the middle of
+ * nothing that their callbacks could wait for. */
+static inline enum berth_status bth_unlock_and_tell(struct berth_runtime *runtime,
+                                                    enum berth_status status)
+{
+    if (!bth_list_is_empty(&runtime->residents.dropped))
+        bth_residents_tell_owners(runtime);
+    return bth_unlock_with(runtime, status);
+}
+
 /* It may have become evictable. */
 void bth_resident_offer(struct berth_runtime *runtime, struct bth_resident *resident);
 

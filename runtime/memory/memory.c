@@ -53,12 +53,19 @@ static uint64_t yielding_bytes(const struct bth_memory *memory)
     return bth_memory_yields(memory) ? memory->bytes : 0;
 }
 
+static void note_yielding(const struct bth_memory *memory)
+{
+    if (memory->span)
+        memory->span->yields = memory->released || bth_memory_yields(memory);
+}
+
 void bth_memory_set_evictable(struct berth_runtime *runtime, struct bth_memory *memory,
                               bool evictable)
 {
     runtime->yielding_bytes -= yielding_bytes(memory);
     memory->evictable = evictable;
     runtime->yielding_bytes += yielding_bytes(memory);
+    note_yielding(memory);
 }
 
 void bth_memory_set_loans(struct berth_runtime *runtime, struct bth_memory *memory, uint32_t loans)
@@ -66,6 +73,7 @@ void bth_memory_set_loans(struct berth_runtime *runtime, struct bth_memory *memo
     runtime->yielding_bytes -= yielding_bytes(memory);
     memory->loans = loans;
     runtime->yielding_bytes += yielding_bytes(memory);
+    note_yielding(memory);
 }
 
 bool bth_memory_follow(struct berth_runtime *runtime, struct bth_memory *memory,
@@ -153,6 +161,7 @@ void bth_memory_release(struct berth_runtime *runtime, struct bth_memory *memory
         bth_fence_add_task(fence, &memory->grant.task, end_hold);
     }
     memory->released = true;
+    note_yielding(memory);
     memory->retired = memory->holds > 0 || memory->sub_buffer || bth_memory_is_behind(memory);
     if (memory->retired)
         bth_memory_post(runtime, memory, BERTH_EVENT_RETIRE, memory->bytes);

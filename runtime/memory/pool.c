@@ -21,8 +21,8 @@
 #define ROOM_SHARE 3
 #define FRAGMENTED_EXCESS 16 /* the blocks are 1/16 above the peak */
 #define BLOATED_EXCESS 10
-#define OVERSIZE 8
-#define CREEP 16 /* a request has outgrown a block by less than 1/16 */
+#define OVERSIZE 8 /* a block is 8 times the request, or its rest 1/8 of the ceiling */
+#define CREEP 16   /* a request has outgrown a block by less than 1/16 */
 #define HEADROOM 8
 #define ROUNDING_SHARE 0.01
 #define FITTED (4 * MIB) /* from this size on, the best fit is worth some time: */
@@ -122,6 +122,15 @@ static enum berth_status add_spares(struct berth_runtime *runtime, struct berth_
     return BERTH_OK;
 }
 
+static bool is_oversize(const struct berth_runtime *runtime, const struct bth_span *span,
+                        uint64_t bytes)
+{
+    return bth_span_is_free_block(span) &&
+           span->size / 2 > usual_block(&runtime->pool, span->zone) &&
+           (span->size / OVERSIZE > bytes ||
+            span->size - bytes > runtime->ledger->ceiling_bytes / OVERSIZE);
+}
+
 static inline struct bth_span *find_in(struct berth_runtime *runtime, enum bth_zone zone,
                                        uint64_t bytes, cl_command_queue queue,
                                        enum bth_search search)
@@ -133,14 +142,13 @@ static inline struct bth_span *find_in(struct berth_runtime *runtime, enum bth_z
 
     if (own)
         span = bth_heap_find(&own->bins.zones[zone], bytes, most, span);
-    if (span && (!bth_span_is_free_block(span) || search == BTH_DESPERATE ||
-                 span->size / OVERSIZE <= bytes || span->size / 2 <= usual_block(pool, zone)))
+    if (span && (search == BTH_DESPERATE || !is_oversize(runtime, span, bytes)))
         return span;
     BTH_EACH (link, &runtime->fences.lanes) {
         const struct bth_lane *lane = BTH_OUTER(link, struct bth_lane, link);
 
-        if (search != BTH_QUICK && lane != own &&
-            (span = bth_heap_find_clear(&pool->heap, &lane->bins.zones[zone], bytes)))
+        if (lane != own && (span = bth_heap_find_clear(&pool->heap, &lane->bins.zones[zone], bytes,
+                                                       search == BTH_QUICK ? GLANCE : SIZE_MAX)))
             return span;
     }
     return NULL;
@@ -308,6 +316,42 @@ bool bth_pool_is_draining(struct berth_runtime *runtime, cl_command_queue queue)
     return lane && free_block(runtime, &lane->bins);
 }
 
+bool bth_pool_could_fit(struct berth_runtime *runtime, uint64_t bytes, bool pooled)
+{
+    const struct berth_ledger *ledger = runtime->ledger;
+    uint64_t fixed = ledger->accounts[BERTH_OWNER_ALL].live_bytes - runtime->yielding_bytes;
+
+    free_parked(runtime);
+    BTH_EACH (link, &runtime->pool.blocks) {
+        const struct bth_block *block = BTH_OUTER(link, struct bth_block, link);
+        uint64_t loose = 0;
+        uint64_t run = 0;
+
+        for (const struct bth_span *span = block->lowest; span; span = span->above) {
+            run = span->bins || span->yields ? run + span->size : 0;
+            loose += run > 0 ? span->size : 0;
+            if (pooled && run >= bytes)
+                return true;
+        }
+        fixed += loose < block->memory->bytes ? loose : 0;
+    }
+    return bytes <= ledger->ceiling_bytes - fixed;
+}
+
+uint64_t bth_pool_largest_free(const struct berth_runtime *runtime)
+{
+    uint64_t largest = 0;
+
+    BTH_EACH (link, &runtime->pool.blocks)
+        for (const struct bth_span *span = BTH_OUTER(link, struct bth_block, link)->lowest; span;
+             span = span->above) {
+            const uint64_t clear = bth_span_largest_clear(span);
+
+            largest = BTH_MAX(largest, clear);
+        }
+    return largest;
+}
+
 void bth_pool_shrink(struct berth_runtime *runtime)
 {
     struct bth_pool *pool = &runtime->pool;
@@ -327,7 +371,7 @@ enum berth_status berth_pool_read(struct berth_runtime *runtime,
     bth_lock(runtime);
     free_parked(runtime);
     const struct berth_pool_snapshot now = {sizeof now, pool->block_count, pool->block_bytes,
-                                            bth_heap_largest(&pool->heap)};
+                                            bth_pool_largest_free(runtime)};
     bth_unlock(runtime);
     return bth_options_write(snapshot, &now, sizeof now, error);
 }

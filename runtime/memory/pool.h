@@ -6,7 +6,7 @@
 
 enum bth_search {
     BTH_QUICK,     /* in constant time */
-    BTH_THOROUGH,  /* also between the debts of other queues */
+    BTH_THOROUGH,  /* through every span and debt */
     BTH_DESPERATE, /* also in an empty block that is far too large, and in the other zone */
 };
 
@@ -48,6 +48,13 @@ bool bth_pool_drop_block(struct berth_runtime *runtime);
 
 /* Whether a block will be empty when this queue's work so far is done. */
 bool bth_pool_is_draining(struct berth_runtime *runtime, cl_command_queue queue);
+
+/* Whether the bytes would have a place, in a block if `pooled` or else beside the blocks, once all
+ * that yields or is retired has gone. It stops at the first place. */
+bool bth_pool_could_fit(struct berth_runtime *runtime, uint64_t bytes, bool pooled);
+
+/* The most idle bytes in one piece. */
+uint64_t bth_pool_largest_free(const struct berth_runtime *runtime);
 
 /* Frees spare bookkeeping, and forgets the peak. */
 void bth_pool_shrink(struct berth_runtime *runtime);

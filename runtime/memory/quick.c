@@ -4,6 +4,7 @@
  * span for the next request of its size, so that neither is merged, cut or cleared. The pool frees
  * what is parked before it decides anything.
  */
+#include "runtime/memory/keepers.h"
 #include "runtime/memory/pool.h"
 
 BTH_INLINE void post(struct berth_ledger *ledger, enum berth_event_kind kind, uint64_t bytes)
@@ -41,7 +42,7 @@ enum berth_status berth_pool_take(struct berth_runtime *runtime, uint64_t size,
     if (small && bth_handles_have_room(&runtime->buffers))
         memory = bth_pool_unpark(&runtime->pool, bth_bin_of(bytes));
     if (!memory)
-        return bth_unlock_with(runtime, take_anew(runtime, size, queue, out_buffer, error));
+        return bth_unlock_and_tell(runtime, take_anew(runtime, size, queue, out_buffer, error));
     memory->range.size = size;
     memory->grant.id = bth_handles_add(&runtime->buffers, &memory->grant);
     *out_buffer =

@@ -135,14 +135,24 @@ static enum berth_status spill(struct berth_runtime *runtime, struct bth_residen
 
 static void drop(struct berth_runtime *runtime, struct bth_resident *r)
 {
-    const struct bth_resident was = *r;
-
     count_eviction(runtime, r);
-    end(runtime, r);
-    if (was.on_drop) {
-        bth_unlock(runtime);
-        was.on_drop((struct berth_resident){was.id}, was.context);
-        bth_lock(runtime);
+    leave(runtime, r);
+    bth_handles_close(&runtime->residents.handles, r->id);
+    bth_list_insert(&runtime->residents.dropped, &r->link);
+}
+
+void bth_residents_tell_owners(struct berth_runtime *runtime)
+{
+    for (struct bth_link *link = NULL; (link = bth_list_pop(&runtime->residents.dropped));) {
+        struct bth_resident *r = resident_of(link);
+
+        if (r->on_drop) {
+            bth_unlock(runtime);
+            r->on_drop((struct berth_resident){r->id}, r->context);
+            bth_lock(runtime);
+        }
+        r->id = 0;
+        end(runtime, r);
     }
 }
 
@@ -176,11 +186,8 @@ static enum berth_status bring(struct berth_runtime *runtime, struct bth_residen
     struct bth_memory *memory = NULL;
 
     BTH_TRY(bth_obtain(runtime, &request, &memory, error));
-    if (fills) {
-        bth_unlock(runtime);
-        status = bth_fill(runtime, memory, data, error);
-        bth_lock(runtime);
-    }
+    if (fills)
+        status = bth_fill_kept(runtime, memory, data, error);
     if (status == BERTH_OK)
         arrive(runtime, r, memory);
     else
@@ -236,7 +243,7 @@ enum berth_status berth_resident_create(struct berth_runtime *runtime,
         out_resident->id = r->id;
     else
         end(runtime, r);
-    return bth_unlock_with(runtime, status);
+    return bth_unlock_and_tell(runtime, status);
 }
 
 /* Waits until it is not moving. May unlock. */
@@ -284,7 +291,9 @@ enum berth_status berth_resident_borrow(struct berth_runtime *runtime,
     BTH_REQUIRE(out_loan, error);
     *out_loan = (struct berth_buffer){0};
     BTH_REQUIRE(runtime, error);
-    return BTH_LOCKED(runtime, borrow(runtime, resident, timeout_seconds, out_loan, error));
+    bth_lock(runtime);
+    return bth_unlock_and_tell(runtime,
+                               borrow(runtime, resident, timeout_seconds, out_loan, error));
 }
 
 enum berth_status berth_resident_pin(struct berth_runtime *runtime, struct berth_resident resident,

@@ -29,6 +29,7 @@ struct attempt {
     bool refused;     /* the driver had no memory, and nothing has changed since */
     bool was_refused; /* so a block is no larger than it must be */
     bool last_chance;
+    bool hopeful; /* evicting and waiting have been found to be enough, since the last wait */
     bool placed;
     struct berth_error *error;
 };
@@ -45,7 +46,7 @@ static enum berth_status refuse(const struct berth_runtime *runtime, enum berth_
         bth_error_append(error, " under the ceiling of %" PRIu64, runtime->options.ceiling_bytes);
     bth_ledger_explain(runtime->ledger, error);
     bth_error_append(error, "; the pool's largest free block has %" PRIu64,
-                     bth_heap_largest(&runtime->pool.heap));
+                     bth_pool_largest_free(runtime));
     return status;
 }
 
@@ -112,6 +113,9 @@ static enum berth_status make_room(struct attempt *a)
     const bool refused = a->refused;
     bool evicted = false;
 
+    if (!a->hopeful && !bth_pool_could_fit(runtime, bytes, !a->request->recipe))
+        return refuse(runtime, BERTH_DOES_NOT_FIT, bytes, a->memory->label, a->error);
+    a->hopeful = true;
     a->refused = false;
     if ((reachable >= bytes && bth_staging_drop(runtime)) || bth_cache_evict(runtime))
         return BERTH_OK;
@@ -119,6 +123,7 @@ static enum berth_status make_room(struct attempt *a)
     if (evicted)
         return BERTH_OK;
     if (ledger->accounts[BERTH_OWNER_ALL].retired_bytes > 0 || runtime->yielding_bytes > 0) {
+        a->hopeful = false;
         if (wait_more(a, &a->wait))
             return BERTH_OK;
         if (!refused)

@@ -36,9 +36,9 @@ static enum berth_status read_options(const struct berth_runtime_options *given,
 static void initialise(struct berth_runtime *r)
 {
     struct bth_link *const lists[] = {
-        &r->chores,          &r->spare_memories,    &r->fences.pending,
-        &r->fences.lanes,    &r->pool.blocks,       &r->staging.idle,
-        &r->residents.queue, &r->residents.overdue, &r->cache.entries};
+        &r->chores,        &r->spare_memories,    &r->fences.pending,  &r->fences.lanes,
+        &r->pool.blocks,   &r->staging.idle,      &r->residents.queue, &r->residents.overdue,
+        &r->cache.entries, &r->residents.dropped, &r->cache.uploads};
     struct bth_handles *const tables[] = {&r->buffers, &r->arenas, &r->transfers,
                                           &r->residents.handles};
 

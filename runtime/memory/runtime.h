@@ -30,7 +30,9 @@ struct bth_fences {
     _Atomic uint64_t last_order; /* needs no lock */
     bool collecting;
     struct bth_signal collected;
-    cl_int failure; /* the first that nobody has reported */
+    cl_int failure; /* the first of those that nobody has reported */
+    size_t failure_count;
+    uint64_t reports; /* by waits for all */
 };
 
 struct bth_pool {
@@ -55,6 +57,7 @@ struct bth_residents {
     struct bth_handles handles;
     struct bth_link queue;   /* those on the device that eviction has not reached, oldest first */
     struct bth_link overdue; /* those that it had to pass, and that it can now take; likewise */
+    struct bth_link dropped; /* whose owners have not been told */
     uint64_t last_age;
     struct berth_residents_snapshot counts;
 };
@@ -62,6 +65,7 @@ struct bth_residents {
 struct bth_cache {
     void *tree;              /* of tsearch */
     struct bth_link entries; /* the least recently used first */
+    struct bth_link uploads; /* in progress */
     uint64_t seed;
     struct berth_cache_snapshot counts;
 };

@@ -86,7 +86,6 @@ static void entrust(struct berth_runtime *runtime, struct transfer *t, const str
 {
     bth_fence_start(runtime, t->fence);
     t->fence->references++;
-    t->fence->claimed = t->id != 0;
     if (copy->memory->resident || copy->memory->evictable ||
         !bth_memory_follow(runtime, copy->memory, t->fence))
         (t->held = copy->memory)->holds++;
@@ -137,6 +136,8 @@ static enum berth_status wait_for(struct berth_runtime *runtime, uint64_t id, st
     if (!t)
         return BTH_STALE(error, "transfer", id);
     const cl_int outcome = t->fence->outcome;
+    if (outcome != CL_SUCCESS && t->fence->reports == runtime->fences.reports)
+        runtime->fences.failure_count--;
     *out_event = t->event;
     bth_handles_close(&runtime->transfers, id);
     unref(runtime, t);
