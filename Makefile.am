@@ -16,7 +16,7 @@ EXTRA_DIST = LICENSE build-aux/embed.sh planner/berth-plan.sym runtime/berth.sym
 
 pkginclude_HEADERS = include/berth/array.h include/berth/base.h include/berth/graph.h \
 	include/berth/ledger.h include/berth/lifetimes.h include/berth/plan.h \
-	include/berth/planner.h include/berth/target.h
+	include/berth/pack.h include/berth/planner.h include/berth/search.h include/berth/target.h
 
 libberth_plan_la_SOURCES = \
 	base/checked.h base/clock.h base/error.c base/error.h base/file.c base/file.h \
@@ -34,6 +34,7 @@ libberth_plan_la_SOURCES = \
 	planner/graph/rules.h planner/graph/stand_in.c planner/graph/stand_in.h \
 	planner/graph/type.c planner/graph/type.h planner/graph/walk.c planner/graph/walk.h \
 	planner/formats/csv.c planner/formats/csv.h planner/formats/lifetimes_read.c \
+	planner/formats/lifetimes_write.c \
 	planner/formats/array_file.c planner/formats/dims.c planner/formats/dims.h \
 	planner/formats/dsl.c planner/formats/dsl_call.c planner/formats/dsl_lexer.c \
 	planner/formats/dsl_lexer.h planner/formats/dsl_parser.h planner/formats/dsl_value.c \
@@ -45,12 +46,17 @@ libberth_plan_la_SOURCES = \
 	planner/formats/readers.h planner/formats/target_json.c \
 	planner/passes/alias.c planner/passes/layout.c planner/passes/lifetimes.c \
 	planner/passes/passes.h planner/passes/planner.c planner/passes/schedule.c \
-	planner/pack/pack.c planner/pack/pack.h planner/pack/sections.c planner/pack/sections.h \
-	planner/pack/lifetimes.c planner/pack/lifetimes.h planner/pack/skyline.c planner/pack/skyline.h \
+	planner/pack/arenas.c planner/pack/arenas.h planner/pack/climb.c planner/pack/climb.h \
+	planner/pack/contacts.c planner/pack/contacts.h planner/pack/effort.c planner/pack/effort.h \
+	planner/pack/explain.c planner/pack/job.c planner/pack/job.h planner/pack/level.c \
+	planner/pack/level.h planner/pack/level_choice.c planner/pack/level_state.h \
+	planner/pack/lifetimes.c planner/pack/lifetimes.h planner/pack/packing.c \
+	planner/pack/pairs.c planner/pack/pairs.h planner/pack/problem.c planner/pack/problem.h \
+	planner/pack/skyline.c planner/pack/skyline.h planner/pack/solve.c planner/pack/solve.h \
 	planner/plan/budget.c planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h \
 	planner/plan/target.c \
 	planner/check/check.c planner/check/check.h planner/check/graph_match.c \
-	planner/check/overlaps.c planner/check/values.c
+	planner/check/overlaps.c planner/check/packed.c planner/check/packed.h planner/check/values.c
 libberth_plan_la_LIBADD = libonnx-schema.la $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(PTHREAD_LIBS) -lm
 libberth_plan_la_LDFLAGS = $(LIBRARY_FLAGS) -Wl,--version-script=$(srcdir)/planner/berth-plan.sym
 EXTRA_libberth_plan_la_DEPENDENCIES = planner/berth-plan.sym
@@ -124,7 +130,7 @@ EXTRA_libberth_la_DEPENDENCIES = runtime/berth.sym
 
 bin_PROGRAMS = berth
 berth_SOURCES = cli/check.c cli/commands.h cli/main.c cli/options.c cli/options.h cli/plan.c \
-	cli/planning.c cli/report.c cli/report.h cli/summary.c
+	cli/pack.c cli/planning.c cli/watch.c cli/watch.h cli/report.c cli/report.h cli/summary.c
 berth_LDADD = libberth-plan.la $(JANSSON_LIBS)
 if RUNTIME
 berth_SOURCES += cli/devices.c cli/replay.c cli/run.c cli/run.h cli/run_data.c cli/run_report.c

@@ -5,6 +5,7 @@
 #include "cli/report.h"
 
 enum berth_status plan_command(const struct options *options, struct berth_error *error);
+enum berth_status pack_command(const struct options *options, struct berth_error *error);
 enum berth_status check_command(const struct options *options, struct berth_error *error);
 
 /* A build without the runtime has these from no_runtime.c. */

@@ -8,7 +8,8 @@ enum exit_status {
     DONE,
     ANSWER_IS_NO,
     BAD_INPUT,
-    DEVICE_FAILED
+    DEVICE_FAILED,
+    NO_ANSWER
 };
 
 static const struct command {
@@ -23,8 +24,10 @@ static const struct command {
 } commands[] = {
     {"plan", FOR_PLAN, plan_command, " GRAPH", 1, 1, "work out how many bytes a graph needs",
      "model.onnx --dim batch=8 --budget 256MiB -o plan.json"},
-    {"check", FOR_CHECK, check_command, " PLAN.json [GRAPH]", 1, 2,
-     "prove that a saved plan is safe", "plan.json model.onnx"},
+    {"pack", FOR_PACK, pack_command, " LIFETIMES.csv", 0, 1,
+     "give buffers with lifetimes the lowest offsets", "buffers.csv --capacity 1MiB -o packed.csv"},
+    {"check", FOR_CHECK, check_command, " PLAN.json|PACKED.csv [GRAPH]", 1, 2,
+     "prove that a saved plan or a packing is safe", "plan.json model.onnx"},
     {"run", FOR_RUN, run_command, " GRAPH", 1, 1,
      "run a graph on an OpenCL device, in the planned bytes",
      "model.onnx --input x=x.npy --output-dir out"},
@@ -42,7 +45,8 @@ static void print_commands(FILE *stream)
         fprintf(stream, "  %-9s%s\n", command->name, command->summary);
     fputs("\nGRAPH is a .berth or .onnx file. SIZE is like 4096, 64KiB or 1.5GB.\n"
           "\"berth COMMAND --help\" lists a command's options.\n\n"
-          "Exit status: 0 done; 1 the answer is no; 2 bad usage or input; 3 the device failed.\n",
+          "Exit status: 0 done; 1 the answer is no; 2 bad usage or input; 3 the device failed;\n"
+          "4 the search ended without an answer.\n",
           stream);
 }
 
@@ -99,6 +103,8 @@ static enum exit_status exit_status_of(enum berth_status status)
     case BERTH_INVALID_PLAN:
     case BERTH_MISMATCH:
         return ANSWER_IS_NO;
+    case BERTH_TIMED_OUT:
+        return NO_ANSWER;
     case BERTH_NO_MEMORY:
     case BERTH_NO_DEVICE:
     case BERTH_DEVICE_NO_MEMORY:

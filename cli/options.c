@@ -17,9 +17,11 @@ enum kind {
     SIZE,
     LIMIT,
     REAL,
+    SECONDS,
     COUNT,
     DIM,
-    INPUT
+    INPUT,
+    IGNORED
 };
 
 struct option {
@@ -33,6 +35,7 @@ struct option {
 
 #define AT(field) offsetof(struct options, field)
 #define PLANNING (FOR_PLAN | FOR_RUN)
+#define SEARCHING (PLANNING | FOR_PACK)
 #define FOR_ALL (~0U)
 
 /* clang-format off */
@@ -40,7 +43,10 @@ static const struct option table[] = {
     {"--dim", "NAME=VALUE", PLANNING | FOR_CHECK, DIM, 0, "set one of the graph's dims"},
     {"--budget", "SIZE", PLANNING, LIMIT, AT(budget), "fail if the ceiling is above SIZE"},
     {"--budget", "SIZE", FOR_REPLAY, LIMIT, AT(budget), "never hold more than SIZE"},
-    {"--capacity", "SIZE", FOR_CHECK, LIMIT, AT(budget), "fail if the ceiling is above SIZE"},
+    {"--capacity", "SIZE", FOR_CHECK, LIMIT, AT(budget), "fail if the ceiling, or the height, is above SIZE"},
+    {"--capacity", "SIZE", FOR_PACK, LIMIT, AT(budget), "stop at the first packing within SIZE"},
+    {"--minimize", NULL, FOR_PACK, SWITCH, AT(minimize), "with a capacity, go on to lower packings"},
+    {"--validate", NULL, FOR_PACK, SWITCH, AT(validate), "check the packing, as \"berth check\" would"},
     {"--device", "DEVICE", PLANNING | FOR_DEVICES | FOR_REPLAY, TEXT, AT(device), "gpu, cpu, an index, or a part of a name"},
     {"--target", "FILE", PLANNING, TEXT, AT(target), "plan for a profile from \"berth devices --json\""},
     {"--align", "BYTES", PLANNING, SIZE, AT(planning.alignment), "in place of the target's alignment"},
@@ -51,8 +57,10 @@ static const struct option table[] = {
     {"--no-reorder", NULL, PLANNING, PLAN_FLAG, BERTH_PLAN_NO_REORDER, "keep the graph's order (as every plan does)"},
     {"--no-fuse", NULL, PLANNING, PLAN_FLAG, BERTH_PLAN_NO_FUSE, "one operator a step (as in every plan)"},
     {"--no-stream", NULL, PLANNING, PLAN_FLAG, BERTH_PLAN_NO_STREAM, "keep tensors on the device (as every plan does)"},
-    {"--time-limit", "SECONDS", PLANNING, REAL, AT(planning.time_limit_seconds), "search this long, not for a fixed amount of work"},
-    {"-o", "FILE", PLANNING, TEXT, AT(plan_out), "save the plan"},
+    {"--time-limit", "SECONDS", SEARCHING, SECONDS, AT(planning.time_limit_seconds), "search this long, not for a fixed amount of work"},
+    {"--threads", "N", SEARCHING, COUNT, AT(threads), "search on N threads (all processors)"},
+    {"-o", "FILE", FOR_PACK, TEXT, AT(output), "save the packing, as CSV"},
+    {"-o", "FILE", PLANNING, TEXT, AT(output), "save the plan"},
     {"--plan", "FILE", FOR_RUN, TEXT, AT(plan_in), "run a saved plan"},
     {"--input", "NAME=FILE", FOR_RUN, INPUT, 0, "an input's data, as .npy or .pb"},
     {"--output-dir", "DIR", FOR_RUN, TEXT, AT(output_dir), "write each output as DIR/NAME.npy"},
@@ -65,6 +73,21 @@ static const struct option table[] = {
     {"--repeat", "N", FOR_RUN, COUNT, AT(repeat), "run N times, and give the median time"},
     {"--json", NULL, FOR_ALL, SWITCH, AT(json), "print JSON"},
     {"--help", NULL, FOR_ALL, SWITCH, AT(help), "print this"},
+    {"--input", "FILE", FOR_PACK, TEXT, AT(input), "MiniMalloc's spelling of LIFETIMES.csv"},
+    {"--output", "FILE", FOR_PACK, TEXT, AT(output), "MiniMalloc's spelling of -o"},
+    {"--timeout", "DURATION", FOR_PACK, SECONDS, AT(planning.time_limit_seconds), "MiniMalloc's spelling of --time-limit, like 60s"},
+    {"--minimize_capacity", NULL, FOR_PACK, SWITCH, AT(minimize), "MiniMalloc's spelling of --minimize"},
+    /* These tune MiniMalloc's search, and mean nothing here. */
+    {"--canonical_only", NULL, FOR_PACK, IGNORED},
+    {"--check_dominance", NULL, FOR_PACK, IGNORED},
+    {"--dynamic_decomposition", NULL, FOR_PACK, IGNORED},
+    {"--dynamic_ordering", NULL, FOR_PACK, IGNORED},
+    {"--hatless_pruning", NULL, FOR_PACK, IGNORED},
+    {"--monotonic_floor", NULL, FOR_PACK, IGNORED},
+    {"--preordering_heuristics", "LIST", FOR_PACK, IGNORED},
+    {"--section_inference", NULL, FOR_PACK, IGNORED},
+    {"--static_preordering", NULL, FOR_PACK, IGNORED},
+    {"--unallocated_floor", NULL, FOR_PACK, IGNORED},
     {NULL},
 };
 /* clang-format on */
@@ -90,6 +113,34 @@ static enum berth_status parse_real(const char *text, double *out_value, struct 
     *out_value = strtod(text, &end);
     if (end == text || *end || !isfinite(*out_value) || *out_value < 0)
         return USAGE(error, "\"%s\" is not a number of 0 or more", text);
+    return BERTH_OK;
+}
+
+/* Seconds, or a sum like "1m30s". To the library 0 is no limit, so it becomes the shortest one. */
+static enum berth_status parse_seconds(const char *text, double *out_seconds,
+                                       struct berth_error *error)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1},
+                 {"m", 60},    {"h", 3600},  {"", 1}};
+    const char *at = text;
+
+    *out_seconds = 0;
+    do {
+        char *end = NULL;
+        const double value = strtod(at, &end);
+        size_t unit = 0;
+
+        while (strncmp(end, units[unit].name, strlen(units[unit].name)) != 0)
+            unit++;
+        if (end == at || !(value >= 0) || (!units[unit].name[0] && *end))
+            return USAGE(error, "\"%s\" is not a time, like 2.5, 90s or 1m30s", text);
+        *out_seconds += value * units[unit].seconds;
+        at = end + strlen(units[unit].name);
+    } while (*at);
+    *out_seconds = *out_seconds > 0 ? *out_seconds : 1e-9;
     return BERTH_OK;
 }
 
@@ -129,11 +180,44 @@ static enum berth_status set_value(const struct option *option, char *text, stru
         return berth_size_parse(text, &((struct limit *)field)->bytes, error);
     case REAL:
         return parse_real(text, field, error);
+    case SECONDS:
+        return parse_seconds(text, field, error);
+    case IGNORED:
+        return BERTH_OK;
     case COUNT:
         return parse_integer(text, field, error);
     default:
         return parse_pair(option, text, options, error);
     }
+}
+
+static const struct option *find_option(enum command_bit command, const char *name, size_t length)
+{
+    for (const struct option *option = table; option->name; option++) {
+        const char *bare = option->name + strspn(option->name, "-");
+
+        if (option->commands & command && strlen(bare) == length &&
+            strncmp(bare, name, length) == 0)
+            return option;
+    }
+    return NULL;
+}
+
+/* MiniMalloc's switches may also be spelled --name=true, --name=false and --noname. */
+static enum berth_status set_switch(enum command_bit command, const struct option *option,
+                                    const char *rest, bool on, struct options *options,
+                                    struct berth_error *error)
+{
+    const bool is_true = !strcmp(rest, "=true") || !strcmp(rest, "=1");
+    const bool is_false = !strcmp(rest, "=false") || !strcmp(rest, "=0");
+
+    if (rest[0] && !(command == FOR_PACK && (is_true || is_false)))
+        return USAGE(error, "%s takes no value", option->name);
+    if (option->kind == PLAN_FLAG)
+        options->planning.flags |= option->field;
+    else if (option->kind == SWITCH)
+        *(bool *)((char *)options + option->field) = on && !is_false;
+    return BERTH_OK;
 }
 
 /* `next` is the argument after this one, or NULL. Sets *out_took_next if that was its value. */
@@ -142,20 +226,19 @@ static enum berth_status parse_option(enum command_bit command, char *argument, 
                                       struct berth_error *error)
 {
     const size_t length = strcspn(argument, "=");
-    const struct option *option = table;
+    const size_t dashes = argument[1] == '-' ? 2 : 1;
+    const struct option *option = find_option(command, argument + dashes, length - dashes);
+    const struct option *negated =
+        command == FOR_PACK && strncmp(argument + dashes, "no", 2) == 0
+            ? find_option(command, argument + dashes + 2, length - dashes - 2)
+            : NULL;
 
-    while (option->name && !(option->commands & command && strlen(option->name) == length &&
-                             strncmp(option->name, argument, length) == 0))
-        option++;
-    if (!option->name)
+    if (!option && negated && !negated->value)
+        return set_switch(command, negated, argument + length, false, options, error);
+    if (!option)
         return USAGE(error, "unknown option \"%.*s\"; --help lists them", (int)length, argument);
-    if (!option->value) {
-        if (option->kind == PLAN_FLAG)
-            options->planning.flags |= option->field;
-        else
-            *(bool *)((char *)options + option->field) = true;
-        return argument[length] ? USAGE(error, "%s takes no value", option->name) : BERTH_OK;
-    }
+    if (!option->value)
+        return set_switch(command, option, argument + length, true, options, error);
     *out_took_next = !argument[length];
     if (*out_took_next && !next)
         return USAGE(error, "%s needs %s", option->name, option->value);
@@ -193,6 +276,8 @@ enum berth_status options_parse(enum command_bit command, size_t count, char **a
                              &took_next, options, error));
         i += took_next;
     }
+    options->planning.threads =
+        options->threads < UINT32_MAX ? (uint32_t)options->threads : UINT32_MAX;
     if (options->repeat < 1 || options->repeat > MAX_REPEAT)
         return USAGE(error, "--repeat: it must be from 1 to %d", MAX_REPEAT);
     if (strcmp(options->output_format, "npy") != 0 && strcmp(options->output_format, "pb") != 0)
@@ -211,7 +296,7 @@ void options_free(struct options *options)
 void options_print_help(FILE *stream, enum command_bit command)
 {
     for (const struct option *option = table; option->name; option++)
-        if (option->commands & command)
+        if (option->commands & command && option->help)
             fprintf(stream, "  %s %-*s%s\n", option->name, 24 - (int)strlen(option->name),
                     option->value ? option->value : "", option->help);
 }

@@ -12,6 +12,7 @@ enum command_bit {
     FOR_RUN = 1 << 2,
     FOR_DEVICES = 1 << 3,
     FOR_REPLAY = 1 << 4,
+    FOR_PACK = 1 << 5,
 };
 
 struct limit {
@@ -35,12 +36,15 @@ struct options {
     bool help;
     bool json;
     bool random_weights;
+    bool minimize;
+    bool validate;
     struct limit budget;
     struct berth_plan_options planning; /* without its target and budget */
     const char *device;
     const char *target;
+    const char *input;
     const char *plan_in;
-    const char *plan_out;
+    const char *output;
     const char *output_dir;
     const char *output_format;
     const char *test_data;
@@ -48,6 +52,7 @@ struct options {
     double atol;
     uint64_t repeat;
     uint64_t seed;
+    uint64_t threads;
 };
 
 /* Reads the arguments after the command's name, and may cut them in two. The caller frees the

@@ -16,8 +16,8 @@ static enum berth_status plan_and_print(const struct options *options,
     if (options->device)
         TRY(device_target(options->device, &target, error));
     TRY(make_plan(*out_graph, options, &target, out_plan, error));
-    if (options->plan_out)
-        TRY(berth_plan_save(*out_plan, options->plan_out, error));
+    if (options->output)
+        TRY(berth_plan_save(*out_plan, options->output, error));
     if (!options->json) {
         print_summary(options->operands[0], *out_plan);
         return BERTH_OK;

@@ -1,5 +1,6 @@
 /* From the options to a graph and a plan. */
 #include "cli/commands.h"
+#include "cli/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,12 +53,19 @@ enum berth_status make_plan(const struct berth_graph *graph, const struct option
 {
     struct berth_plan_options planning = options->planning;
     struct berth_target target = {sizeof target};
+    struct watch watch;
 
     if (options->target)
         TRY(berth_target_load(options->target, &target, error));
     planning.target = options->target ? &target : fallback;
     planning.budget_bytes = options->budget.bytes;
-    TRY(berth_plan_create(graph, &planning, out_plan, error));
+    TRY(watch_start(&watch, error));
+    planning.cancel = watch.cancel;
+    planning.on_progress = watch.on_progress;
+    planning.context = &watch;
+    const enum berth_status status = berth_plan_create(graph, &planning, out_plan, error);
+    watch_stop(&watch);
+    TRY(status);
     /* To the planner, a budget of 0 is none. */
     return check_budget(*out_plan, options, error);
 }

@@ -55,6 +55,22 @@ enum berth_status print_json(json_t *json, struct berth_error *error)
     return BERTH_OK;
 }
 
+json_t *json_of_text(const char *text)
+{
+    json_t *json = json_string(text);
+    unsigned char *wide = json ? NULL : calloc(strlen(text) + 1, 2);
+    size_t length = 0;
+
+    for (const unsigned char *c = (const unsigned char *)text; wide && *c; c++) {
+        if (*c >= 0x80)
+            wide[length++] = 0xC0 | *c >> 6;
+        wide[length++] = *c >= 0x80 ? *c & 0xBF : *c;
+    }
+    json = wide ? json_string((char *)wide) : json;
+    free(wide);
+    return json;
+}
+
 json_t *ledger_json(const struct berth_ledger_snapshot *snapshot)
 {
 #define FIELD(name)                                                                                \

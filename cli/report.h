@@ -37,7 +37,13 @@ void say_size(const char *label, uint64_t bytes, const char *remark);
 /* Prints the value and releases it. NULL means that memory ran out. */
 enum berth_status print_json(json_t *json, struct berth_error *error);
 
-/* NULL when memory runs out. */
+static inline double percent_above(uint64_t height, uint64_t bound)
+{
+    return bound > 0 ? 100 * (double)(height - bound) / (double)bound : 0;
+}
+
+/* Bytes that are not UTF-8 are taken as Latin-1. Both are NULL when memory runs out. */
+json_t *json_of_text(const char *text);
 json_t *ledger_json(const struct berth_ledger_snapshot *snapshot);
 
 #endif

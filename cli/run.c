@@ -108,7 +108,7 @@ static enum berth_status prepare(struct run *run)
     TRY(match_data(run));
     TRY(make_output_dir(run));
     TRY(make_executor(run));
-    return options->plan_out ? berth_plan_save(run->plan, options->plan_out, run->error) : BERTH_OK;
+    return options->output ? berth_plan_save(run->plan, options->output, run->error) : BERTH_OK;
 }
 
 static double now_in_milliseconds(void)

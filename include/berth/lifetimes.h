@@ -53,6 +53,22 @@ enum berth_status berth_lifetimes_parse(const char *text, const char *path,
                                         struct berth_lifetimes **out_lifetimes,
                                         struct berth_error *error);
 
+/* Both give each buffer its entry of `offsets`, or with NULL its own. The caller releases the text
+ * with free(). The file appears whole or not at all. */
+enum berth_status berth_lifetimes_to_csv(const struct berth_lifetimes *lifetimes,
+                                         const uint64_t *offsets, char **out_csv,
+                                         struct berth_error *error);
+enum berth_status berth_lifetimes_save(const struct berth_lifetimes *lifetimes,
+                                       const uint64_t *offsets, const char *path,
+                                       struct berth_error *error);
+
+/* Checks anyone's packing, in O(n log n). BERTH_INVALID_PLAN unless every buffer has an offset that
+ * keeps its alignment, and no two overlap. BERTH_DOES_NOT_FIT if one ends above the capacity, which
+ * is UINT64_MAX for none. `out_height` may be NULL. */
+enum berth_status berth_lifetimes_check(const struct berth_lifetimes *lifetimes,
+                                        uint64_t capacity_bytes, uint64_t *out_height,
+                                        struct berth_error *error);
+
 void berth_lifetimes_destroy(struct berth_lifetimes *lifetimes);
 
 size_t berth_lifetimes_count(const struct berth_lifetimes *lifetimes);

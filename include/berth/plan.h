@@ -4,6 +4,7 @@
 
 #include <berth/graph.h>
 #include <berth/ledger.h>
+#include <berth/search.h>
 #include <berth/target.h>
 
 #ifdef __cplusplus
@@ -32,6 +33,11 @@ struct berth_plan_options {
     uint64_t budget_bytes;             /* a bound on the ceiling; 0: none */
     /* 0 does a fixed amount of work, so that the same input always gives the same plan. */
     double time_limit_seconds;
+    /* As for berth_pack. A search that is cancelled gives its best plan. */
+    uint32_t threads;
+    const struct berth_cancel *cancel;
+    berth_progress_callback *on_progress;
+    void *context;
 };
 
 /* The caller owns the plan. BERTH_DOES_NOT_FIT says by how much, at which step, and because of

@@ -7,7 +7,9 @@
 #include <berth/graph.h>
 #include <berth/ledger.h>
 #include <berth/lifetimes.h>
+#include <berth/pack.h>
 #include <berth/plan.h>
+#include <berth/search.h>
 #include <berth/target.h>
 
 #endif

@@ -4,53 +4,65 @@
  *  2. Put there the item of highest priority that lies wholly inside it.
  *  3. If there is none, raise the valley to its lower neighbour, which wastes that space.
  *
- * A pinned item is laid when the skyline reaches its offset, and an item that would run into it
+ * A pinned piece is laid when the skyline reaches its offset, and an item that would run into it
  * waits until then. The result is always valid, but nothing bounds its height.
  */
 #include "planner/pack/skyline.h"
 
 #include "base/checked.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+#define NONE UINT32_MAX
+#define STEP_WORK 100 /* of placing an item or raising a valley, beside the tree */
+#define NODE_WORK 4
 
 /* A level stretch of the skyline, kept at its first section. */
 struct segment {
-    size_t end; /* 0: no segment starts here */
-    size_t previous;
+    uint32_t end; /* 0: no segment starts here */
+    uint32_t previous;
     uint64_t height;
 };
 
 struct valley {
     uint64_t height;
-    size_t first;
+    uint32_t first;
 };
 
 /* A node of the tournament over the items that are still to be placed. */
 struct match {
-    size_t best; /* BERTH_NONE: there are none */
-    size_t least_end;
+    float priority; /* of the best; -INFINITY if there are none */
+    uint32_t best;
+    uint32_t best_end;
+    uint32_t least_end;
 };
 
 struct pin {
-    const struct bth_item *item;
-    size_t waiting; /* the head of a list of items, through `next_waiting` */
+    uint64_t bottom;
+    uint64_t top;
+    uint32_t first;
+    uint32_t end;
+    uint32_t waiting; /* the head of a list of items, through `next_waiting` */
 };
 
 struct bth_skyline {
     const struct bth_item *items;
-    size_t item_count;
-    size_t section_count;
-    size_t *first_item; /* by section: the first item that starts there or later */
+    uint32_t item_count;
+    uint32_t section_count;
+    uint32_t *first_item; /* by section: the first item that starts there or later */
     struct segment *segments;
     struct valley *heap; /* entries that no longer match a segment are skipped */
     size_t heap_count;
     struct match *tree;
     size_t leaf_count;
-    struct pin *pins; /* by offset */
+    struct pin *pins; /* by bottom, and then by first */
     size_t pin_count;
     size_t pins_laid;
-    size_t *next_waiting;
-    const double *priorities;
+    uint32_t last_laid; /* a segment at or before the last pin that was laid */
+    uint32_t *next_waiting;
+    const float *priorities;
+    uint64_t work;
 };
 
 static bool is_lower(struct valley a, struct valley b)
@@ -58,7 +70,7 @@ static bool is_lower(struct valley a, struct valley b)
     return a.height != b.height ? a.height < b.height : a.first < b.first;
 }
 
-static void push(struct bth_skyline *s, size_t first)
+static void push(struct bth_skyline *s, uint32_t first)
 {
     const struct valley valley = {s->segments[first].height, first};
     size_t at = s->heap_count++;
@@ -82,7 +94,7 @@ static void pop(struct bth_skyline *s)
     s->heap[at] = last;
 }
 
-static size_t lowest_valley(struct bth_skyline *s)
+static uint32_t lowest_valley(struct bth_skyline *s)
 {
     while (s->segments[s->heap[0].first].end == 0 ||
            s->segments[s->heap[0].first].height != s->heap[0].height)
@@ -90,7 +102,7 @@ static size_t lowest_valley(struct bth_skyline *s)
     return s->heap[0].first;
 }
 
-static void set_segment(struct bth_skyline *s, size_t first, size_t end, uint64_t height)
+static void set_segment(struct bth_skyline *s, uint32_t first, uint32_t end, uint64_t height)
 {
     s->segments[first].end = end;
     s->segments[first].height = height;
@@ -98,7 +110,8 @@ static void set_segment(struct bth_skyline *s, size_t first, size_t end, uint64_
 }
 
 /* Lifts [first, end), which lies inside the segment `valley`, and joins it to level neighbours. */
-static void lift(struct bth_skyline *s, size_t valley, size_t first, size_t end, uint64_t height)
+static void lift(struct bth_skyline *s, uint32_t valley, uint32_t first, uint32_t end,
+                 uint64_t height)
 {
     const struct segment old = s->segments[valley];
 
@@ -122,32 +135,37 @@ static void lift(struct bth_skyline *s, size_t valley, size_t first, size_t end,
 
 static void replay(struct bth_skyline *s, size_t node)
 {
-    const struct match a = s->tree[2 * node];
-    const struct match b = s->tree[2 * node + 1];
-    const bool second = a.best == BERTH_NONE ||
-                        (b.best != BERTH_NONE && s->priorities[b.best] > s->priorities[a.best]);
+    const struct match *pair = &s->tree[2 * node];
 
-    s->tree[node] = (struct match){second ? b.best : a.best, BTH_MIN(a.least_end, b.least_end)};
+    s->tree[node] = pair[pair[1].priority > pair[0].priority];
+    s->tree[node].least_end = BTH_MIN(pair[0].least_end, pair[1].least_end);
 }
 
-static struct match entry_for(const struct bth_skyline *s, size_t item, bool open)
+static struct match entry_for(const struct bth_skyline *s, uint32_t item, bool open)
 {
-    return open ? (struct match){item, s->items[item].end} : (struct match){BERTH_NONE, BERTH_NONE};
+    return open ? (struct match){s->priorities[item], item, s->items[item].end, s->items[item].end}
+                : (struct match){-INFINITY, NONE, NONE, NONE};
 }
 
-static void set_open(struct bth_skyline *s, size_t item, bool open)
+static void set_open(struct bth_skyline *s, uint32_t item, bool open)
 {
     s->tree[s->leaf_count + item] = entry_for(s, item, open);
-    for (size_t node = (s->leaf_count + item) / 2; node > 0; node /= 2)
+    for (size_t node = (s->leaf_count + item) / 2; node > 0; node /= 2) {
+        const struct match before = s->tree[node];
+
         replay(s, node);
+        s->work += NODE_WORK;
+        if (s->tree[node].best == before.best && s->tree[node].least_end == before.least_end)
+            return;
+    }
 }
 
-/* The open item of highest priority inside the sections [first, end), or BERTH_NONE. */
-static size_t best_inside(const struct bth_skyline *s, size_t first, size_t end)
+/* The open item of highest priority inside the sections [first, end), or NONE. */
+static uint32_t best_inside(struct bth_skyline *s, uint32_t first, uint32_t end)
 {
-    size_t stack[3 * 64];
+    size_t stack[3 * 32];
     size_t depth = 0;
-    size_t best = BERTH_NONE;
+    struct match best = {-INFINITY, NONE};
 
     for (size_t left = s->leaf_count + s->first_item[first],
                 right = s->leaf_count + s->first_item[end];
@@ -157,62 +175,56 @@ static size_t best_inside(const struct bth_skyline *s, size_t first, size_t end)
         if (right % 2)
             stack[depth++] = --right;
     }
-    while (depth > 0) {
+    for (; depth > 0; s->work += NODE_WORK) {
         const size_t node = stack[--depth];
-        const struct match match = s->tree[node];
+        const struct match *match = &s->tree[node];
 
-        if (match.least_end > end ||
-            (best != BERTH_NONE && s->priorities[match.best] <= s->priorities[best]))
+        if (match->least_end > end || match->priority <= best.priority)
             continue;
-        if (s->items[match.best].end <= end) {
-            best = match.best;
+        if (match->best_end <= end) {
+            best = *match;
         } else {
             stack[depth++] = 2 * node + 1;
             stack[depth++] = 2 * node;
         }
     }
-    return best;
+    return best.best;
 }
 
-static bool meet(const struct bth_item *a, const struct bth_item *b)
+static uint64_t next_pin_bottom(const struct bth_skyline *s)
 {
-    return a->first < b->end && b->first < a->end;
+    return s->pins_laid < s->pin_count ? s->pins[s->pins_laid].bottom : UINT64_MAX;
 }
 
-static uint64_t next_pin_offset(const struct bth_skyline *s)
+/* The lowest pin that the item runs into if its top is at `top`, or NULL. */
+static struct pin *pin_in_way(struct bth_skyline *s, const struct bth_item *item, uint64_t top)
 {
-    return s->pins_laid < s->pin_count ? s->pins[s->pins_laid].item->buffer->offset : UINT64_MAX;
-}
-
-/* The first pin from `from` on that the item runs into if its top is at `top`, or NULL. */
-static struct pin *pin_in_way(const struct bth_skyline *s, size_t from, const struct bth_item *item,
-                              uint64_t top)
-{
-    for (size_t i = from; i < s->pin_count && s->pins[i].item->buffer->offset < top; i++)
-        if (meet(s->pins[i].item, item))
+    for (size_t i = s->pins_laid; i < s->pin_count && s->pins[i].bottom < top; i++, s->work++)
+        if (s->pins[i].first < item->end && item->first < s->pins[i].end)
             return &s->pins[i];
     return NULL;
 }
 
-/* Nothing has been raised past the pin, so it lies inside one of the lowest valleys. */
-static const struct bth_item *lay_pin(struct bth_skyline *s)
+/* Nothing has been raised past the pin, so it lies inside a valley as low as `valley`, the first.
+ */
+static void lay_pin(struct bth_skyline *s, uint32_t valley)
 {
     const struct pin *pin = &s->pins[s->pins_laid++];
-    const struct bth_item *item = pin->item;
-    size_t valley = 0;
 
-    while (s->segments[valley].end <= item->first)
+    if (pin > s->pins && pin[-1].bottom == pin->bottom && s->segments[s->last_laid].end)
+        valley = s->last_laid;
+    for (; s->segments[valley].end <= pin->first; s->work++)
         valley = s->segments[valley].end;
-    lift(s, valley, item->first, item->end, item->buffer->offset + item->buffer->size);
-    for (size_t i = pin->waiting; i != BERTH_NONE; i = s->next_waiting[i])
+    s->last_laid = valley > 0 ? s->segments[valley].previous : 0;
+    lift(s, valley, pin->first, pin->end, pin->top);
+    for (uint32_t i = pin->waiting; i != NONE; i = s->next_waiting[i])
         set_open(s, i, true);
-    return item;
 }
 
-static void abandon(struct bth_skyline *s, size_t valley)
+static void abandon(struct bth_skyline *s, uint32_t valley)
 {
     const struct segment *segment = &s->segments[valley];
-    uint64_t height = next_pin_offset(s);
+    uint64_t height = next_pin_bottom(s);
 
     if (valley > 0)
         height = BTH_MIN(height, s->segments[segment->previous].height);
@@ -221,117 +233,127 @@ static void abandon(struct bth_skyline *s, size_t valley)
     lift(s, valley, valley, segment->end, height);
 }
 
-static void reset(struct bth_skyline *s)
+/* Returns the height of the pinned items. */
+static uint64_t reset(struct bth_skyline *s, uint64_t *offsets)
 {
-    for (size_t i = 0; i < s->leaf_count; i++)
+    uint64_t height = 0;
+
+    for (uint32_t i = 0; i < s->leaf_count; i++)
         s->tree[s->leaf_count + i] =
-            entry_for(s, i, i < s->item_count && !s->items[i].buffer->pinned);
+            entry_for(s, i, i < s->item_count && s->items[i].pin == BTH_UNPLACED);
     for (size_t node = s->leaf_count - 1; node > 0; node--)
         replay(s, node);
+    for (uint32_t i = 0; i < s->item_count; i++)
+        if ((offsets[i] = s->items[i].pin) != BTH_UNPLACED)
+            height = BTH_MAX(height, offsets[i] + s->items[i].size);
     for (size_t i = 0; i < s->section_count; i++)
         s->segments[i].end = 0;
     for (size_t i = 0; i < s->pin_count; i++)
-        s->pins[i].waiting = BERTH_NONE;
+        s->pins[i].waiting = NONE;
     s->pins_laid = s->heap_count = 0;
     set_segment(s, 0, s->section_count, 0);
     push(s, 0);
+    return height;
 }
 
-uint64_t bth_skyline_fill(struct bth_skyline *skyline, const double *priorities, uint64_t cap,
-                          uint64_t *offsets)
+/* Returns its top, or 0 if it is not placed. */
+static uint64_t place(struct bth_skyline *s, uint32_t valley, uint32_t index, uint64_t cap,
+                      uint64_t *offsets)
+{
+    const struct bth_item *item = &s->items[index];
+    const uint64_t offset = bth_align(s->segments[valley].height, item->alignment);
+
+    set_open(s, index, false);
+    if (offset > cap || item->size > cap - offset)
+        return 0;
+    struct pin *pin = pin_in_way(s, item, offset + item->size);
+    if (pin) {
+        s->next_waiting[index] = pin->waiting;
+        pin->waiting = index;
+        return 0;
+    }
+    offsets[index] = offset;
+    lift(s, valley, item->first, item->end, offset + item->size);
+    return offset + item->size;
+}
+
+uint64_t bth_skyline_fill(struct bth_skyline *skyline, const float *priorities, uint64_t cap,
+                          struct bth_effort *effort, uint64_t *offsets)
 {
     struct bth_skyline *s = skyline;
-    uint64_t height = 0;
 
     s->priorities = priorities;
-    reset(s);
-    while (s->tree[1].best != BERTH_NONE || s->pins_laid < s->pin_count) {
-        const size_t valley = lowest_valley(s);
-        const uint64_t level = s->segments[valley].height;
+    s->work = 0;
+    uint64_t height = reset(s, offsets);
+    while ((s->tree[1].best != NONE || s->pins_laid < s->pin_count) &&
+           bth_effort_spend(effort, STEP_WORK + s->work)) {
+        const uint32_t valley = lowest_valley(s);
 
-        if (level == next_pin_offset(s)) {
-            const struct bth_item *pin = lay_pin(s);
-
-            offsets[pin - s->items] = level;
-            height = BTH_MAX(height, level + pin->buffer->size);
+        s->work = 0;
+        if (s->segments[valley].height == next_pin_bottom(s)) {
+            lay_pin(s, valley);
             continue;
         }
-        const size_t best = best_inside(s, valley, s->segments[valley].end);
-        if (best == BERTH_NONE) {
+        const uint32_t best = best_inside(s, valley, s->segments[valley].end);
+        if (best == NONE) {
             abandon(s, valley);
             continue;
         }
-        const struct bth_item *item = &s->items[best];
-        const uint64_t top = level + item->buffer->size;
-        struct pin *pin = pin_in_way(s, s->pins_laid, item, top);
-        set_open(s, best, false);
-        offsets[best] = BTH_UNPLACED;
-        if (pin) {
-            s->next_waiting[best] = pin->waiting;
-            pin->waiting = best;
-        } else if (top <= cap) {
-            offsets[best] = level;
-            height = BTH_MAX(height, top);
-            lift(s, valley, item->first, item->end, top);
-        }
+        const uint64_t top = place(s, valley, best, cap, offsets);
+        height = BTH_MAX(height, top);
     }
     return height;
 }
 
-static int by_offset(const void *left, const void *right)
+static int by_bottom(const void *left, const void *right)
 {
-    const struct bth_item *a = ((const struct pin *)left)->item;
-    const struct bth_item *b = ((const struct pin *)right)->item;
+    const struct pin *a = left;
+    const struct pin *b = right;
 
-    return a->buffer->offset != b->buffer->offset
-               ? BTH_COMPARE(a->buffer->offset, b->buffer->offset)
-               : BTH_COMPARE(a, b);
+    return a->bottom != b->bottom ? BTH_COMPARE(a->bottom, b->bottom)
+                                  : BTH_COMPARE(a->first, b->first);
 }
 
-static enum berth_status collect_pins(struct bth_skyline *s, struct bth_region *region,
-                                      struct berth_error *error)
+static enum berth_status collect_pins(struct bth_skyline *s, const struct bth_problem *p,
+                                      struct bth_region *region, struct berth_error *error)
 {
-    BTH_NEW(s->pins, region, s->item_count, error);
-    for (size_t i = 0; i < s->item_count; i++)
-        if (s->items[i].buffer->pinned)
-            s->pins[s->pin_count++].item = &s->items[i];
-    qsort(s->pins, s->pin_count, sizeof *s->pins, by_offset);
-    for (size_t i = 0; i < s->pin_count; i++) {
-        const struct bth_buffer *buffer = s->pins[i].item->buffer;
-        const struct pin *other =
-            pin_in_way(s, i + 1, s->pins[i].item, buffer->offset + buffer->size);
+    for (const struct bth_piece *piece = p->pieces; piece < p->pieces + p->piece_count; piece++) {
+        const uint64_t offset = p->items[piece->item].pin;
+        const struct pin pin = {offset + piece->low, offset + piece->high, piece->first,
+                                piece->end};
 
-        if (other)
-            return BTH_FAIL(error, BERTH_DOES_NOT_FIT,
-                            "the buffers pinned at %" PRIu64 " and %" PRIu64 " overlap",
-                            buffer->offset, other->item->buffer->offset);
+        if (offset != BTH_UNPLACED)
+            BTH_PUSH(s->pins, s->pin_count, pin, region, error);
+    }
+    if (s->pins) {
+        qsort(s->pins, s->pin_count, sizeof *s->pins, by_bottom);
+        BTH_NEW(s->next_waiting, region, s->item_count, error);
     }
     return BERTH_OK;
 }
 
-enum berth_status bth_skyline_create(const struct bth_sections *sections, struct bth_region *region,
+enum berth_status bth_skyline_create(const struct bth_problem *problem, struct bth_region *region,
                                      struct bth_skyline **out_skyline, struct berth_error *error)
 {
     struct bth_skyline *s = NULL;
 
     BTH_NEW(s, region, 1, error);
-    *s = (struct bth_skyline){.items = sections->items,
-                              .item_count = sections->item_count,
-                              .section_count = sections->count,
+    *s = (struct bth_skyline){.items = problem->items,
+                              .item_count = problem->item_count,
+                              .section_count = problem->section_count,
                               .leaf_count = 1};
     while (s->leaf_count < s->item_count)
         s->leaf_count *= 2;
     BTH_NEW(s->tree, region, 2 * s->leaf_count, error);
-    BTH_NEW(s->segments, region, s->section_count + 1, error);
-    BTH_NEW(s->first_item, region, s->section_count + 1, error);
-    BTH_NEW(s->next_waiting, region, s->item_count, error);
-    /* Placing an item adds at most two entries. Raising a valley adds one, and spoils the least. */
-    BTH_NEW(s->heap, region, 2 * s->item_count + 2, error);
-    for (size_t section = 0, item = 0; section <= s->section_count; section++) {
+    BTH_NEW(s->segments, region, (size_t)s->section_count + 1, error);
+    BTH_NEW(s->first_item, region, (size_t)s->section_count + 1, error);
+    /* Placing a piece adds at most two entries. Raising a valley adds one, and spoils the least. */
+    BTH_NEW(s->heap, region, 2 * (size_t)problem->piece_count + 2, error);
+    for (uint32_t section = 0, item = 0; section <= s->section_count; section++) {
         while (item < s->item_count && s->items[item].first < section)
             item++;
         s->first_item[section] = item;
     }
     *out_skyline = s;
-    return collect_pins(s, region, error);
+    return collect_pins(s, problem, region, error);
 }

@@ -2,7 +2,7 @@
  * last for the whole run, so they only follow each other. */
 #include "planner/passes/passes.h"
 
-#include "planner/pack/pack.h"
+#include "planner/pack/arenas.h"
 #include "planner/plan/plan.h"
 
 struct layout {
@@ -103,13 +103,12 @@ static enum berth_status stack_up(struct layout *l, enum berth_owner owner)
     return BERTH_OK;
 }
 
-static enum berth_status pack_arena(struct layout *l, double time_limit_seconds)
+static enum berth_status pack_arena(struct layout *l, const struct bth_limits *limits)
 {
     struct berth_plan *plan = l->plan;
-    const struct bth_pack_options options = {l->cap, time_limit_seconds};
-    struct bth_buffer *buffers = NULL;
-    struct bth_buffer **buffer_of = NULL;
-    struct bth_packing packing;
+    struct berth_lifetime *buffers = NULL;
+    struct berth_lifetime **buffer_of = NULL;
+    struct bth_arenas packing;
     size_t count = 0;
 
     BTH_NEW(buffers, l->region, plan->info.tensor_count, l->error);
@@ -119,22 +118,23 @@ static enum berth_status pack_arena(struct layout *l, double time_limit_seconds)
 
         if (needs_place(l, i, BERTH_OWNER_ACTIVATIONS)) {
             buffer_of[i] = &buffers[count++];
-            *buffer_of[i] =
-                (struct bth_buffer){.lower = (int64_t)tensor->lower, .size = padded(l, tensor)};
+            *buffer_of[i] = (struct berth_lifetime){
+                .lower = (int64_t)tensor->lower, .size = padded(l, tensor), .alignment = 1};
         }
-        struct bth_buffer *buffer = buffer_of[l->storage_of[i]];
+        struct berth_lifetime *buffer = buffer_of[l->storage_of[i]];
         if (buffer && tensor->size > 0)
             buffer->upper = BTH_MAX(buffer->upper, (int64_t)tensor->upper);
     }
-    BTH_TRY(bth_pack(buffers, count, &options, l->region, &packing, l->error));
-    for (size_t i = 0; i < packing.arena_count; i++)
+    BTH_TRY(bth_pack_arenas(buffers, count, l->cap, limits, l->region, &packing, l->error));
+    for (size_t i = 0; i < packing.count; i++)
         BTH_TRY(add_arena(l, BERTH_OWNER_ACTIVATIONS, packing.heights[i]));
     for (size_t i = 0; i < plan->info.tensor_count; i++) {
         if (buffer_of[i]) {
-            plan->tensors[i].arena = buffer_of[i]->arena;
-            plan->tensors[i].offset = buffer_of[i]->offset;
+            plan->tensors[i].arena = packing.arenas[buffer_of[i] - buffers];
+            plan->tensors[i].offset = packing.offsets[buffer_of[i] - buffers];
         }
     }
+    plan->packing_bound = packing.bound;
     return BERTH_OK;
 }
 
@@ -159,14 +159,14 @@ static enum berth_status add_up(struct layout *l)
 }
 
 enum berth_status bth_lay_out(struct berth_plan *plan, const size_t *storage_of,
-                              double time_limit_seconds, struct bth_region *region,
+                              const struct bth_limits *limits, struct bth_region *region,
                               struct berth_error *error)
 {
     struct layout l = {plan, storage_of, largest_arena(&plan->target), false, region, error};
 
     BTH_TRY(check_sizes(&l));
     BTH_TRY(plan->info.flags & BERTH_PLAN_NO_REUSE ? stack_up(&l, BERTH_OWNER_ACTIVATIONS)
-                                                   : pack_arena(&l, time_limit_seconds));
+                                                   : pack_arena(&l, limits));
     BTH_TRY(stack_up(&l, BERTH_OWNER_WEIGHTS));
     BTH_TRY(stack_up(&l, BERTH_OWNER_STATE));
     for (size_t i = 0; i < plan->info.tensor_count; i++) {

@@ -4,6 +4,7 @@
 #define BTH_PASSES_PASSES_H
 
 #include "planner/graph/op.h"
+#include "planner/pack/effort.h"
 
 /* The last step of a tensor that must outlive the run. */
 #define BTH_FOREVER SIZE_MAX
@@ -56,7 +57,7 @@ enum berth_status bth_list_tensors(const struct bth_schedule *schedule,
 
 /* Layout: makes the plan's arenas, gives the tensors their places, and adds up the totals. */
 enum berth_status bth_lay_out(struct berth_plan *plan, const size_t *storage_of,
-                              double time_limit_seconds, struct bth_region *region,
+                              const struct bth_limits *limits, struct bth_region *region,
                               struct berth_error *error);
 
 #endif

@@ -73,20 +73,27 @@ static enum berth_status describe(const struct planner *p, const struct bth_alia
     return BERTH_OK;
 }
 
-/* The caller destroys the plan, also after a failure. */
+/* The caller destroys the plan, also after a failure. It is one of `shares` plans that share the
+ * search. With more than one, results overwrite larger operands, and the packer sees only the
+ * larger. */
 static enum berth_status plan_with(struct planner *p, const struct bth_aliases *aliases,
-                                   double seconds, struct berth_plan **out_plan)
+                                   uint32_t shares, struct berth_plan **out_plan)
 {
+    const struct berth_plan_options *o = &p->options;
+    struct bth_limits limits = {.threads = o->threads, o->cancel, o->on_progress, o->context};
     size_t *storage_of = NULL;
 
+    BTH_TRY(bth_limits_set(&limits, o->time_limit_seconds / shares, p->error));
+    limits.work /= shares;
     BTH_TRY(bth_plan_new(p->schedule.graph->path, out_plan, p->error));
     struct berth_plan *plan = *out_plan;
     BTH_TRY(describe(p, aliases, plan));
     BTH_TRY(bth_list_tensors(&p->schedule, aliases, plan, &p->region, &storage_of, p->error));
-    BTH_TRY(bth_lay_out(plan, storage_of, seconds, &p->region, p->error));
+    BTH_TRY(bth_lay_out(plan, storage_of, &limits, &p->region, p->error));
     BTH_TRY(bth_plan_measure(plan, p->error));
     plan->info.lower_bound_bytes = plan->peak_bytes;
-    plan->info.optimal = plan->info.arena_bytes == plan->info.lower_bound_bytes;
+    plan->info.optimal = plan->info.arena_bytes == plan->peak_bytes ||
+                         (shares == 1 && plan->info.arena_bytes == plan->packing_bound);
     return BERTH_OK;
 }
 
@@ -120,14 +127,14 @@ static size_t most_wasteful(const struct planner *p, const struct bth_aliases *a
 }
 
 /* Plans again, with the results in `apart` kept off larger operands. The smaller plan is kept. */
-static enum berth_status try_apart(struct planner *p, const bool *apart, double seconds,
+static enum berth_status try_apart(struct planner *p, const bool *apart, uint32_t shares,
                                    struct berth_plan **plans, bool *out_kept)
 {
     struct bth_aliases aliases;
 
     BTH_TRY(bth_find_aliases(&p->schedule, (struct bth_sharing){true, apart}, &p->region, &aliases,
                              p->error));
-    BTH_TRY(plan_with(p, &aliases, seconds, &plans[1]));
+    BTH_TRY(plan_with(p, &aliases, shares, &plans[1]));
     *out_kept = plans[1]->info.arena_bytes < plans[0]->info.arena_bytes;
     berth_plan_destroy(plans[!*out_kept]);
     plans[0] = plans[*out_kept];
@@ -142,7 +149,7 @@ static enum berth_status plan_best(struct planner *p, const struct berth_graph *
                                    struct berth_plan **plans)
 {
     const uint64_t flags = p->options.flags;
-    const bool shares = !(flags & (BERTH_PLAN_NO_REUSE | BERTH_PLAN_NO_ALIAS));
+    const bool aliased = !(flags & (BERTH_PLAN_NO_REUSE | BERTH_PLAN_NO_ALIAS));
     struct bth_aliases aliases;
     bool *apart = NULL;
     bool *tried = NULL;
@@ -152,22 +159,21 @@ static enum berth_status plan_best(struct planner *p, const struct berth_graph *
     BTH_NEW(tried, &p->region, graph->tensor_count, p->error);
     BTH_TRY(
         bth_schedule(graph, flags & BERTH_PLAN_DONATE_INPUTS, &p->region, &p->schedule, p->error));
-    BTH_TRY(bth_find_aliases(&p->schedule, (struct bth_sharing){shares, apart}, &p->region,
+    BTH_TRY(bth_find_aliases(&p->schedule, (struct bth_sharing){aliased, apart}, &p->region,
                              &aliases, p->error));
     size_t next = most_wasteful(p, &aliases, tried);
-    const double seconds =
-        p->options.time_limit_seconds / (next == BERTH_NONE ? 1 : SINGLE_TRIES + 2);
-    BTH_TRY(plan_with(p, &aliases, seconds, &plans[0]));
+    const uint32_t shares = next == BERTH_NONE ? 1 : SINGLE_TRIES + 2;
+    BTH_TRY(plan_with(p, &aliases, shares, &plans[0]));
     if (next == BERTH_NONE)
         return BERTH_OK;
     for (size_t i = 0; i < SINGLE_TRIES && next != BERTH_NONE && !plans[0]->info.optimal; i++) {
         apart[next] = tried[next] = true;
-        BTH_TRY(try_apart(p, apart, seconds, plans, &kept));
+        BTH_TRY(try_apart(p, apart, shares, plans, &kept));
         apart[next] = kept;
         next = most_wasteful(p, &aliases, tried);
     }
     memset(apart, true, graph->tensor_count);
-    return plans[0]->info.optimal ? BERTH_OK : try_apart(p, apart, seconds, plans, &kept);
+    return plans[0]->info.optimal ? BERTH_OK : try_apart(p, apart, shares, plans, &kept);
 }
 
 enum berth_status berth_plan_create(const struct berth_graph *graph,

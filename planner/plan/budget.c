@@ -61,7 +61,7 @@ enum berth_status berth_plan_check_budget(const struct berth_plan *plan, uint64_
         bth_error_append(error, "; the driver's rounding adds %" PRIu64, info->rounding_bytes);
     if (no_reuse)
         bth_error_append(error, "; reuse is turned off");
-    else if (info->arena_bytes > info->lower_bound_bytes &&
+    else if (!info->optimal && info->arena_bytes > info->lower_bound_bytes &&
              info->arena_bytes - info->lower_bound_bytes >= missing)
         bth_error_append(
             error,

@@ -22,7 +22,8 @@ struct berth_plan {
     struct berth_plan_tensor *tensors;
     struct bth_names names; /* of tensors */
     struct berth_ledger *ledger;
-    uint64_t peak_bytes; /* the most that is live in the arena at one step */
+    uint64_t packing_bound; /* the least arena that the packer could not rule out; 0 if loaded */
+    uint64_t peak_bytes;    /* the most that is live in the arena at one step */
 };
 
 /* The caller destroys the plan, also after a failure. */

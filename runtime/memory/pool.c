@@ -144,6 +144,7 @@ static inline struct bth_span *find_in(struct berth_runtime *runtime, enum bth_z
         span = bth_heap_find(&own->bins.zones[zone], bytes, most, span);
     if (span && (search == BTH_DESPERATE || !is_oversize(runtime, span, bytes)))
         return span;
+    /* NOLINTNEXTLINE(*.NullDereference): a lane is NULL if it is absent, but its link never is */
     BTH_EACH (link, &runtime->fences.lanes) {
         const struct bth_lane *lane = BTH_OUTER(link, struct bth_lane, link);
 

@@ -1,0 +1,17 @@
+/* Checks the offsets of a list of buffers. */
+#ifndef BTH_CHECK_PACKED_H
+#define BTH_CHECK_PACKED_H
+
+#include "planner/pack/lifetimes.h"
+
+struct bth_culprits {
+    const struct berth_lifetime *buffers[2];
+    size_t count;
+};
+
+/* BERTH_INVALID_PLAN, with only the cause, unless the buffers that have an offset keep their
+ * alignment and stay apart. */
+enum berth_status bth_check_offsets(const struct berth_lifetimes *lifetimes,
+                                    struct bth_culprits *out_culprits, struct berth_error *error);
+
+#endif

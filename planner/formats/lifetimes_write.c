@@ -1,0 +1,99 @@
+/* Writes lifetimes as CSV, with MiniMalloc's columns in its order. */
+#include "base/file.h"
+#include "base/text.h"
+#include "planner/pack/lifetimes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The optional ones that any buffer needs. */
+struct columns {
+    bool alignment;
+    bool hint;
+    bool gaps;
+    bool offset;
+};
+
+/* Quotes what a reader would otherwise cut or trim. */
+static void add_field(struct bth_text *text, const char *field)
+{
+    const size_t length = strlen(field);
+    bool plain =
+        !strpbrk(field, ",\"\r\n") && !strstr(field, "\xC2\xA0") && !strstr(field, "\xEF\xBB\xBF");
+
+    plain &= length == 0 || (!strchr(" \t", field[0]) && !strchr(" \t", field[length - 1]));
+    if (plain) {
+        bth_text_add(text, field, length);
+        return;
+    }
+    bth_text_add(text, "\"", 1);
+    for (const char *c = field; *c; c++)
+        bth_text_add(text, *c == '"' ? "\"\"" : c, *c == '"' ? 2 : 1);
+    bth_text_add(text, "\"", 1);
+}
+
+static void add_row(struct bth_text *text, const struct berth_lifetime *b, struct columns columns,
+                    const uint64_t *offset)
+{
+    add_field(text, b->id);
+    bth_text_printf(text, ",%" PRId64 ",%" PRId64 ",%" PRIu64, b->lower, b->upper, b->size);
+    if (columns.alignment)
+        bth_text_printf(text, ",%" PRIu64, b->alignment);
+    if (columns.hint) {
+        bth_text_add(text, ",", 1);
+        add_field(text, b->hint ? b->hint : "-1");
+    }
+    bth_text_add(text, ",", columns.gaps);
+    for (size_t i = 0; i < b->gap_count; i++) {
+        const struct berth_gap *gap = &b->gaps[i];
+
+        bth_text_printf(text, "%s%" PRId64 "-%" PRId64, i > 0 ? " " : "", gap->lower, gap->upper);
+        if (gap->window_lower < gap->window_upper)
+            bth_text_printf(text, "@%" PRIu64 ":%" PRIu64, gap->window_lower, gap->window_upper);
+    }
+    bth_text_add(text, ",", columns.offset);
+    if (offset)
+        bth_text_printf(text, "%" PRIu64, *offset);
+    bth_text_add(text, "\n", 1);
+}
+
+enum berth_status berth_lifetimes_to_csv(const struct berth_lifetimes *lifetimes,
+                                         const uint64_t *offsets, char **out_csv,
+                                         struct berth_error *error)
+{
+    struct columns columns = {.offset = offsets != NULL};
+    struct bth_text text = {0};
+
+    BTH_REQUIRE(out_csv, error);
+    *out_csv = NULL;
+    BTH_REQUIRE(lifetimes, error);
+    for (size_t i = 0; i < lifetimes->count; i++) {
+        columns.alignment |= lifetimes->items[i].alignment != 1;
+        columns.hint |= lifetimes->items[i].hint != NULL;
+        columns.gaps |= lifetimes->items[i].gap_count > 0;
+        columns.offset |= lifetimes->items[i].has_offset;
+    }
+    bth_text_printf(&text, "id,lower,upper,size%s%s%s%s\n", columns.alignment ? ",alignment" : "",
+                    columns.hint ? ",hint" : "", columns.gaps ? ",gaps" : "",
+                    columns.offset ? ",offset" : "");
+    for (size_t i = 0; i < lifetimes->count; i++) {
+        const struct berth_lifetime *b = &lifetimes->items[i];
+
+        add_row(&text, b, columns, offsets ? &offsets[i] : b->has_offset ? &b->offset : NULL);
+    }
+    return bth_text_finish(&text, out_csv, error);
+}
+
+enum berth_status berth_lifetimes_save(const struct berth_lifetimes *lifetimes,
+                                       const uint64_t *offsets, const char *path,
+                                       struct berth_error *error)
+{
+    char *text = NULL;
+
+    BTH_REQUIRE(path, error);
+    BTH_TRY(berth_lifetimes_to_csv(lifetimes, offsets, &text, error));
+    const enum berth_status status =
+        bth_file_write(path, &(struct bth_bytes){text, strlen(text)}, 1, error);
+    free(text);
+    return status;
+}

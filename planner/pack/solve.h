@@ -1,0 +1,45 @@
+/* The one solver, for berth_pack and for plans. */
+#ifndef BTH_PACK_SOLVE_H
+#define BTH_PACK_SOLVE_H
+
+#include "planner/pack/effort.h"
+#include "planner/pack/problem.h"
+
+#define BTH_NO_CAPACITY UINT64_MAX
+
+struct bth_wish {
+    uint64_t capacity;
+    bool minimizes; /* once it is within the capacity */
+};
+
+struct bth_solution {
+    uint64_t *offsets; /* by the problem's items */
+    uint64_t height;
+    uint64_t bound; /* above the capacity, it proves that nothing fits */
+    uint64_t work;
+    /* If a search raised the bound: the items [first_proof, end_proof), which need that much. */
+    uint32_t first_proof;
+    uint32_t end_proof;
+};
+
+/* It always finds a packing, unless its height would overflow. The offsets live in `region`. */
+enum berth_status bth_solve(const struct bth_problem *problem, struct bth_wish wish,
+                            const struct bth_limits *limits, struct bth_region *region,
+                            struct bth_solution *out_solution, struct berth_error *error);
+
+/* ---- explain.c ---- */
+
+struct bth_conflict {
+    const struct berth_lifetime **buffers;
+    size_t count;
+    bool at_once; /* they are live together, and their bytes alone are too many */
+};
+
+/* Finds a few buffers that need more than `capacity` by themselves. The solution's bound is above
+ * it, though no buffer's own end is. They live in `region`. */
+enum berth_status bth_explain(const struct bth_problem *problem,
+                              const struct bth_solution *solution, uint64_t capacity,
+                              const struct bth_limits *limits, struct bth_region *region,
+                              struct bth_conflict *out_conflict, struct berth_error *error);
+
+#endif
