@@ -52,7 +52,7 @@ libberth_plan_la_SOURCES = \
 	planner/pack/level.h planner/pack/level_choice.c planner/pack/level_state.h \
 	planner/pack/lifetimes.c planner/pack/lifetimes.h planner/pack/packing.c \
 	planner/pack/pairs.c planner/pack/pairs.h planner/pack/problem.c planner/pack/problem.h \
-	planner/pack/skyline.c planner/pack/skyline.h planner/pack/solve.c planner/pack/solve.h \
+	planner/pack/skyline.c planner/pack/skyline.h planner/pack/solve.c planner/pack/solve.h planner/pack/repair.c planner/pack/repair.h \
 	planner/plan/budget.c planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h \
 	planner/plan/target.c \
 	planner/check/check.c planner/check/check.h planner/check/graph_match.c \
@@ -151,7 +151,8 @@ bench: all
 
 ## ---- The rest of the tarball ----
 
-EXTRA_DIST += README.md docs bootstrap bench/models.py bench/requirements.txt .ci/run \
+EXTRA_DIST += README.md docs bootstrap bench/instances.py bench/models.py bench/pack.py \
+	bench/requirements.txt .ci/run \
 	.clang-format .clang-tidy runtime/kernels/.clang-tidy pyproject.toml \
 	build-aux/lint.sh build-aux/lint-requirements.txt
 
@@ -173,6 +174,7 @@ LDADD = tests/libsupport.la libberth-plan.la $(CHECK_LIBS) $(JANSSON_LIBS) -lm
 DEVICE_LDADD = tests/libdevice.la libruntime.la $(LDADD) $(OPENCL_LIBS)
 
 tests_libsupport_la_SOURCES = tests/support/command.c tests/support/command.h \
+	tests/support/packing.c tests/support/packing.h \
 	tests/support/random_graph.c tests/support/random_graph.h tests/support/support.c \
 	tests/support/support.h
 tests_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"' \
@@ -214,6 +216,7 @@ TESTS += tests/conformance_test tests/kernel_test tests/models_test tests/execut
 	tests/pool_test tests/resident_test tests/stress_test tests/transfer_test
 endif
 TESTS += tests/array_test tests/base_test tests/builder_test tests/check_test tests/command_test \
+	tests/exact_test tests/instances_test \
 	tests/dsl_test tests/lifetimes_test tests/onnx_test tests/pack_test tests/plan_test
 else
 check-local:

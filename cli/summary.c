@@ -40,8 +40,9 @@ static void print_sizes(const struct berth_plan_info *info)
     snprintf(remark, sizeof remark, "%.1f%% of the %s that the arena takes with no reuse",
              percent(saved, info->naive_bytes), berth_size_format(info->naive_bytes).text);
     say_size("saving", saved, remark);
-    snprintf(remark, sizeof remark, "the arena is %s (%.2f%%) above it",
-             berth_size_format(gap).text, percent(gap, info->lower_bound_bytes));
+    snprintf(remark, sizeof remark, "the arena is %s (%.2f%%) above it%s",
+             berth_size_format(gap).text, percent(gap, info->lower_bound_bytes),
+             info->optimal ? ", but proved optimal" : "");
     say_size("lower bound", info->lower_bound_bytes,
              gap ? remark : "the arena is at it: optimal for this order");
 }

@@ -1,20 +1,7 @@
 /* Lifetimes, and their CSV as people and spreadsheets save it. */
-#include "tests/support/support.h"
+#include "tests/support/packing.h"
 
 #include <string.h>
-
-static void destroy(void *lifetimes)
-{
-    berth_lifetimes_destroy(lifetimes);
-}
-
-static struct berth_lifetimes *parsed(const char *text)
-{
-    struct berth_lifetimes *lifetimes = NULL;
-
-    OK(berth_lifetimes_parse(text, "t.csv", &lifetimes, &fault));
-    return defer(lifetimes, destroy);
-}
 
 static void expect_the_two(const struct berth_lifetimes *lifetimes)
 {
@@ -47,7 +34,7 @@ static const char *const same[] = {
 
 START_TEST(files_as_people_save_them_read_the_same)
 {
-    expect_the_two(parsed(same[_i]));
+    expect_the_two(lifetimes_of(same[_i]));
 }
 END_TEST
 
@@ -62,7 +49,7 @@ START_TEST(utf16_reads_the_same)
     for (size_t i = 0; i < length; i++)
         wide[2 + 2 * i + (size_t)_i] = same[4][i];
     OK(berth_lifetimes_load(write_bytes("t.csv", wide, 2 * length + 2), &lifetimes, &fault));
-    expect_the_two(defer(lifetimes, destroy));
+    expect_the_two(keep_lifetimes(lifetimes));
     FAILS(berth_lifetimes_load(write_bytes("t.csv", wide, 2 * length + 1), &lifetimes, &fault),
           BERTH_BAD_INPUT, "t.csv", "UTF-16");
 }
@@ -71,8 +58,8 @@ END_TEST
 START_TEST(optional_columns_are_read_and_unknown_ones_named)
 {
     const struct berth_lifetimes *lifetimes =
-        parsed("lower,end,size,alignment,hint,gaps,offset,alignmnet\n"
-               "-2,9,64,16,7,6-7@8:32 -1-0,0\n");
+        lifetimes_of("lower,end,size,alignment,hint,gaps,offset,alignmnet\n"
+                     "-2,9,64,16,7,6-7@8:32 -1-0,0\n");
     const struct berth_lifetime *b = berth_lifetimes_get(lifetimes, 0);
 
     ck_assert_str_eq(b->id, "0");

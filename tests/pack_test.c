@@ -1,108 +1,229 @@
-/* The packer, on plain buffers. */
-#include "planner/pack/pack.h"
-#include "tests/support/support.h"
+/* The packer beyond the reach of brute force: its limits, its answers, and its command. */
+#include "tests/support/command.h"
+#include "tests/support/packing.h"
 
-static void free_region(void *region)
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define OPTIONS(...) ((struct berth_pack_options){0, __VA_ARGS__})
+
+/* Lifetimes that cross at random. With `features`, some are aligned, have gaps, or are pinned. */
+static struct berth_lifetimes *tangle(uint64_t seed, int64_t count, int64_t longest, bool features)
 {
-    bth_region_free(region);
-}
+    struct berth_lifetimes *lifetimes = no_lifetimes();
 
-static void expect_apart(const struct bth_buffer *a, const struct bth_buffer *b)
-{
-    if (a->arena == b->arena && a->lower < b->upper && b->lower < a->upper &&
-        a->offset < b->offset + b->size && b->offset < a->offset + a->size)
-        ck_abort_msg("two live buffers overlap");
-}
+    for (int64_t i = 0; i < count; i++) {
+        struct berth_lifetime b = {.lower = i + roll(&seed, 3),
+                                   .size = 2 + (uint64_t)roll(&seed, 1000)};
+        const struct berth_gap gap = {b.lower + 1, b.lower + 3, 0, (uint64_t)roll(&seed, 2)};
 
-static struct bth_packing pack(struct bth_buffer *buffers, size_t count,
-                               struct bth_pack_options options)
-{
-    struct bth_packing packing;
-
-    OK(bth_pack(buffers, count, &options, defer(zeros(sizeof(struct bth_region)), free_region),
-                &packing, &fault));
-    for (size_t i = 0; i < count; i++) {
-        ck_assert_uint_le(buffers[i].offset + buffers[i].size, packing.heights[buffers[i].arena]);
-        for (size_t j = 0; j < i; j++)
-            expect_apart(&buffers[i], &buffers[j]);
+        b.upper = b.lower + 4 + roll(&seed, longest);
+        if (features) {
+            b.alignment = UINT64_C(1) << roll(&seed, 4);
+            b.gaps = &gap;
+            b.gap_count = i % 5 == 0;
+            b.has_offset = i % (longest + 8) == 0;
+            b.offset = 8 * (uint64_t)roll(&seed, 40 * longest);
+        }
+        add_lifetime(lifetimes, b);
     }
-    ck_assert_uint_le(packing.lower_bound_bytes, packing.total_bytes);
-    return packing;
-}
-
-static struct bth_buffer *random_buffers(uint64_t seed, size_t count)
-{
-    struct bth_buffer *buffers = zeros(count * sizeof *buffers);
-
-    for (size_t i = 0; i < count; i++) {
-        buffers[i].lower = roll(&seed, 60);
-        buffers[i].upper = buffers[i].lower + 1 + roll(&seed, 20);
-        buffers[i].size = 1 + (uint64_t)roll(&seed, 1000);
-    }
-    return buffers;
-}
-
-static uint64_t most_live(const struct bth_buffer *buffers, size_t count)
-{
-    uint64_t most = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        uint64_t live = 0;
-
-        for (size_t j = 0; j < count; j++)
-            live += buffers[j].lower <= buffers[i].lower && buffers[i].lower < buffers[j].upper
-                        ? buffers[j].size
-                        : 0;
-        most = live > most ? live : most;
-    }
-    return most;
+    return lifetimes;
 }
 
 START_TEST(a_pinned_buffer_stays)
 {
-    struct bth_buffer buffers[] = {{0, 1, 100, true, 100}, {0, 1, 100}, {0, 1, 100}};
+    const struct berth_packing_info *info = pack_checked(
+        lifetimes_of("id,lower,upper,size,offset\np,0,1,100,100\nq,0,1,100,\nr,0,1,100\n"),
+        OPTIONS(0));
 
-    ck_assert_uint_eq(pack(buffers, COUNT(buffers), (struct bth_pack_options){0}).total_bytes, 300);
-    ck_assert_uint_eq(buffers[0].offset, 100);
+    ck_assert(info->height == 300 && info->optimal && info->offsets[0] == 100);
 }
 END_TEST
 
-START_TEST(packings_are_valid_and_near_the_bound)
-{
-    const size_t count = 10 + 12 * (size_t)_i;
-    struct bth_buffer *buffers = random_buffers((uint64_t)_i, count);
-    const struct bth_packing packing = pack(buffers, count, (struct bth_pack_options){0});
+/* For the search, the skyline, and repairs. */
+static const struct {
+    int64_t count;
+    int64_t longest;
+    uint64_t percent; /* above the bound, at most */
+} kinds[] = {{200, 60, 3}, {3000, 40, 4}, {50000, 60, 4}};
 
-    ck_assert_uint_eq(packing.lower_bound_bytes, most_live(buffers, count));
-    ck_assert_uint_le(packing.total_bytes, packing.lower_bound_bytes * 103 / 100);
+START_TEST(fixed_work_gives_one_answer_on_any_number_of_threads)
+{
+    const struct berth_lifetimes *lifetimes = tangle(1, kinds[_i].count, kinds[_i].longest, true);
+    const struct berth_packing_info *one = pack_checked(lifetimes, OPTIONS(.threads = 1));
+    const struct berth_packing_info *many = packed(lifetimes, OPTIONS(.threads = 5));
+
+    ck_assert(!memcmp(one->offsets, many->offsets, one->count * sizeof *one->offsets));
+    ck_assert_uint_eq(one->lower_bound, many->lower_bound);
+    ck_assert_uint_lt(one->height, packed(lifetimes, OPTIONS(.time_limit_seconds = 1e-9))->height);
+    ck_assert_uint_le(one->height, one->lower_bound * (100 + kinds[_i].percent) / 100);
 }
 END_TEST
 
-START_TEST(no_arena_passes_the_limit)
+START_TEST(every_stretch_of_time_is_brought_down)
 {
-    const struct bth_packing packing =
-        pack(random_buffers(7, 100), 100, (struct bth_pack_options){2500, 0.05});
+    const struct berth_lifetimes *one = NULL;
+    const struct berth_packing_info *best = NULL;
+    struct berth_lifetimes *many = no_lifetimes();
+    uint64_t seed = 0;
 
-    ck_assert_uint_gt(packing.arena_count, 1);
-    for (size_t i = 0; i < packing.arena_count; i++)
-        ck_assert_uint_le(packing.heights[i], 2500);
+    do { /* until the first packing is not the best */
+        ck_assert_uint_lt(++seed, 50);
+        one = tangle(seed, 30, 12, false);
+        best = packed(one, OPTIONS(0));
+    } while (packed(one, OPTIONS(.time_limit_seconds = 1e-9))->height == best->height);
+    ck_assert(best->optimal);
+    for (size_t i = 0; i < 300 * best->count; i++) {
+        struct berth_lifetime b = *berth_lifetimes_get(one, i % best->count);
+
+        b.lower += (int64_t)(100 * (i / best->count));
+        b.upper += (int64_t)(100 * (i / best->count));
+        add_lifetime(many, b);
+    }
+    ck_assert_uint_eq(pack_checked(many, OPTIONS(0))->height, best->height);
 }
 END_TEST
 
-START_TEST(out_of_time_it_gives_its_best_and_the_gap)
+START_TEST(out_of_time_it_gives_its_best_and_never_says_impossible)
 {
-    struct bth_buffer *buffers = random_buffers(3, 2000);
-    const struct bth_packing packing = pack(buffers, 2000, (struct bth_pack_options){0, 1e-9});
+    const struct berth_lifetimes *lifetimes = tangle(3, 2000, 100, false);
+    const uint64_t bound = packed(lifetimes, OPTIONS(.time_limit_seconds = 1e-9))->lower_bound;
+    const struct berth_packing_info *info =
+        pack_checked(lifetimes, OPTIONS(BERTH_PACK_FIT, bound, 1e-9));
 
-    ck_assert_uint_eq(packing.lower_bound_bytes, most_live(buffers, 2000));
-    ck_assert_uint_gt(packing.total_bytes, packing.lower_bound_bytes);
+    ck_assert(info->status == BERTH_PACK_UNKNOWN && info->height > bound);
+    ck_assert(!info->optimal && !info->cancelled && !info->conflict);
+}
+END_TEST
+
+static void cancel_at_once(const struct berth_progress *progress, void *cancel)
+{
+    ck_assert_uint_gt(progress->height, progress->lower_bound);
+    berth_cancel_request(cancel);
+}
+
+START_TEST(a_cancel_ends_an_endless_search_with_its_best)
+{
+    struct berth_cancel *cancel = NULL;
+
+    OK(berth_cancel_create(&cancel, &fault));
+    const struct berth_packing_info *info = pack_checked(
+        tangle(3, 2000, 400, false), OPTIONS(0, 0, INFINITY, 0, cancel, cancel_at_once, cancel));
+    ck_assert(info->cancelled && info->status == BERTH_PACK_FITS && !info->optimal);
+    berth_cancel_destroy(cancel);
+}
+END_TEST
+
+START_TEST(impossible_comes_with_a_few_buffers)
+{
+    struct berth_lifetimes *lifetimes =
+        lifetimes_of("id,lower,upper,size,alignment\na,10,12,3,4\nb,11,13,3,4\nc,11,12,2,3\n");
+
+    for (int64_t i = 0; i < 40; i++)
+        add_lifetime(lifetimes,
+                     (struct berth_lifetime){.lower = 12 + i, .upper = 14 + i, .size = 1});
+    const struct berth_packing_info *info = pack_checked(lifetimes, OPTIONS(BERTH_PACK_FIT, 10));
+    ck_assert_int_eq(info->status, BERTH_PACK_IMPOSSIBLE);
+    ck_assert(info->conflict_count == 3 &&
+              !memcmp(info->conflict, (size_t[]){0, 1, 2}, 3 * sizeof(size_t)));
+    HAS(info->reason, "no arrangement of these 3 buffers fits in 10 bytes");
+
+    info = pack_checked(lifetimes, OPTIONS(BERTH_PACK_FIT, 5));
+    ck_assert(info->conflict_count == 2 && info->conflict[1] == 1);
+    HAS(info->reason, "8 bytes are live at once, 3 more than the capacity");
+}
+END_TEST
+
+START_TEST(sizes_and_steps_use_all_their_bits)
+{
+    const char *two = "lower,upper,size\n-9223372036854775807,0,9223372036854775807\n0,"
+                      "9223372036854775807,9223372036854775000\n";
+    struct berth_packing *packing = NULL;
+
+    ck_assert_uint_eq(pack_checked(lifetimes_of(two), OPTIONS(0))->height, INT64_MAX);
+    FAILS(berth_pack(lifetimes_of(format("%s-1,1,1\n", two)), NULL, &packing, &fault),
+          BERTH_BAD_INPUT, "t.csv", "overflow");
+    ck_assert(pack_checked(no_lifetimes(), OPTIONS(BERTH_PACK_FIT, 0))->optimal);
+}
+END_TEST
+
+START_TEST(a_saved_file_has_minimallocs_columns_and_loses_nothing)
+{
+    static const char text[] = "id,lower,upper,size,alignment,hint,gaps,offset\n"
+                               "\"a,\"\"b\"\"\",0,9,64,16,7,1-2 4-6@8:32,32\n"
+                               "\" c\",2,3,0,1,-1,,\n";
+    char *csv = NULL;
+
+    OK(berth_lifetimes_to_csv(lifetimes_of(text), NULL, &csv, &fault));
+    ck_assert_str_eq(defer(csv, free), text);
+}
+END_TEST
+
+START_TEST(the_command_takes_minimallocs_flags)
+{
+    write_text("in.csv",
+               "id,lower,upper,size\nb1,0,3,4\nb2,3,9,4\nb3,0,9,4\nb4,9,21,4\nb5,0,21,4\n");
+    shell(0, "$berth pack --capacity=12 --input=in.csv --output=out.csv --timeout=1m30s --validate "
+             "--minimize_capacity=false --nohatless_pruning -preordering_heuristics WAT");
+    HAS(read_bytes("out.csv", NULL), "id,lower,upper,size,offset\nb1,0,3,4,");
+    HAS(shell(0, "$berth check out.csv --capacity 12").out, "valid: 5 buffers, a height of 12");
+    HAS(shell(1, "$berth check out.csv --capacity 11").err, "out.csv:", "1 above the capacity");
+    HAS(shell(1, "$berth check in.csv").err, "in.csv:2:1", "\"b1\" has no offset");
+    HAS(shell(1, "sed 's/,8$/,7/' out.csv >bad && $berth check bad").err, "overlap at step 0",
+        "[7, 8)");
+
+    const json_t *report = json_of(shell(0, "$berth pack in.csv --json").out);
+    ck_assert(integer_at(report, "height") == 12 && integer_at(report, "lower_bound") == 12);
+    ck_assert(json_is_true(json_object_get(report, "optimal")));
+    ck_assert_str_eq(json_string_value(json_object_get(report, "status")), "fits");
+}
+END_TEST
+
+START_TEST(each_way_to_fail_has_its_own_exit_status)
+{
+    const struct berth_lifetimes *lifetimes = tangle(3, 2000, 400, false);
+    const int bound = (int)packed(lifetimes, OPTIONS(.time_limit_seconds = 1e-9))->lower_bound;
+
+    OK(berth_lifetimes_save(lifetimes, NULL, "in.csv", &fault));
+    HAS(shell(1, format("$berth pack in.csv --capacity %d", bound - 1)).out,
+        "impossible because of", "(line ");
+    HAS(shell(4, format("$berth pack in.csv --capacity %d --timeout=1ms --json", bound)).out,
+        "\"unknown\"");
+    HAS(shell(2, "$berth pack in.csv --timeout=0 -o /dev/full").err, "/dev/full");
+    HAS(shell(2, "$berth pack in.csv --timeout=soon").err, "is not a time");
+    HAS(shell(2, "$berth pack").err, "give one file");
+    write_text("pins.csv", "id,lower,upper,size,offset\ncaf\xE9,0,2,4,0\nb,1,3,4,3\n");
+    HAS(shell(1, "$berth pack pins.csv --json").out, "\"height\": null", "caf\xC3\xA9");
+}
+END_TEST
+
+/* The search has started once the process is past libtool's wrapper and catches SIGINT, which is
+ * bit 1 of that mask. */
+START_TEST(ctrl_c_keeps_the_best)
+{
+    OK(berth_lifetimes_save(tangle(3, 2000, 400, false), NULL, "in.csv", &fault));
+    HAS(shell(0, "$berth pack in.csv --timeout=inf -o out.csv & "
+                 "until [ ! /proc/$!/exe -ef /bin/bash ] && [ ! /proc/$!/exe -ef /bin/sh ] && "
+                 "grep -qE '^SigCgt:.*[2367abef]$' /proc/$!/status; "
+                 "do sleep 0.05; done; kill -INT $!; wait $!")
+            .out,
+        "interrupted");
+    shell(0, "$berth check out.csv");
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_pinned_buffer_stays);
-    tcase_add_loop_test(tests, packings_are_valid_and_near_the_bound, 0, 10);
-    tcase_add_test(tests, no_arena_passes_the_limit);
-    tcase_add_test(tests, out_of_time_it_gives_its_best_and_the_gap);
+    ADD_LOOP(tests, fixed_work_gives_one_answer_on_any_number_of_threads, kinds);
+    tcase_add_test(tests, every_stretch_of_time_is_brought_down);
+    tcase_add_test(tests, out_of_time_it_gives_its_best_and_never_says_impossible);
+    tcase_add_test(tests, a_cancel_ends_an_endless_search_with_its_best);
+    tcase_add_test(tests, impossible_comes_with_a_few_buffers);
+    tcase_add_test(tests, sizes_and_steps_use_all_their_bits);
+    tcase_add_test(tests, a_saved_file_has_minimallocs_columns_and_loses_nothing);
+    tcase_add_test(tests, the_command_takes_minimallocs_flags);
+    tcase_add_test(tests, each_way_to_fail_has_its_own_exit_status);
+    tcase_add_test(tests, ctrl_c_keeps_the_best);
 }

@@ -63,7 +63,7 @@ static enum berth_status fill_partly(struct filling *f, const struct bth_problem
         if (bth_climb(&climber, pass++, problem->bound, cap, &effort))
             best_cap = cap;
     } while (climber.best.cost > problem->bound && !bth_limits_reached(&limits) &&
-             (limits.deadline > 0 || effort.work < limits.work));
+             effort.work < limits.work);
     *out_solution =
         (struct bth_solution){climber.best.offsets, climber.best.height, .work = effort.work};
     return BERTH_OK;

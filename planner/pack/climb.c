@@ -1,6 +1,7 @@
-/* The first passes mix the logarithms of an item's duration and size in fixed shares. Later ones
- * try a fresh mix now and then, and otherwise change the best so far: the items that ended near the
- * top move up in priority, and those in a random stretch of time are stirred. */
+/* The first passes mix the logarithms of an item's duration and size in fixed shares, and some pull
+ * forward the items in the fullest sections. Later ones try a fresh mix now and then, and otherwise
+ * change the best so far: the items that ended near the top move up in priority, and those in a
+ * random stretch of time are stirred. */
 #include "planner/pack/climb.h"
 
 #include "base/checked.h"
@@ -9,7 +10,6 @@
 #include <math.h>
 #include <string.h>
 
-#define FIXED_MIXES 12
 #define ITEM_WORK 30
 
 enum berth_status bth_attempt_create(const struct bth_problem *problem, struct bth_region *region,
@@ -55,18 +55,23 @@ void bth_attempt_adopt(const struct bth_problem *problem, struct bth_attempt *to
 
 static void mix_priorities(struct bth_climber *c, size_t pass)
 {
-    const bool fixed = pass < FIXED_MIXES;
+    static const double pulls[BTH_FIXED_MIXES] = {30, 0, 300, 0, 0, 10, 0, 100, 0, 0, 30, 0};
+    const bool fixed = pass < BTH_FIXED_MIXES;
     const double unit = bth_random_unit(&c->seed);
     const double share = fixed ? (double)(pass * pass) / 32 + 1e-4 : 2 * unit * unit;
+    const double pull = fixed ? pulls[pass] : pass % 8 ? 0 : pow(1000, bth_random_unit(&c->seed));
 
+    const double weight = pull / (double)c->problem->loads[c->problem->peak];
     for (uint32_t i = 0; i < c->problem->item_count; i++) {
         const struct bth_item *item = &c->problem->items[i];
         const uint64_t duration =
             pass % 2 == pass / 4 % 2 ? (uint64_t)item->buffer->upper - (uint64_t)item->buffer->lower
                                      : item->end - item->first;
 
-        c->next.priorities[i] = (float)(log((double)duration) + share * log((double)item->size) +
-                                        (fixed ? 0 : 0.1 * bth_random_unit(&c->seed)));
+        c->next.priorities[i] =
+            (float)(log((double)duration) + share * log((double)item->size) -
+                    weight * (double)(c->problem->loads[c->problem->peak] - item->heaviest) +
+                    (fixed ? 0 : 0.1 * bth_random_unit(&c->seed)));
     }
 }
 
@@ -119,7 +124,7 @@ bool bth_climb(struct bth_climber *climber, size_t pass, uint64_t goal, uint64_t
     const struct bth_problem *p = climber->problem;
     struct bth_attempt *next = &climber->next;
 
-    if (pass < FIXED_MIXES || pass % 4 == 0 || climber->best.cost == UINT64_MAX)
+    if (pass < BTH_FIXED_MIXES || pass % 4 == 0 || climber->best.cost == UINT64_MAX)
         mix_priorities(climber, pass);
     else
         adjust_priorities(climber, goal);

@@ -4,6 +4,8 @@
 
 #include "planner/pack/skyline.h"
 
+#define BTH_FIXED_MIXES 12 /* the passes that no seed changes */
+
 /* One pass of the skyline. The arrays go by the items. */
 struct bth_attempt {
     float *priorities;

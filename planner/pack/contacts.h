@@ -30,6 +30,7 @@ enum bth_verdict {
     BTH_GAVE_UP,
     BTH_FOUND,
     BTH_NONE_EXISTS,
+    BTH_OUT_OF_MEMORY,
 };
 
 #endif

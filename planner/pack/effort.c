@@ -7,7 +7,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#define FIXED_WORK UINT64_C(2000000000)
+#define FIXED_WORK UINT64_C(3000000000)
 #define LOOK_EVERY 100000
 #define MAX_THREADS 256
 
@@ -40,7 +40,7 @@ enum berth_status bth_limits_set(struct bth_limits *limits, double time_limit_se
 
     if (!(time_limit_seconds >= 0))
         return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "the time limit may not be negative");
-    limits->work = FIXED_WORK;
+    limits->work = time_limit_seconds > 0 ? BTH_ENDLESS : FIXED_WORK;
     limits->deadline = time_limit_seconds > 0 ? bth_clock_seconds() + time_limit_seconds : 0;
     if (limits->threads == 0)
         limits->threads = sched_getaffinity(0, sizeof processors, &processors) == 0

@@ -7,9 +7,11 @@
 
 #include <stdatomic.h>
 
+#define BTH_ENDLESS (UINT64_C(1) << 62)
+
 /* For a whole search. */
 struct bth_limits {
-    uint64_t work;   /* it counts only if there is no deadline */
+    uint64_t work;   /* BTH_ENDLESS with a time limit */
     double deadline; /* 0: none */
     uint32_t threads;
     const struct berth_cancel *cancel;
@@ -31,6 +33,12 @@ struct bth_effort {
 /* From a caller's options. The clock starts now. */
 enum berth_status bth_limits_set(struct bth_limits *limits, double time_limit_seconds,
                                  struct berth_error *error);
+
+/* Whether the answer must not depend on the threads. A share of endless work is endless too. */
+static inline bool bth_limits_are_fixed(const struct bth_limits *limits)
+{
+    return limits->work < BTH_ENDLESS >> 16;
+}
 
 bool bth_limits_cancelled(const struct bth_limits *limits);
 

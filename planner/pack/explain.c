@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define TRIAL_WORK 20000000
+#define SHRINKING_WORK 500000000
 
 static int larger_first(const void *left, const void *right)
 {
@@ -99,7 +100,7 @@ enum berth_status bth_explain(const struct bth_problem *problem,
 {
     struct shrinking s = {capacity,
                           {TRIAL_WORK, .threads = limits->threads, .cancel = limits->cancel},
-                          limits->work / 4,
+                          SHRINKING_WORK,
                           error};
 
     *out_conflict = (struct bth_conflict){0};

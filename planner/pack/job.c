@@ -5,7 +5,7 @@
 #define ROLES 8
 #define CLIMBING_ROLE 3
 #define PAIRING_ROLE 1
-#define SEARCHED_BY_ALL 600 /* items; with more, the skyline gets half of the workers */
+#define SEARCHED_BY_ALL 600 /* items; with more, the skyline gets most of the workers */
 
 static void move_to_part(struct bth_job *job)
 {
@@ -15,6 +15,7 @@ static void move_to_part(struct bth_job *job)
     job->levels = NULL;
     job->pairs = NULL;
     job->offsets = NULL;
+    job->overdraft = 0;
 }
 
 static enum berth_status climb(struct bth_job *job)
@@ -23,7 +24,7 @@ static enum berth_status climb(struct bth_job *job)
     struct bth_climber *climber = &job->climber;
 
     if (!climber->problem)
-        BTH_TRY(bth_climber_create(&part->problem, job->effort.index, &job->region, climber, NULL));
+        BTH_TRY(bth_climber_create(&part->problem, job->seed, &job->region, climber, NULL));
     bth_attempt_adopt(&part->problem, &climber->best, &part->climbed);
     do
         bth_climb(climber, job->first_pass + job->passes++ * job->pass_stride, job->goal,
@@ -63,8 +64,7 @@ static enum berth_status search(struct bth_job *job, size_t role)
     if (pairs && !job->pairs)
         BTH_TRY(bth_pairs_create(p, &job->region, &job->pairs, NULL));
     if (!pairs && !job->levels)
-        BTH_TRY(
-            bth_level_create(&part->contacts, job->effort.index, &job->region, &job->levels, NULL));
+        BTH_TRY(bth_level_create(&part->contacts, job->seed, &job->region, &job->levels, NULL));
     while (verdict == BTH_GAVE_UP && job->effort.work < job->quota && !job->effort.stopped)
         verdict =
             pairs
@@ -75,7 +75,7 @@ static enum berth_status search(struct bth_job *job, size_t role)
         job->found_height = bth_problem_height(p, job->offsets);
     }
     job->bound = verdict == BTH_NONE_EXISTS ? capacity + p->grain : 0;
-    return BERTH_OK;
+    return verdict == BTH_OUT_OF_MEMORY ? BERTH_NO_MEMORY : BERTH_OK;
 }
 
 void bth_job_run(struct bth_job *job)
@@ -83,12 +83,18 @@ void bth_job_run(struct bth_job *job)
     const struct bth_part *part = job->part;
     const size_t role = job->effort.index % ROLES;
     const bool climbs = !part->contacts.problem || role == CLIMBING_ROLE ||
-                        (part->problem.item_count > SEARCHED_BY_ALL && role > CLIMBING_ROLE);
+                        (part->problem.item_count > SEARCHED_BY_ALL && role > PAIRING_ROLE);
 
     if (job->serial != part->serial)
         move_to_part(job);
     job->found = NULL;
     job->bound = job->passes = 0;
+    job->status = BERTH_OK;
+    if (!climbs && job->overdraft >= job->quota) {
+        job->overdraft -= job->quota;
+        return;
+    }
     job->status = climbs ? climb(job) : search(job, role);
+    job->overdraft = job->effort.work - BTH_MIN(job->effort.work, job->quota);
     job->turns++;
 }

@@ -24,6 +24,7 @@ struct bth_job {
     uint64_t goal;   /* the height that would finish the part */
     uint64_t height; /* that the part has */
     bool minimizes;  /* any lower height is progress */
+    uint64_t seed;
     size_t first_pass;
     size_t pass_stride;
     uint64_t quota;     /* of work; its last run may pass it, */
@@ -39,6 +40,7 @@ struct bth_job {
     struct bth_region region;
     uint64_t serial; /* of the part that these are for */
     uint64_t turns;
+    uint64_t overdraft; /* a search that has passed its quota sits out as long */
     struct bth_climber climber;
     struct bth_level_search *levels;
     struct bth_pair_search *pairs;

@@ -17,6 +17,7 @@
 #include "base/checked.h"
 
 #include <math.h>
+#include <string.h>
 
 #define NODES_PER_ITEM 2 /* in the shortest run */
 #define NODE_WORK 150
@@ -29,7 +30,24 @@ static const struct bth_contact *contacts_of(const search *s, uint32_t item)
     return &s->contacts->all[s->contacts->first[item]];
 }
 
-/* A frame saves an item once, so the trail needs two entries for each item at each depth. */
+/* A frame saves an item once. So a node needs room for each of its items twice: for its own frame,
+ * and for that of its placement. */
+static bool reserve_trail(search *s, size_t count)
+{
+    const size_t needed = s->trail_count + 2 * count;
+
+    if (needed <= s->trail_capacity)
+        return true;
+    struct bth_saved *trail = bth_region_alloc(s->region, 2 * needed, sizeof *trail);
+    s->out_of_memory = !trail;
+    if (trail && s->trail)
+        memcpy(trail, s->trail, s->trail_count * sizeof *trail);
+    if (trail) {
+        s->trail = trail;
+        s->trail_capacity = 2 * needed;
+    }
+    return trail != NULL;
+}
 static struct bth_standing *change(search *s, uint32_t item, uint64_t frame)
 {
     struct bth_standing *standing = &s->standings[item];
@@ -130,29 +148,39 @@ static void sort(const search *s, const struct bth_group *group)
     }
 }
 
-/* Takes the item's bytes out of the rooms. False if a room is then below its floor. */
-static bool stack(search *s, uint32_t index)
+/* Takes the bytes of the next items with one floor out of the rooms, and steps over them. False if
+ * a room is then below that floor. */
+static bool stack(search *s, const struct bth_group *group, uint32_t *next)
 {
-    const struct bth_item *item = &s->problem->items[index];
-    const int64_t floor = s->standings[index].floor;
+    const int64_t floor = s->standings[group->items[*next]].floor;
+    int64_t *restrict changes = s->changes;
     int64_t *restrict rooms = s->rooms;
-    int64_t *restrict floors = s->floors;
-    int64_t signs = 0;
+    size_t first = SIZE_MAX;
+    size_t end = 0;
+    int64_t bytes = 0;
+    int64_t least = INT64_MAX;
 
-    for (uint32_t i = item->first_piece; i < item->first_piece + item->piece_count; i++) {
-        const size_t end = s->problem->pieces[i].end;
-        const int64_t bytes = s->bytes[i];
+    for (; s->standings[group->items[*next]].floor == floor; ++*next) {
+        const struct bth_item *item = &s->problem->items[group->items[*next]];
 
-        for (size_t at = s->problem->pieces[i].first; at < end; at++) {
-            rooms[at] -= bytes;
-            signs |= rooms[at] - floor;
-            floors[at] = floor;
+        for (uint32_t i = item->first_piece; i < item->first_piece + item->piece_count; i++) {
+            changes[s->problem->pieces[i].first] += s->bytes[i];
+            changes[s->problem->pieces[i].end] -= s->bytes[i];
         }
+        first = BTH_MIN(first, item->first);
+        end = BTH_MAX(end, item->end);
     }
-    s->effort->work += item->end - item->first;
-    for (uint32_t at = item->first; signs < 0 && at < item->end; at++)
+    for (size_t at = first; at < end; at++) {
+        bytes += changes[at];
+        changes[at] = 0;
+        rooms[at] -= bytes;
+        least = BTH_MIN(least, rooms[at]);
+    }
+    changes[end] = 0;
+    s->effort->work += end - first;
+    for (size_t at = first; least < floor && at < end; at++)
         s->columns[at].failures += rooms[at] < floor;
-    return signs >= 0;
+    return least >= floor;
 }
 
 /* Steps 1 to 3. Returns how many items, the group's last, are at the level; 0 if the node fails. */
@@ -180,14 +208,13 @@ static uint32_t narrow(search *s, const struct bth_group *group, uint64_t frame,
         struct bth_column *column = &s->columns[at];
 
         s->rooms[at] = column->ceiling;
-        s->floors[at] = level;
         if (level + column->load > column->ceiling) {
             column->failures++;
             possible = false;
         }
     }
-    for (k = 0; possible && s->standings[group->items[k]].floor > level; k++)
-        possible = stack(s, group->items[k]);
+    for (k = 0; possible && s->standings[group->items[k]].floor > level;)
+        possible = stack(s, group, &k);
     *out_level = level;
     return possible ? group->count - k : 0;
 }
@@ -320,7 +347,8 @@ static enum bth_verdict solve(search *s, const struct bth_group *group)
 
         if (!bth_effort_spend(s->effort, NODE_WORK + (uint64_t)ITEM_WORK * group->count +
                                              4 * (uint64_t)(group->end - group->first)) ||
-            s->effort->work > s->last_work || s->nodes_left-- == 0) {
+            s->effort->work > s->last_work || s->nodes_left-- == 0 ||
+            !reserve_trail(s, group->count)) {
             verdict = BTH_GAVE_UP;
             break;
         }
@@ -371,6 +399,8 @@ enum bth_verdict bth_level_run(search *s, uint64_t capacity, uint64_t most_work,
     }
     bth_effort_spend(effort, NODE_WORK + (uint64_t)ITEM_WORK * p->item_count);
     const enum bth_verdict verdict = possible ? solve_apart(s, &all) : BTH_NONE_EXISTS;
+    if (s->out_of_memory)
+        return BTH_OUT_OF_MEMORY;
     return verdict == BTH_NONE_EXISTS && p->has_raised_windows ? BTH_GAVE_UP : verdict;
 }
 
@@ -383,7 +413,7 @@ enum berth_status bth_level_create(const struct bth_contacts *contacts, uint64_t
     search *s = NULL;
 
     BTH_NEW(s, region, 1, error);
-    *s = (search){contacts, p, .seed = seed};
+    *s = (search){contacts, p, .seed = seed, .region = region};
     BTH_NEW(s->standings, region, p->item_count, error);
     BTH_NEW(s->priorities, region, p->item_count, error);
     BTH_NEW(s->log_durations, region, p->item_count, error);
@@ -391,9 +421,8 @@ enum berth_status bth_level_create(const struct bth_contacts *contacts, uint64_t
     BTH_NEW(s->bytes, region, p->piece_count, error);
     BTH_NEW(s->columns, region, p->section_count, error);
     BTH_NEW(s->rooms, region, p->section_count, error);
-    BTH_NEW(s->floors, region, p->section_count, error);
+    BTH_NEW(s->changes, region, (size_t)p->section_count + 1, error);
     BTH_NEW(s->lists, region, triangle, error);
-    BTH_NEW(s->trail, region, 2 * triangle, error);
     for (uint32_t i = 0; i < p->piece_count; i++)
         s->bytes[i] = (int64_t)bth_padded_bytes(p, &p->pieces[i]);
     for (uint32_t i = 0; i < p->item_count; i++) {

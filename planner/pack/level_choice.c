@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-#define FADING 0.5
+#define FADING 0.65
 
 void bth_level_restyle(struct bth_level_search *search)
 {
@@ -19,10 +19,10 @@ void bth_level_restyle(struct bth_level_search *search)
     const double size_share =
         strict || bth_random_unit(seed) < 0.5 ? 1e-3 : 2 * bth_random_unit(seed);
 
-    search->style =
-        strict ? (struct bth_style){2, 10, false, false}
-               : (struct bth_style){3 * bth_random_unit(seed), 50, bth_random_unit(seed) < 0.5,
-                                    bth_random_unit(seed) < 0.5};
+    search->style.snugness = 0.5 + 5 * bth_random_unit(seed);
+    search->style.tightness = strict ? 10 : 50;
+    search->style.counts_waste = !strict && bth_random_unit(seed) < 0.5;
+    search->style.heavy_first = !strict && bth_random_unit(seed) < 0.5;
     for (uint32_t i = 0; i < p->item_count; i++)
         search->priorities[i] = search->log_durations[i] + size_share * search->log_sizes[i] +
                                 noise * bth_random_unit(seed);
@@ -73,7 +73,13 @@ static int edge_worth(const struct bth_level_search *search, const struct bth_gr
         return 1;
     if (search->columns[beside].candidates > 0)
         return 0;
-    return search->floors[beside] == top ? 3 : 1;
+    for (uint32_t k = group->count; k-- > 0 && search->standings[group->items[k]].floor <= top;) {
+        const struct bth_item *item = &search->problem->items[group->items[k]];
+
+        if (beside - item->first < item->end - item->first)
+            return search->standings[group->items[k]].floor == top ? 3 : 1;
+    }
+    return 1;
 }
 
 static double worth(const struct bth_level_search *search, const struct bth_group *group,

@@ -50,15 +50,18 @@ struct bth_level_search {
     const struct bth_problem *problem;
     struct bth_standing *standings;
     struct bth_column *columns;
-    int64_t *rooms;  /* by section, for one check */
-    int64_t *floors; /* by section: the lowest floor there that is above the level */
-    int64_t *bytes;  /* by piece, padded */
+    int64_t *rooms;   /* by section, for one check */
+    int64_t *changes; /* likewise, and zeros between its steps */
+    int64_t *bytes;   /* by piece, padded */
     double *priorities;
     double *log_durations;
     double *log_sizes;
     uint16_t *lists; /* a stack of the groups' items */
     struct bth_saved *trail;
     size_t trail_count;
+    size_t trail_capacity;
+    struct bth_region *region;
+    bool out_of_memory;
     uint64_t frames;
     struct bth_style style;
     uint64_t seed;

@@ -166,6 +166,23 @@ static enum berth_status find_bound(struct bth_problem *p, struct bth_region *re
     return BERTH_OK;
 }
 
+static enum berth_status find_heaviest(const struct bth_problem *p, struct berth_error *error)
+{
+    const size_t leaves = p->section_count;
+    uint64_t *tree = NULL;
+
+    BTH_KEEP(tree, calloc(2 * leaves + 1, sizeof *tree), error);
+    for (size_t node = 2 * leaves; node-- > 1;)
+        tree[node] =
+            node >= leaves ? p->loads[node - leaves] : BTH_MAX(tree[2 * node], tree[2 * node + 1]);
+    for (struct bth_item *item = p->items; item < p->items + p->item_count; item++)
+        for (size_t left = leaves + item->first, right = leaves + item->end; left < right;
+             left = (left + 1) / 2, right /= 2)
+            item->heaviest = BTH_MAX(item->heaviest, BTH_MAX(tree[left], tree[right - 1]));
+    free(tree);
+    return BERTH_OK;
+}
+
 enum berth_status bth_problem_create(const struct berth_lifetime *const *buffers, size_t count,
                                      struct bth_region *region, struct bth_problem *out_problem,
                                      struct berth_error *error)
@@ -189,7 +206,8 @@ enum berth_status bth_problem_create(const struct berth_lifetime *const *buffers
     free(events);
     find_grain(p);
     BTH_NEW(p->loads, region, (size_t)p->section_count + 1, error);
-    return find_bound(p, region, error);
+    BTH_TRY(find_bound(p, region, error));
+    return find_heaviest(p, error);
 }
 
 uint64_t bth_problem_height(const struct bth_problem *problem, const uint64_t *offsets)

@@ -25,6 +25,7 @@ struct bth_item {
     uint32_t first_piece;
     uint32_t piece_count;
     uint64_t size;
+    uint64_t heaviest; /* the most load in its sections */
     uint64_t alignment;
     uint64_t pin; /* BTH_UNPLACED if it has none */
     const struct berth_lifetime *buffer;

@@ -10,6 +10,7 @@
 #include "base/checked.h"
 #include "base/clock.h"
 #include "planner/pack/job.h"
+#include "planner/pack/repair.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -20,6 +21,7 @@
 #define FIRST_QUOTA 20000
 #define LAST_QUOTA 10000000
 #define THREADED_WORK 1000000 /* a smaller round is not worth a thread */
+#define REPAIRED_ITEMS 40000  /* a stretch with more also gets repairs */
 #define REPORT_SECONDS 0.2
 
 /* The items [first, end), which meet no others. */
@@ -41,8 +43,12 @@ struct solver {
     uint64_t serial;
     uint64_t quota;
     struct bth_job *jobs;
+    struct bth_repair *repairs;
+    pthread_t *threads;
     size_t most_jobs;
-    /* Of one round: */
+    uint64_t seed;
+    int64_t repairs_due; /* the other rounds' work, less that of repairs */
+                         /* Of one round: */
     size_t job_count;
     size_t stretches_in_round;
     bool is_last_stretch;
@@ -67,7 +73,7 @@ static bool is_over(const struct solver *s)
 
     return solution->bound > s->wish.capacity || solution->height <= solution->bound ||
            (!must_fit_first(s) && !s->wish.minimizes) || bth_limits_reached(s->limits) ||
-           (s->limits->deadline == 0 && solution->work >= s->limits->work);
+           solution->work >= s->limits->work;
 }
 
 /* ---- Stretches ---- */
@@ -183,21 +189,35 @@ static void *run_jobs(void *solver)
     return NULL;
 }
 
-/* A thread that cannot be started only leaves more for the others. */
-static void run_in_threads(struct solver *s, pthread_t *threads)
+static struct bth_layout highest_layout(const struct solver *s)
 {
-    const bool worth_it =
-        s->quota * s->job_count >= THREADED_WORK || !s->stretches->part->contacts.problem;
+    return (struct bth_layout){s->problem, s->solution->offsets, s->stretches->first,
+                               s->stretches->end};
+}
+
+static void *run_repairs(void *solver)
+{
+    struct solver *s = solver;
+    const struct bth_layout layout = highest_layout(s);
+
+    for (size_t i = 0; (i = s->next_job++) < s->job_count;)
+        bth_repair_run(&layout, &s->repairs[i]);
+    return NULL;
+}
+
+/* A thread that cannot be started only leaves more for the others. */
+static void run_in_threads(struct solver *s, void *(*run)(void *), bool worth_it)
+{
     const size_t wanted = worth_it ? BTH_MIN(s->limits->threads, s->job_count) : 1;
     size_t started = 0;
 
     s->next_job = 0;
     s->winner = SIZE_MAX;
-    while (started + 1 < wanted && pthread_create(&threads[started], NULL, run_jobs, s) == 0)
+    while (started + 1 < wanted && pthread_create(&s->threads[started], NULL, run, s) == 0)
         started++;
-    run_jobs(s);
+    run(s);
     while (started > 0)
-        pthread_join(threads[--started], NULL);
+        pthread_join(s->threads[--started], NULL);
 }
 
 /* The stretches in the upper half of the gap share the jobs. */
@@ -206,7 +226,8 @@ static enum berth_status give_orders(struct solver *s)
     const uint64_t goal = goal_of(s);
     const uint64_t line = must_fit_first(s) ? goal : goal + (s->solution->height - goal) / 2;
     const size_t items = s->stretches->end - s->stretches->first;
-    const size_t least = s->limits->deadline > 0 ? BTH_MIN(s->limits->threads, JOBS) : 2;
+    const size_t least =
+        bth_limits_are_fixed(s->limits) ? 2 : BTH_MIN(s->limits->threads, JOBS / 2);
     size_t count = 0;
 
     s->job_count =
@@ -226,10 +247,11 @@ static enum berth_status give_orders(struct solver *s)
         job->goal = goal;
         job->height = stretch->height;
         job->minimizes = !must_fit_first(s);
-        job->first_pass = 1 + stretch->part->passes + i;
+        job->seed = s->wish.seed + i;
+        job->first_pass = (s->wish.seed ? BTH_FIXED_MIXES : 1) + stretch->part->passes + i;
         job->pass_stride = s->job_count;
         job->quota = s->quota;
-        job->most_work = s->limits->deadline > 0 ? BTH_SIZE_MAX : s->limits->work / JOBS;
+        job->most_work = s->limits->work / JOBS;
         job->effort = (struct bth_effort){s->limits, .winner = &s->winner, .index = i};
     }
     return BERTH_OK;
@@ -262,29 +284,73 @@ static enum berth_status merge(struct solver *s, size_t index)
     return BERTH_OK;
 }
 
+static enum berth_status search_round(struct solver *s)
+{
+    const size_t before = s->stretch_count;
+
+    BTH_TRY(give_orders(s));
+    run_in_threads(s, run_jobs,
+                   s->quota * s->job_count >= THREADED_WORK ||
+                       !s->stretches->part->contacts.problem);
+    for (size_t i = 0; i < s->job_count && i <= s->winner; i++)
+        BTH_TRY(merge(s, i));
+    reorder(s);
+    s->quota = s->stretch_count < before ? BTH_MAX(s->quota / 2, FIRST_QUOTA)
+                                         : BTH_MIN(s->quota + s->quota / 2, LAST_QUOTA);
+    return BERTH_OK;
+}
+
+static enum berth_status repair_round(struct solver *s)
+{
+    const struct bth_layout layout = highest_layout(s);
+
+    s->job_count = bth_limits_are_fixed(s->limits) ? 2 : BTH_MIN(s->limits->threads, JOBS);
+    bth_repairs_plan(&layout, goal_of(s), s->limits, &s->seed, s->repairs, s->job_count);
+    run_in_threads(s, run_repairs, true);
+    s->stretches->height = bth_repairs_apply(&layout, s->repairs, s->job_count);
+    s->stretches_in_round = 1;
+    s->solution->work += 6 * (uint64_t)(layout.end - layout.first);
+    reorder(s);
+    for (size_t i = 0; i < s->job_count; i++) {
+        s->solution->work += s->repairs[i].work;
+        if (s->repairs[i].status != BERTH_OK)
+            return BTH_NO_MEMORY(s->error);
+    }
+    return BERTH_OK;
+}
+
+/* The two kinds of round share the work, but one that makes progress pays only a part of its own.
+ */
+static enum berth_status run_round(struct solver *s)
+{
+    const struct bth_solution before = *s->solution;
+    const bool may_repair =
+        !s->wish.seed && s->stretches->end - s->stretches->first > REPAIRED_ITEMS;
+    const bool repairs = may_repair && s->repairs_due > 0;
+
+    BTH_TRY(repairs ? repair_round(s) : search_round(s));
+    const int64_t cost =
+        (int64_t)(s->solution->work - before.work) / (s->solution->height < before.height ? 8 : 1);
+    s->repairs_due += repairs ? -cost : may_repair * cost;
+    return BERTH_OK;
+}
+
 static enum berth_status run_rounds(struct solver *s)
 {
     const double start = bth_clock_seconds();
     double next_report = 0;
-    pthread_t *threads = NULL;
 
-    BTH_NEW(threads, &s->region, s->most_jobs, s->error);
-    for (s->quota = FIRST_QUOTA; !is_over(s);) {
+    s->quota = BTH_MAX(FIRST_QUOTA, BTH_MIN(s->solution->work, LAST_QUOTA));
+    s->repairs_due = 4 * (int64_t)s->solution->work;
+    while (!is_over(s)) {
         const struct berth_progress progress = {s->solution->height, s->solution->bound,
                                                 bth_clock_seconds() - start};
-        const size_t before = s->stretch_count;
 
         if (s->limits->on_progress && progress.seconds >= next_report) {
             s->limits->on_progress(&progress, s->limits->context);
             next_report = progress.seconds + REPORT_SECONDS;
         }
-        BTH_TRY(give_orders(s));
-        run_in_threads(s, threads);
-        for (size_t i = 0; i < s->job_count && i <= s->winner; i++)
-            BTH_TRY(merge(s, i));
-        reorder(s);
-        s->quota = s->stretch_count < before ? BTH_MAX(s->quota / 2, FIRST_QUOTA)
-                                             : BTH_MIN(s->quota + s->quota / 2, LAST_QUOTA);
+        BTH_TRY(run_round(s));
     }
     return BERTH_OK;
 }
@@ -316,6 +382,8 @@ static enum berth_status improve(struct solver *s)
     if (is_over(s))
         return BERTH_OK;
     BTH_NEW(s->jobs, &s->region, s->most_jobs, s->error);
+    BTH_NEW(s->repairs, &s->region, JOBS, s->error);
+    BTH_NEW(s->threads, &s->region, s->most_jobs, s->error);
     BTH_TRY(find_stretches(s));
     return run_rounds(s);
 }
@@ -325,9 +393,12 @@ enum berth_status bth_solve(const struct bth_problem *problem, struct bth_wish w
                             struct bth_solution *out_solution, struct berth_error *error)
 {
     struct solver s = {
-        problem,        wish,
-        limits,         out_solution,
-        .error = error, .most_jobs = limits->deadline > 0 ? BTH_MAX(limits->threads, JOBS) : JOBS};
+        problem,
+        wish,
+        limits,
+        out_solution,
+        .error = error,
+        .most_jobs = bth_limits_are_fixed(limits) ? JOBS : BTH_MAX(limits->threads, JOBS)};
 
     *out_solution = (struct bth_solution){.bound = problem->bound};
     BTH_NEW(out_solution->offsets, region, problem->item_count, error);

@@ -10,6 +10,7 @@
 struct bth_wish {
     uint64_t capacity;
     bool minimizes; /* once it is within the capacity */
+    uint64_t seed;  /* not 0 for a repair, which differs from the last and makes none itself */
 };
 
 struct bth_solution {
