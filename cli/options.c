@@ -14,6 +14,7 @@ enum kind {
     SWITCH,
     PLAN_FLAG,
     TEXT,
+    TEXT_OR_NONE,
     SIZE,
     LIMIT,
     REAL,
@@ -74,10 +75,10 @@ static const struct option table[] = {
     {"--json", NULL, FOR_ALL, SWITCH, AT(json), "print JSON"},
     {"--help", NULL, FOR_ALL, SWITCH, AT(help), "print this"},
     {"--input", "FILE", FOR_PACK, TEXT, AT(input), "MiniMalloc's spelling of LIFETIMES.csv"},
-    {"--output", "FILE", FOR_PACK, TEXT, AT(output), "MiniMalloc's spelling of -o"},
+    {"--output", "FILE", FOR_PACK, TEXT_OR_NONE, AT(output), "MiniMalloc's spelling of -o"},
     {"--timeout", "DURATION", FOR_PACK, SECONDS, AT(planning.time_limit_seconds), "MiniMalloc's spelling of --time-limit, like 60s"},
     {"--minimize_capacity", NULL, FOR_PACK, SWITCH, AT(minimize), "MiniMalloc's spelling of --minimize"},
-    /* These tune MiniMalloc's search, and mean nothing here. */
+    /* These tune MiniMalloc's search or draw its result, and mean nothing here. */
     {"--canonical_only", NULL, FOR_PACK, IGNORED},
     {"--check_dominance", NULL, FOR_PACK, IGNORED},
     {"--dynamic_decomposition", NULL, FOR_PACK, IGNORED},
@@ -85,6 +86,7 @@ static const struct option table[] = {
     {"--hatless_pruning", NULL, FOR_PACK, IGNORED},
     {"--monotonic_floor", NULL, FOR_PACK, IGNORED},
     {"--preordering_heuristics", "LIST", FOR_PACK, IGNORED},
+    {"--print_solution", NULL, FOR_PACK, IGNORED},
     {"--section_inference", NULL, FOR_PACK, IGNORED},
     {"--static_preordering", NULL, FOR_PACK, IGNORED},
     {"--unallocated_floor", NULL, FOR_PACK, IGNORED},
@@ -172,6 +174,9 @@ static enum berth_status set_value(const struct option *option, char *text, stru
     case TEXT:
         *(const char **)field = text;
         return text[0] ? BERTH_OK : USAGE(error, "its value is empty");
+    case TEXT_OR_NONE:
+        *(const char **)field = text[0] ? text : NULL;
+        return BERTH_OK;
     case SIZE:
         TRY(berth_size_parse(text, field, error));
         return *(uint64_t *)field > 0 ? BERTH_OK : USAGE(error, "it must be at least 1");
@@ -208,9 +213,15 @@ static enum berth_status set_switch(enum command_bit command, const struct optio
                                     const char *rest, bool on, struct options *options,
                                     struct berth_error *error)
 {
-    const bool is_true = !strcmp(rest, "=true") || !strcmp(rest, "=1");
-    const bool is_false = !strcmp(rest, "=false") || !strcmp(rest, "=0");
+    static const char *const answers[][2] = {
+        {"=true", "=false"}, {"=t", "=f"}, {"=yes", "=no"}, {"=y", "=n"}, {"=1", "=0"}};
+    bool is_true = false;
+    bool is_false = false;
 
+    for (size_t i = 0; i < sizeof answers / sizeof *answers; i++) {
+        is_true |= strcasecmp(rest, answers[i][0]) == 0;
+        is_false |= strcasecmp(rest, answers[i][1]) == 0;
+    }
     if (rest[0] && !(command == FOR_PACK && (is_true || is_false)))
         return USAGE(error, "%s takes no value", option->name);
     if (option->kind == PLAN_FLAG)

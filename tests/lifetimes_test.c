@@ -26,7 +26,8 @@ static const char *const same[] = {
     "c\",2,5,\"5,000,000,000\"\n",
     "Buffer size, by \"step\n,,,\n\n id , lower , upper , size \n\n a , 0 , 3 , 2048.00 \n,,,\n# a "
     "note\nb c,2,5,5GB\n\n",
-    "id,lower,upper,size\na,0,3,2.048E+03\nb c,2,5,5000000000\nTotal,2,8,5000002048\n\n",
+    "id,lower,upper,size\na,0,3,2.048E+03\nb c,2,5,5000000000\nTotal,,,5000002048\n\n",
+    "Buffer, start, end\n\nid;lower;upper;size\na;0;3;2048\nb c;2;5;5000000000\n",
     "size,end,begin,buffer_id,offset,alignment\n2KiB,2,0,a,,\n5000000000,4,2,b c\n",
     ",buffer,start,upper,size,colour\n0,a,0,3,2048,\"red\nor \"\"blue\"\"\"\n1,b "
     "c,+2,5,5000000000,\n",

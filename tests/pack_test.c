@@ -85,6 +85,51 @@ START_TEST(every_stretch_of_time_is_brought_down)
 }
 END_TEST
 
+/* So many start at each step that neighbouring repairs meet among them. */
+START_TEST(repairs_of_a_crowded_stretch_do_not_collide)
+{
+    struct berth_lifetimes *lifetimes = no_lifetimes();
+    uint64_t seed = 1;
+
+    for (int i = 0; i < 45000; i++) {
+        struct berth_lifetime b = {.lower = roll(&seed, 60),
+                                   .size = 1 + (uint64_t)roll(&seed, 10000),
+                                   .alignment = roll(&seed, 2) ? 1 : 4096};
+
+        b.upper = b.lower + 1 + roll(&seed, 2);
+        add_lifetime(lifetimes, b);
+    }
+    ck_assert_int_eq(
+        pack_checked(lifetimes, OPTIONS(.time_limit_seconds = 2, .threads = 8))->status,
+        BERTH_PACK_FITS);
+}
+END_TEST
+
+/* No buffer fits between two pins, and each finds that out at every one. */
+START_TEST(a_comb_of_pins_does_not_outlast_the_limits)
+{
+    struct berth_lifetimes *lifetimes = no_lifetimes();
+    const uint64_t teeth = 100000;
+
+    for (uint64_t i = 0; i < teeth; i++) {
+        add_lifetime(lifetimes, (struct berth_lifetime){
+                                    .upper = 1, .size = 1, .has_offset = true, .offset = 2 * i});
+        add_lifetime(lifetimes, (struct berth_lifetime){.upper = 1, .size = 2});
+    }
+    ck_assert_uint_eq(pack_checked(lifetimes, OPTIONS(.time_limit_seconds = 1e-9))->height,
+                      4 * teeth - 1);
+}
+END_TEST
+
+START_TEST(a_last_buffer_called_sum_is_a_buffer)
+{
+    ck_assert_uint_eq(
+        packed(lifetimes_of("id,lower,upper,size\na,0,2,4\nb,1,2,4\nsum,1,4,8\n"), OPTIONS(0))
+            ->height,
+        16);
+}
+END_TEST
+
 START_TEST(out_of_time_it_gives_its_best_and_never_says_impossible)
 {
     const struct berth_lifetimes *lifetimes = tangle(3, 2000, 100, false);
@@ -166,6 +211,7 @@ START_TEST(the_command_takes_minimallocs_flags)
                "id,lower,upper,size\nb1,0,3,4\nb2,3,9,4\nb3,0,9,4\nb4,9,21,4\nb5,0,21,4\n");
     shell(0, "$berth pack --capacity=12 --input=in.csv --output=out.csv --timeout=1m30s --validate "
              "--minimize_capacity=false --nohatless_pruning -preordering_heuristics WAT");
+    shell(0, "$berth pack --input=in.csv --output= --validate=Yes --noprint_solution");
     HAS(read_bytes("out.csv", NULL), "id,lower,upper,size,offset\nb1,0,3,4,");
     HAS(shell(0, "$berth check out.csv --capacity 12").out, "valid: 5 buffers, a height of 12");
     HAS(shell(1, "$berth check out.csv --capacity 11").err, "out.csv:", "1 above the capacity");
@@ -218,6 +264,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_pinned_buffer_stays);
     ADD_LOOP(tests, fixed_work_gives_one_answer_on_any_number_of_threads, kinds);
     tcase_add_test(tests, every_stretch_of_time_is_brought_down);
+    tcase_add_test(tests, repairs_of_a_crowded_stretch_do_not_collide);
+    tcase_add_test(tests, a_comb_of_pins_does_not_outlast_the_limits);
+    tcase_add_test(tests, a_last_buffer_called_sum_is_a_buffer);
     tcase_add_test(tests, out_of_time_it_gives_its_best_and_never_says_impossible);
     tcase_add_test(tests, a_cancel_ends_an_endless_search_with_its_best);
     tcase_add_test(tests, impossible_comes_with_a_few_buffers);

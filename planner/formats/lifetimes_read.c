@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define MAX_TITLE_ROWS 100
+#define WHOLE_HEADER SIZE_MAX
 
 enum column {
     ID,
@@ -59,24 +60,27 @@ static enum column column_of(const char *name)
     return COLUMNS;
 }
 
-/* How many of the row's fields name a column. */
+/* How many of the row's fields name a column, or WHOLE_HEADER if it has all that are required. */
 static size_t count_names(const struct bth_csv *csv)
 {
+    bool named[COLUMNS + 1] = {false};
     size_t count = 0;
 
-    for (size_t i = 0; i < csv->field_count; i++)
+    for (size_t i = 0; i < csv->field_count; i++) {
+        named[column_of(csv->fields[i].text)] = true;
         count += column_of(csv->fields[i].text) != COLUMNS;
-    return count;
+    }
+    return named[LOWER] && named[UPPER] && named[SIZE] ? WHOLE_HEADER : count;
 }
 
 /* The header is the row, and has the delimiter, that names the most columns. The search ends at the
- * first that names three, so that no data is taken for it. */
+ * first whole one, so that no data is taken for it. */
 static bool find_header(struct bth_csv *csv)
 {
     struct bth_csv best = *csv;
     size_t most = 0;
 
-    for (size_t row = 0; row < MAX_TITLE_ROWS && most < 3 && csv->at < csv->end; row++) {
+    for (size_t row = 0; row < MAX_TITLE_ROWS && most < WHOLE_HEADER && csv->at < csv->end; row++) {
         for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
             csv->delimiter = *delimiter;
             struct bth_csv trial = *csv;
@@ -247,7 +251,8 @@ static enum berth_status read_row(struct reader *r)
     return berth_lifetimes_add(r->lifetimes, &buffer, r->error);
 }
 
-/* A comment, or a spreadsheet's row of totals. */
+/* A comment, or a spreadsheet's row of totals. A row with a lifetime is a buffer, whatever its id.
+ */
 static bool is_no_buffer(const struct reader *r)
 {
     const struct bth_csv_field *size = field_of(r, SIZE);
@@ -257,7 +262,8 @@ static bool is_no_buffer(const struct reader *r)
 
     if (r->csv.field_count == 1)
         return r->csv.fields[0].text[0] == '#';
-    if (!size || r->lifetimes->count < 2 || !bth_csv_is_over(&r->csv) ||
+    if (!size || field_of(r, LOWER) || field_of(r, UPPER) || r->lifetimes->count < 2 ||
+        !bth_csv_is_over(&r->csv) ||
         !(bth_text_equal_nocase(first, "total") || bth_text_equal_nocase(first, "sum")) ||
         bth_csv_integer(&r->csv, size->text, &stated, NULL) != BERTH_OK)
         return false;

@@ -64,6 +64,7 @@ bool bth_limits_reached(const struct bth_limits *limits)
 void bth_effort_look(struct bth_effort *effort)
 {
     effort->next_look = effort->work + LOOK_EVERY;
-    effort->stopped |= (effort->limits && bth_limits_reached(effort->limits)) ||
-                       (effort->winner && *effort->winner < effort->index);
+    effort->stopped |=
+        (effort->limits && !effort->must_finish && bth_limits_reached(effort->limits)) ||
+        (effort->winner && *effort->winner < effort->index);
 }

@@ -28,6 +28,7 @@ struct bth_effort {
     /* The first job of its round that has ended the whole search, or NULL. Later ones may stop. */
     const atomic_size_t *winner;
     size_t index;
+    bool must_finish; /* the limits may hurry it, but do not stop it */
 };
 
 /* From a caller's options. The clock starts now. */

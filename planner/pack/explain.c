@@ -99,7 +99,7 @@ enum berth_status bth_explain(const struct bth_problem *problem,
                               struct bth_conflict *out_conflict, struct berth_error *error)
 {
     struct shrinking s = {capacity,
-                          {TRIAL_WORK, .threads = limits->threads, .cancel = limits->cancel},
+                          {TRIAL_WORK, limits->deadline, limits->threads, limits->cancel},
                           SHRINKING_WORK,
                           error};
 

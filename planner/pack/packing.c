@@ -60,7 +60,7 @@ static enum berth_status explain_peak(const struct packer *p, const struct bth_c
 {
     return blame(p, conflict->buffers, conflict->count,
                  bth_region_printf(&p->packing->region,
-                                   "%" PRIu64 " bytes are live at once, %" PRIu64
+                                   "%" PRIu64 " bytes are live at once with their padding, %" PRIu64
                                    " more than the capacity; these %zu alone are too many",
                                    peak, peak - p->wish.capacity, conflict->count));
 }

@@ -18,6 +18,8 @@ static uint64_t top_of(const struct bth_layout *layout, uint32_t item)
     return layout->offsets[item] + layout->problem->items[item].size;
 }
 
+/* Its items are exactly those that start in its sections, so repairs that share no section write no
+ * offset twice. */
 static void give_range(const struct bth_layout *layout, uint32_t centre, uint32_t reach,
                        struct bth_repair *repair)
 {
@@ -32,6 +34,8 @@ static void give_range(const struct bth_layout *layout, uint32_t centre, uint32_
         first--;
     while (end < layout->end && items[end].first < repair->end_section)
         end++;
+    while (items[end - 1].first >= repair->end_section)
+        end--;
     repair->first_item = first;
     repair->end_item = end;
 }

@@ -5,7 +5,8 @@
  *  3. If there is none, raise the valley to its lower neighbour, which wastes that space.
  *
  * A pinned piece is laid when the skyline reaches its offset, and an item that would run into it
- * waits until then. The result is always valid, but nothing bounds its height.
+ * waits until then. That is slow with many pins, so a pass that must hurry puts the rest above them
+ * all. The result is always valid, but nothing bounds its height.
  */
 #include "planner/pack/skyline.h"
 
@@ -17,6 +18,9 @@
 #define NONE UINT32_MAX
 #define STEP_WORK 100 /* of placing an item or raising a valley, beside the tree */
 #define NODE_WORK 4
+#define LOOK_EVERY 50000000 /* at whether to give up on the room between pins */
+#define PIN_WORK 400000000  /* of one pass, in a search with fixed work */
+#define PIN_WORK_PER_ITEM 1000
 
 /* A level stretch of the skyline, kept at its first section. */
 struct segment {
@@ -133,6 +137,15 @@ static void lift(struct bth_skyline *s, uint32_t valley, uint32_t first, uint32_
     push(s, first);
 }
 
+static void flatten(struct bth_skyline *s, uint64_t height)
+{
+    for (size_t i = 0; i < s->section_count; i++)
+        s->segments[i].end = 0;
+    s->heap_count = 0;
+    set_segment(s, 0, s->section_count, height);
+    push(s, 0);
+}
+
 static void replay(struct bth_skyline *s, size_t node)
 {
     const struct match *pair = &s->tree[2 * node];
@@ -221,6 +234,22 @@ static void lay_pin(struct bth_skyline *s, uint32_t valley)
         set_open(s, i, true);
 }
 
+/* Raises the whole skyline to `height`, which is above every pin and all that is placed. */
+static void cover_pins(struct bth_skyline *s, uint64_t height)
+{
+    for (; s->pins_laid < s->pin_count; s->pins_laid++)
+        for (uint32_t i = s->pins[s->pins_laid].waiting; i != NONE; i = s->next_waiting[i])
+            set_open(s, i, true);
+    flatten(s, height);
+}
+
+static bool must_hurry(const struct bth_skyline *s, const struct bth_limits *limits, uint64_t work)
+{
+    return limits && (bth_limits_reached(limits) ||
+                      (bth_limits_are_fixed(limits) &&
+                       work > PIN_WORK + (uint64_t)PIN_WORK_PER_ITEM * s->item_count));
+}
+
 static void abandon(struct bth_skyline *s, uint32_t valley)
 {
     const struct segment *segment = &s->segments[valley];
@@ -246,13 +275,10 @@ static uint64_t reset(struct bth_skyline *s, uint64_t *offsets)
     for (uint32_t i = 0; i < s->item_count; i++)
         if ((offsets[i] = s->items[i].pin) != BTH_UNPLACED)
             height = BTH_MAX(height, offsets[i] + s->items[i].size);
-    for (size_t i = 0; i < s->section_count; i++)
-        s->segments[i].end = 0;
     for (size_t i = 0; i < s->pin_count; i++)
         s->pins[i].waiting = NONE;
-    s->pins_laid = s->heap_count = 0;
-    set_segment(s, 0, s->section_count, 0);
-    push(s, 0);
+    s->pins_laid = 0;
+    flatten(s, 0);
     return height;
 }
 
@@ -281,15 +307,22 @@ uint64_t bth_skyline_fill(struct bth_skyline *skyline, const float *priorities, 
                           struct bth_effort *effort, uint64_t *offsets)
 {
     struct bth_skyline *s = skyline;
+    const uint64_t start = effort->work;
+    uint64_t next_look = LOOK_EVERY;
 
     s->priorities = priorities;
     s->work = 0;
     uint64_t height = reset(s, offsets);
     while ((s->tree[1].best != NONE || s->pins_laid < s->pin_count) &&
            bth_effort_spend(effort, STEP_WORK + s->work)) {
-        const uint32_t valley = lowest_valley(s);
-
         s->work = 0;
+        if (s->pins_laid < s->pin_count && effort->work - start > next_look) {
+            next_look += LOOK_EVERY;
+            if (must_hurry(s, effort->limits, effort->work - start))
+                cover_pins(s, height);
+            continue;
+        }
+        const uint32_t valley = lowest_valley(s);
         if (s->segments[valley].height == next_pin_bottom(s)) {
             lay_pin(s, valley);
             continue;

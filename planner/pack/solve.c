@@ -48,7 +48,8 @@ struct solver {
     size_t most_jobs;
     uint64_t seed;
     int64_t repairs_due; /* the other rounds' work, less that of repairs */
-                         /* Of one round: */
+
+    /* Of one round: */
     size_t job_count;
     size_t stretches_in_round;
     bool is_last_stretch;
@@ -358,7 +359,7 @@ static enum berth_status run_rounds(struct solver *s)
 static enum berth_status pack_at_once(struct solver *s)
 {
     struct bth_region region = {0};
-    struct bth_effort effort = {0};
+    struct bth_effort effort = {s->limits, .must_finish = true};
     struct bth_climber climber;
     enum berth_status status = bth_climber_create(s->problem, 0, &region, &climber, s->error);
 
