@@ -50,6 +50,7 @@ libberth_plan_la_SOURCES = \
 	planner/pack/contacts.c planner/pack/contacts.h planner/pack/effort.c planner/pack/effort.h \
 	planner/pack/explain.c planner/pack/job.c planner/pack/job.h planner/pack/level.c \
 	planner/pack/level.h planner/pack/level_choice.c planner/pack/level_state.h \
+	planner/pack/first_fit.c planner/pack/first_fit.h \
 	planner/pack/lifetimes.c planner/pack/lifetimes.h planner/pack/packing.c \
 	planner/pack/pairs.c planner/pack/pairs.h planner/pack/problem.c planner/pack/problem.h \
 	planner/pack/skyline.c planner/pack/skyline.h planner/pack/solve.c planner/pack/solve.h planner/pack/repair.c planner/pack/repair.h \

@@ -121,6 +121,28 @@ START_TEST(a_comb_of_pins_does_not_outlast_the_limits)
 }
 END_TEST
 
+/* Each needs its bytes only at its first and last steps, and a raised window before the last. */
+START_TEST(a_large_problem_uses_its_gaps)
+{
+    struct berth_lifetimes *lifetimes = no_lifetimes();
+    uint64_t seed = 1;
+
+    for (int64_t i = 0; i < 2000; i++) {
+        const struct berth_gap gaps[] = {{i + 2, i + 90}, {i + 90, i + 98, 8, 24}};
+
+        add_lifetime(lifetimes, (struct berth_lifetime){.lower = i,
+                                                        .upper = i + 100,
+                                                        .size = 100 + (uint64_t)roll(&seed, 9000),
+                                                        .alignment = 1 + (uint64_t)roll(&seed, 8),
+                                                        .gaps = gaps,
+                                                        .gap_count = 2});
+    }
+    const struct berth_packing_info *info = pack_checked(lifetimes, OPTIONS(0));
+    ck_assert_uint_lt(4 * info->height,
+                      packed(lifetimes, OPTIONS(.time_limit_seconds = 1e-9))->height);
+}
+END_TEST
+
 START_TEST(a_last_buffer_called_sum_is_a_buffer)
 {
     ck_assert_uint_eq(
@@ -176,7 +198,7 @@ START_TEST(impossible_comes_with_a_few_buffers)
 
     info = pack_checked(lifetimes, OPTIONS(BERTH_PACK_FIT, 5));
     ck_assert(info->conflict_count == 2 && info->conflict[1] == 1);
-    HAS(info->reason, "8 bytes are live at once, 3 more than the capacity");
+    HAS(info->reason, "8 bytes are live at once with their padding, 3 more than the capacity");
 }
 END_TEST
 
@@ -266,6 +288,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, every_stretch_of_time_is_brought_down);
     tcase_add_test(tests, repairs_of_a_crowded_stretch_do_not_collide);
     tcase_add_test(tests, a_comb_of_pins_does_not_outlast_the_limits);
+    tcase_add_test(tests, a_large_problem_uses_its_gaps);
     tcase_add_test(tests, a_last_buffer_called_sum_is_a_buffer);
     tcase_add_test(tests, out_of_time_it_gives_its_best_and_never_says_impossible);
     tcase_add_test(tests, a_cancel_ends_an_endless_search_with_its_best);

@@ -9,6 +9,7 @@
 
 #include "base/checked.h"
 #include "base/clock.h"
+#include "planner/pack/first_fit.h"
 #include "planner/pack/job.h"
 #include "planner/pack/repair.h"
 
@@ -22,6 +23,7 @@
 #define LAST_QUOTA 10000000
 #define THREADED_WORK 1000000 /* a smaller round is not worth a thread */
 #define REPAIRED_ITEMS 40000  /* a stretch with more also gets repairs */
+#define GAP_WORK 1000000000
 #define REPORT_SECONDS 0.2
 
 /* The items [first, end), which meet no others. */
@@ -377,9 +379,38 @@ static enum berth_status pack_at_once(struct solver *s)
     return status;
 }
 
+static bool needs_first_fit(const struct bth_problem *p)
+{
+    bool has_gaps = false;
+
+    for (uint32_t i = 0; i < p->item_count; i++)
+        has_gaps |= p->items[i].piece_count > 1 && p->items[i].pin == BTH_UNPLACED;
+    return has_gaps && p->piece_count > BTH_MAX_SEARCHED_PIECES;
+}
+
+static enum berth_status pack_into_gaps(struct solver *s)
+{
+    struct bth_region region = {0};
+    struct bth_effort effort = {s->limits};
+    uint64_t *offsets = NULL;
+    const enum berth_status status = bth_first_fit(
+        s->problem, BTH_MIN(GAP_WORK, s->limits->work / 3), &effort, &region, &offsets, s->error);
+    const uint64_t height = offsets ? bth_problem_height(s->problem, offsets) : UINT64_MAX;
+
+    if (offsets && height < s->solution->height) {
+        memcpy(s->solution->offsets, offsets, s->problem->item_count * sizeof *offsets);
+        s->solution->height = BTH_MAX(height, s->solution->bound);
+    }
+    s->solution->work += effort.work;
+    bth_region_free(&region);
+    return status;
+}
+
 static enum berth_status improve(struct solver *s)
 {
     BTH_TRY(pack_at_once(s));
+    if (!is_over(s) && needs_first_fit(s->problem))
+        BTH_TRY(pack_into_gaps(s));
     if (is_over(s))
         return BERTH_OK;
     BTH_NEW(s->jobs, &s->region, s->most_jobs, s->error);
