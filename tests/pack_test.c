@@ -1,4 +1,5 @@
 /* The packer beyond the reach of brute force: its limits, its answers, and its command. */
+#include "planner/pack/repair.h"
 #include "tests/support/command.h"
 #include "tests/support/packing.h"
 
@@ -105,6 +106,36 @@ START_TEST(repairs_of_a_crowded_stretch_do_not_collide)
 }
 END_TEST
 
+START_TEST(a_repair_owns_only_the_items_that_start_in_its_sections)
+{
+    static struct berth_lifetime rows[5000];
+    static const struct berth_lifetime *buffers[5000];
+    static uint64_t offsets[5000];
+    const struct bth_limits limits = {0};
+    struct bth_region region = {0};
+    struct bth_problem problem;
+    struct bth_repair repair = {0};
+    uint64_t seed = 1;
+
+    for (int64_t i = 0; i < 5000; i++) {
+        rows[i] = (struct berth_lifetime){
+            .lower = i / 100, .upper = i / 100 + 2, .size = 1, .alignment = 1};
+        buffers[i] = &rows[i];
+    }
+    OK(bth_problem_create(buffers, 5000, &region, &problem, &fault));
+    offsets[2500] = 1000;
+    for (int turn = 0; turn < 20; turn++) {
+        bth_repairs_plan(&(struct bth_layout){&problem, offsets, 0, 5000}, 200, &limits, &seed,
+                         &repair, 1);
+        for (uint32_t i = 0; i < 5000; i++)
+            ck_assert_int_eq(repair.first_item <= i && i < repair.end_item,
+                             repair.first_section <= problem.items[i].first &&
+                                 problem.items[i].first < repair.end_section);
+    }
+    bth_region_free(&region);
+}
+END_TEST
+
 /* No buffer fits between two pins, and each finds that out at every one. */
 START_TEST(a_comb_of_pins_does_not_outlast_the_limits)
 {
@@ -146,7 +177,7 @@ END_TEST
 START_TEST(a_last_buffer_called_sum_is_a_buffer)
 {
     ck_assert_uint_eq(
-        packed(lifetimes_of("id,lower,upper,size\na,0,2,4\nb,1,2,4\nsum,1,4,8\n"), OPTIONS(0))
+        packed(lifetimes_of("id,lower,upper,size\na,0,2,4\nb,1,2,4\nsum,1,3,8\n"), OPTIONS(0))
             ->height,
         16);
 }
@@ -260,6 +291,8 @@ START_TEST(each_way_to_fail_has_its_own_exit_status)
         "\"unknown\"");
     HAS(shell(2, "$berth pack in.csv --timeout=0 -o /dev/full").err, "/dev/full");
     HAS(shell(2, "$berth pack in.csv --timeout=soon").err, "is not a time");
+    write_text("totals.csv", "id,lower,upper,size\na,0,3,4\nb,2,5,4\nTotal,2,8,8\n");
+    HAS(shell(2, "$berth pack totals.csv").err, "totals.csv:4:1", "a buffer or a row of totals");
     HAS(shell(2, "$berth pack").err, "give one file");
     write_text("pins.csv", "id,lower,upper,size,offset\ncaf\xE9,0,2,4,0\nb,1,3,4,3\n");
     HAS(shell(1, "$berth pack pins.csv --json").out, "\"height\": null", "caf\xC3\xA9");
@@ -287,6 +320,7 @@ void add_tests(TCase *tests)
     ADD_LOOP(tests, fixed_work_gives_one_answer_on_any_number_of_threads, kinds);
     tcase_add_test(tests, every_stretch_of_time_is_brought_down);
     tcase_add_test(tests, repairs_of_a_crowded_stretch_do_not_collide);
+    tcase_add_test(tests, a_repair_owns_only_the_items_that_start_in_its_sections);
     tcase_add_test(tests, a_comb_of_pins_does_not_outlast_the_limits);
     tcase_add_test(tests, a_large_problem_uses_its_gaps);
     tcase_add_test(tests, a_last_buffer_called_sum_is_a_buffer);

@@ -251,25 +251,40 @@ static enum berth_status read_row(struct reader *r)
     return berth_lifetimes_add(r->lifetimes, &buffer, r->error);
 }
 
-/* A comment, or a spreadsheet's row of totals. A row with a lifetime is a buffer, whatever its id.
- */
-static bool is_no_buffer(const struct reader *r)
+static bool holds_sum(const struct reader *r, enum column column)
 {
-    const struct bth_csv_field *size = field_of(r, SIZE);
-    const char *first = (field_of(r, ID) ? field_of(r, ID) : r->csv.fields)->text;
-    uint64_t sum = 0;
+    const struct bth_csv_field *field = field_of(r, column);
+    uint64_t sum = 0; /* it may wrap, and then hardly matches */
     int64_t stated = 0;
 
-    if (r->csv.field_count == 1)
-        return r->csv.fields[0].text[0] == '#';
-    if (!size || field_of(r, LOWER) || field_of(r, UPPER) || r->lifetimes->count < 2 ||
-        !bth_csv_is_over(&r->csv) ||
-        !(bth_text_equal_nocase(first, "total") || bth_text_equal_nocase(first, "sum")) ||
-        bth_csv_integer(&r->csv, size->text, &stated, NULL) != BERTH_OK)
+    if (!field || bth_csv_integer(&r->csv, field->text, &stated, NULL) != BERTH_OK)
         return false;
-    for (size_t i = 0; i < r->lifetimes->count; i++)
-        sum += r->lifetimes->items[i].size;
+    for (size_t i = 0; i < r->lifetimes->count; i++) {
+        const struct berth_lifetime *b = &r->lifetimes->items[i];
+
+        sum += column == SIZE ? b->size
+                              : (uint64_t)(column == LOWER ? b->lower : b->upper - r->inclusive);
+    }
     return sum == (uint64_t)stated;
+}
+
+/* Skips a comment, and a spreadsheet's row of totals if it cannot be a buffer. */
+static enum berth_status read_or_skip_row(struct reader *r)
+{
+    const struct bth_csv_field *first = field_of(r, ID) ? field_of(r, ID) : r->csv.fields;
+    const bool totals = (bth_text_equal_nocase(first->text, "total") ||
+                         bth_text_equal_nocase(first->text, "sum")) &&
+                        r->lifetimes->count >= 2 && bth_csv_is_over(&r->csv) && holds_sum(r, SIZE);
+
+    if ((r->csv.field_count == 1 && r->csv.fields[0].text[0] == '#') ||
+        (totals && !field_of(r, LOWER) && !field_of(r, UPPER)))
+        return BERTH_OK;
+    if (totals && holds_sum(r, LOWER) && holds_sum(r, UPPER))
+        return at(r, first->place,
+                  BTH_BAD(r->error,
+                          "\"%s\" may be a buffer or a row of totals; rename or delete it",
+                          first->text));
+    return read_row(r);
 }
 
 static enum berth_status read_all(struct reader *r, struct bth_bytes file)
@@ -282,8 +297,7 @@ static enum berth_status read_all(struct reader *r, struct bth_bytes file)
         BTH_TRY(at(r, r->csv.place, status));
         if (r->csv.field_count == 0)
             return BERTH_OK;
-        if (!is_no_buffer(r))
-            BTH_TRY(read_row(r));
+        BTH_TRY(read_or_skip_row(r));
     }
 }
 
