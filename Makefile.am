@@ -14,50 +14,49 @@ EXTRA_DIST = LICENSE build-aux/embed.sh planner/berth-plan.sym runtime/berth.sym
 
 ## ---- libberth-plan ----
 
-pkginclude_HEADERS = include/berth/array.h include/berth/base.h include/berth/graph.h \
-	include/berth/ledger.h include/berth/lifetimes.h include/berth/plan.h \
-	include/berth/pack.h include/berth/planner.h include/berth/search.h include/berth/target.h
+pkginclude_HEADERS = \
+	include/berth/array.h include/berth/base.h include/berth/graph.h include/berth/ledger.h \
+	include/berth/lifetimes.h include/berth/pack.h include/berth/plan.h include/berth/planner.h \
+	include/berth/search.h include/berth/target.h
 
 libberth_plan_la_SOURCES = \
-	base/checked.h base/clock.h base/error.c base/error.h base/file.c base/file.h \
-	base/ledger.c base/ledger.h base/list.h base/lock.c base/lock.h \
-	base/names.c base/names.h base/options.c base/options.h \
-	base/random.h base/region.c base/region.h base/size.c base/text.c base/text.h \
+	base/checked.h base/clock.h base/error.c base/error.h base/file.c base/file.h base/ledger.c \
+	base/ledger.h base/list.h base/lock.c base/lock.h base/names.c base/names.h base/options.c \
+	base/options.h base/random.h base/region.c base/region.h base/size.c base/text.c base/text.h \
+	planner/check/check.c planner/check/check.h planner/check/graph_match.c \
+	planner/check/overlaps.c planner/check/packed.c planner/check/packed.h planner/check/values.c \
+	planner/formats/array_file.c planner/formats/csv.c planner/formats/csv.h \
+	planner/formats/dims.c planner/formats/dims.h planner/formats/dsl.c \
+	planner/formats/dsl_call.c planner/formats/dsl_lexer.c planner/formats/dsl_lexer.h \
+	planner/formats/dsl_parser.h planner/formats/dsl_value.c planner/formats/graph_file.c \
+	planner/formats/json.c planner/formats/json.h planner/formats/lifetimes_read.c \
+	planner/formats/lifetimes_write.c planner/formats/npy.c planner/formats/npy.h \
+	planner/formats/onnx.c planner/formats/onnx_node.c planner/formats/onnx_node.h \
+	planner/formats/onnx_tensor.c planner/formats/onnx_tensor.h planner/formats/plan_json.h \
+	planner/formats/plan_read.c planner/formats/plan_write.c planner/formats/protobuf.c \
+	planner/formats/protobuf.h planner/formats/readers.h planner/formats/target_json.c \
 	planner/graph/apply.c planner/graph/array.c planner/graph/bind.c planner/graph/build.h \
-	planner/graph/builder.c planner/graph/declare.c planner/graph/fold.c \
-	planner/graph/fold.h planner/graph/fold_arithmetic.c planner/graph/graph.c \
-	planner/graph/graph.h planner/graph/hash.c planner/graph/literal.c planner/graph/op.c \
-	planner/graph/op.h planner/graph/op_table.c planner/graph/params.h \
-	planner/graph/rule_elementwise.c planner/graph/rule_index.c planner/graph/rule_matmul.c \
-	planner/graph/rule_move.c planner/graph/rule_reduce.c planner/graph/rule_resample.c \
-	planner/graph/rule_view.c planner/graph/rule_window.c planner/graph/rules.c \
-	planner/graph/rules.h planner/graph/stand_in.c planner/graph/stand_in.h \
-	planner/graph/type.c planner/graph/type.h planner/graph/walk.c planner/graph/walk.h \
-	planner/formats/csv.c planner/formats/csv.h planner/formats/lifetimes_read.c \
-	planner/formats/lifetimes_write.c \
-	planner/formats/array_file.c planner/formats/dims.c planner/formats/dims.h \
-	planner/formats/dsl.c planner/formats/dsl_call.c planner/formats/dsl_lexer.c \
-	planner/formats/dsl_lexer.h planner/formats/dsl_parser.h planner/formats/dsl_value.c \
-	planner/formats/graph_file.c planner/formats/json.c planner/formats/json.h \
-	planner/formats/npy.c planner/formats/npy.h planner/formats/onnx.c \
-	planner/formats/onnx_node.c planner/formats/onnx_node.h planner/formats/onnx_tensor.c \
-	planner/formats/onnx_tensor.h planner/formats/plan_json.h planner/formats/plan_read.c \
-	planner/formats/plan_write.c planner/formats/protobuf.c planner/formats/protobuf.h \
-	planner/formats/readers.h planner/formats/target_json.c \
-	planner/passes/alias.c planner/passes/layout.c planner/passes/lifetimes.c \
-	planner/passes/passes.h planner/passes/planner.c planner/passes/schedule.c \
+	planner/graph/builder.c planner/graph/declare.c planner/graph/fold.c planner/graph/fold.h \
+	planner/graph/fold_arithmetic.c planner/graph/graph.c planner/graph/graph.h \
+	planner/graph/hash.c planner/graph/literal.c planner/graph/op.c planner/graph/op.h \
+	planner/graph/op_table.c planner/graph/params.h planner/graph/rule_elementwise.c \
+	planner/graph/rule_index.c planner/graph/rule_matmul.c planner/graph/rule_move.c \
+	planner/graph/rule_reduce.c planner/graph/rule_resample.c planner/graph/rule_view.c \
+	planner/graph/rule_window.c planner/graph/rules.c planner/graph/rules.h \
+	planner/graph/stand_in.c planner/graph/stand_in.h planner/graph/type.c planner/graph/type.h \
+	planner/graph/walk.c planner/graph/walk.h \
 	planner/pack/arenas.c planner/pack/arenas.h planner/pack/climb.c planner/pack/climb.h \
 	planner/pack/contacts.c planner/pack/contacts.h planner/pack/effort.c planner/pack/effort.h \
-	planner/pack/explain.c planner/pack/job.c planner/pack/job.h planner/pack/level.c \
-	planner/pack/level.h planner/pack/level_choice.c planner/pack/level_state.h \
-	planner/pack/first_fit.c planner/pack/first_fit.h \
-	planner/pack/lifetimes.c planner/pack/lifetimes.h planner/pack/packing.c \
-	planner/pack/pairs.c planner/pack/pairs.h planner/pack/problem.c planner/pack/problem.h \
-	planner/pack/skyline.c planner/pack/skyline.h planner/pack/solve.c planner/pack/solve.h planner/pack/repair.c planner/pack/repair.h \
+	planner/pack/explain.c planner/pack/first_fit.c planner/pack/first_fit.h planner/pack/job.c \
+	planner/pack/job.h planner/pack/level.c planner/pack/level.h planner/pack/level_choice.c \
+	planner/pack/level_state.h planner/pack/lifetimes.c planner/pack/lifetimes.h \
+	planner/pack/packing.c planner/pack/pairs.c planner/pack/pairs.h planner/pack/problem.c \
+	planner/pack/problem.h planner/pack/repair.c planner/pack/repair.h planner/pack/skyline.c \
+	planner/pack/skyline.h planner/pack/solve.c planner/pack/solve.h \
+	planner/passes/alias.c planner/passes/layout.c planner/passes/lifetimes.c \
+	planner/passes/passes.h planner/passes/planner.c planner/passes/schedule.c \
 	planner/plan/budget.c planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h \
-	planner/plan/target.c \
-	planner/check/check.c planner/check/check.h planner/check/graph_match.c \
-	planner/check/overlaps.c planner/check/packed.c planner/check/packed.h planner/check/values.c
+	planner/plan/target.c
 libberth_plan_la_LIBADD = libonnx-schema.la $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(PTHREAD_LIBS) -lm
 libberth_plan_la_LDFLAGS = $(LIBRARY_FLAGS) -Wl,--version-script=$(srcdir)/planner/berth-plan.sym
 EXTRA_libberth_plan_la_DEPENDENCIES = planner/berth-plan.sym
@@ -74,10 +73,11 @@ generated/onnx.pb-c.c: | generated/onnx.pb-c.h
 
 ## ---- libberth ----
 
-KERNELS = runtime/kernels/arguments.h runtime/kernels/prelude.cl runtime/kernels/elementwise.cl \
-	runtime/kernels/gather.cl runtime/kernels/move.cl runtime/kernels/pad.cl runtime/kernels/product.cl \
-	runtime/kernels/product_tiled.cl runtime/kernels/product_vector.cl runtime/kernels/reduce.cl \
-	runtime/kernels/resize.cl runtime/kernels/window.cl
+KERNELS = \
+	runtime/kernels/arguments.h runtime/kernels/elementwise.cl runtime/kernels/gather.cl \
+	runtime/kernels/move.cl runtime/kernels/pad.cl runtime/kernels/prelude.cl \
+	runtime/kernels/product.cl runtime/kernels/product_tiled.cl runtime/kernels/product_vector.cl \
+	runtime/kernels/reduce.cl runtime/kernels/resize.cl runtime/kernels/window.cl
 CLEANFILES = generated/kernels.c
 
 generated/kernels.c: build-aux/embed.sh $(KERNELS)
@@ -97,25 +97,24 @@ endif
 # Tests link this, to put a faulty driver under it.
 libruntime_la_SOURCES = \
 	runtime/device/context.c runtime/device/context.h runtime/device/describe.c \
-	runtime/device/device.h runtime/device/driver.c runtime/device/driver.h \
-	runtime/device/list.c runtime/device/programs.c runtime/device/programs.h \
-	runtime/memory/arena.c runtime/memory/buffer.c runtime/memory/buffer.h \
-	runtime/memory/cache.c runtime/memory/collect.c runtime/memory/copy.c runtime/memory/copy.h \
+	runtime/device/device.h runtime/device/driver.c runtime/device/driver.h runtime/device/list.c \
+	runtime/device/programs.c runtime/device/programs.h \
+	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/executor.c runtime/exec/executor.h \
+	runtime/exec/gates.c runtime/exec/launch.c runtime/exec/lower.c runtime/exec/lower.h \
+	runtime/exec/lower_elementwise.c runtime/exec/lower_move.c runtime/exec/lower_product.c \
+	runtime/exec/lower_reduce.c runtime/exec/lower_user.c runtime/exec/lower_window.c \
+	runtime/exec/weights.c \
+	runtime/kernels/sources.h \
+	runtime/memory/arena.c runtime/memory/buffer.c runtime/memory/buffer.h runtime/memory/cache.c \
+	runtime/memory/chores.c runtime/memory/collect.c runtime/memory/copy.c runtime/memory/copy.h \
 	runtime/memory/driver_memory.c runtime/memory/fence.c runtime/memory/fence.h \
 	runtime/memory/grant.c runtime/memory/handles.c runtime/memory/handles.h \
 	runtime/memory/heap.c runtime/memory/heap.h runtime/memory/host.c runtime/memory/host.h \
-	runtime/memory/keepers.h runtime/memory/chores.c runtime/memory/measure.c \
-	runtime/memory/memory.c runtime/memory/memory.h runtime/memory/pool.c runtime/memory/pool.h \
-	runtime/memory/quick.c \
+	runtime/memory/keepers.h runtime/memory/measure.c runtime/memory/memory.c \
+	runtime/memory/memory.h runtime/memory/pool.c runtime/memory/pool.h runtime/memory/quick.c \
 	runtime/memory/reaper.c runtime/memory/reaper.h runtime/memory/resident.c \
 	runtime/memory/room.c runtime/memory/runtime.c runtime/memory/runtime.h \
-	runtime/memory/staging.c runtime/memory/storage.c runtime/memory/transfer.c \
-	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/executor.c \
-	runtime/exec/executor.h runtime/exec/gates.c runtime/exec/launch.c runtime/exec/lower.c \
-	runtime/exec/lower.h runtime/exec/lower_elementwise.c runtime/exec/lower_move.c \
-	runtime/exec/lower_product.c runtime/exec/lower_reduce.c runtime/exec/lower_user.c \
-	runtime/exec/lower_window.c runtime/exec/weights.c \
-	runtime/kernels/sources.h
+	runtime/memory/staging.c runtime/memory/storage.c runtime/memory/transfer.c
 nodist_libruntime_la_SOURCES = generated/kernels.c
 libruntime_la_LIBADD = $(XXHASH_LIBS)
 
@@ -130,11 +129,13 @@ EXTRA_libberth_la_DEPENDENCIES = runtime/berth.sym
 ## ---- The command ----
 
 bin_PROGRAMS = berth
-berth_SOURCES = cli/check.c cli/commands.h cli/main.c cli/options.c cli/options.h cli/plan.c \
-	cli/pack.c cli/planning.c cli/watch.c cli/watch.h cli/report.c cli/report.h cli/summary.c
+berth_SOURCES = \
+	cli/check.c cli/commands.h cli/main.c cli/options.c cli/options.h cli/pack.c cli/plan.c \
+	cli/planning.c cli/report.c cli/report.h cli/summary.c cli/watch.c cli/watch.h
 berth_LDADD = libberth-plan.la $(JANSSON_LIBS)
 if RUNTIME
-berth_SOURCES += cli/devices.c cli/replay.c cli/run.c cli/run.h cli/run_data.c cli/run_report.c
+berth_SOURCES += \
+	cli/devices.c cli/replay.c cli/run.c cli/run.h cli/run_data.c cli/run_report.c
 berth_LDADD += libberth.la $(OPENCL_LIBS)
 else
 berth_SOURCES += cli/no_runtime.c
@@ -152,8 +153,18 @@ bench: all
 
 ## ---- The rest of the tarball ----
 
-EXTRA_DIST += README.md docs bootstrap bench/instances.py bench/models.py bench/pack.py \
-	bench/requirements.txt .ci/run \
+BENCHMARK_FILES = \
+	bench/instances.py bench/models.py bench/pack.py bench/requirements.txt
+EXAMPLE_FILES = \
+	examples/mlp/model.berth \
+	examples/pipeline/filters.cl examples/pipeline/model.berth \
+	examples/reference.py \
+	examples/residual_cnn/model.berth \
+	examples/mlp/data \
+	examples/pipeline/data \
+	examples/residual_cnn/data
+EXTRA_DIST += README.md docs bootstrap $(BENCHMARK_FILES) $(EXAMPLE_FILES) examples/library.c \
+	.ci/run \
 	.clang-format .clang-tidy runtime/kernels/.clang-tidy pyproject.toml \
 	build-aux/lint.sh build-aux/lint-requirements.txt
 
@@ -161,46 +172,40 @@ EXTRA_DIST += README.md docs bootstrap bench/instances.py bench/models.py bench/
 dist-hook:
 	touch $(distdir)/.tarball
 
-EXTRA_DIST += examples/library.c examples/reference.py examples/pipeline/filters.cl \
-	examples/mlp/model.berth examples/residual_cnn/model.berth examples/pipeline/model.berth \
-	examples/mlp/data examples/residual_cnn/data examples/pipeline/data
-
 ## ---- Tests ----
 
 EXTRA_DIST += tests/stored
 AM_CPPFLAGS += $(CHECK_CFLAGS) $(CLBLAST_CFLAGS)
 
 # Only the tests' programs take this default.
-LDADD = tests/libsupport.la libberth-plan.la $(CHECK_LIBS) $(JANSSON_LIBS) -lm
-DEVICE_LDADD = tests/libdevice.la libruntime.la $(LDADD) $(OPENCL_LIBS)
+LDADD = $(DEVICE_LDADD) tests/libsupport.la libonnx-schema.la libberth-plan.la $(CHECK_LIBS) \
+	$(JANSSON_LIBS) $(PROTOBUF_C_LIBS) -lm
+if RUNTIME
+DEVICE_LDADD = tests/libdevice.la libruntime.la $(OPENCL_LIBS)
+endif
 
-tests_libsupport_la_SOURCES = tests/support/command.c tests/support/command.h \
-	tests/support/packing.c tests/support/packing.h \
-	tests/support/random_graph.c tests/support/random_graph.h tests/support/support.c \
-	tests/support/support.h
+PLANNER_TESTS = \
+	tests/array_test tests/base_test tests/builder_test tests/check_test tests/command_test \
+	tests/dsl_test tests/exact_test tests/instances_test tests/lifetimes_test tests/onnx_test \
+	tests/pack_test tests/plan_test
+DEVICE_TESTS = \
+	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test \
+	tests/driver_test tests/executor_test tests/heap_test tests/kernel_test tests/ledger_test \
+	tests/models_test tests/pool_test tests/replay_test tests/resident_test tests/run_test \
+	tests/stress_test tests/transfer_test tests/user_kernel_test
+
+tests_libsupport_la_SOURCES = \
+	tests/support/command.c tests/support/command.h tests/support/packing.c \
+	tests/support/packing.h tests/support/random_graph.c tests/support/random_graph.h \
+	tests/support/support.c tests/support/support.h
 tests_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"' \
 	-DBUILD_DIR='"$(abs_builddir)"'
-tests_libdevice_la_SOURCES = tests/support/device.c tests/support/device.h \
-	tests/support/memory.c tests/support/memory.h
+tests_libdevice_la_SOURCES = \
+	tests/support/device.c tests/support/device.h tests/support/memory.c tests/support/memory.h
 tests_count_buffers_la_SOURCES = tests/support/count_buffers.c
 tests_count_buffers_la_LDFLAGS = -module -shared -avoid-version -rpath /nowhere
 tests_count_buffers_la_LIBADD = -ldl
 
-tests_onnx_test_LDADD = libonnx-schema.la $(LDADD) $(PROTOBUF_C_LIBS)
-tests_conformance_test_LDADD = $(DEVICE_LDADD)
-tests_driver_test_LDADD = $(DEVICE_LDADD)
-tests_executor_test_LDADD = $(DEVICE_LDADD)
-tests_kernel_test_LDADD = $(DEVICE_LDADD)
-tests_user_kernel_test_LDADD = $(DEVICE_LDADD)
-tests_arena_test_LDADD = $(DEVICE_LDADD)
-tests_cache_test_LDADD = $(DEVICE_LDADD)
-tests_deferred_test_LDADD = $(DEVICE_LDADD)
-tests_heap_test_LDADD = $(DEVICE_LDADD)
-tests_ledger_test_LDADD = $(DEVICE_LDADD)
-tests_pool_test_LDADD = $(DEVICE_LDADD)
-tests_resident_test_LDADD = $(DEVICE_LDADD)
-tests_stress_test_LDADD = $(DEVICE_LDADD)
-tests_transfer_test_LDADD = $(DEVICE_LDADD)
 examples_library_LDADD = libberth.la libberth-plan.la
 examples_clblast_LDADD = $(examples_library_LDADD) $(CLBLAST_LIBS)
 
@@ -211,14 +216,9 @@ TESTS =
 if RUNTIME
 check_LTLIBRARIES += tests/libdevice.la tests/count_buffers.la
 check_PROGRAMS += examples/library
-TESTS += tests/conformance_test tests/kernel_test tests/models_test tests/executor_test \
-	tests/driver_test tests/user_kernel_test tests/run_test tests/replay_test \
-	tests/arena_test tests/cache_test tests/deferred_test tests/heap_test tests/ledger_test \
-	tests/pool_test tests/resident_test tests/stress_test tests/transfer_test
+TESTS += $(DEVICE_TESTS)
 endif
-TESTS += tests/array_test tests/base_test tests/builder_test tests/check_test tests/command_test \
-	tests/exact_test tests/instances_test \
-	tests/dsl_test tests/lifetimes_test tests/onnx_test tests/pack_test tests/plan_test
+TESTS += $(PLANNER_TESTS)
 else
 check-local:
 	@echo "The tests need Check (Debian: check). Install it, and configure again." >&2; exit 1
