@@ -11,12 +11,12 @@ files() {
     done
 }
 
+# A kernel's "lint:" comments give one of the sets of macros that the runtime gives it. A file
+# without any is only a part of other kernels.
 tidy_kernel() {
-    kernel=$source/runtime/kernels/$1.cl
-    shift
-    clang-tidy --quiet "$kernel" -- -cl-std=CL1.2 -DINDEX=long -DCHUNK=64 -DY=f32 -DA=f32 \
-        -DIS_INTEGER=0 -include "$source/runtime/kernels/arguments.h" \
-        -include "$source/runtime/kernels/prelude.cl" "$@"
+    sed -n 's|^/\* lint: \(.*\) \*/$|\1|p' "$1" |
+        xargs -r clang-tidy --quiet "$1" -- -cl-std=CL1.2 -DINDEX=long -DCHUNK=64 -DY=f32 -DA=f32 \
+            -DIS_INTEGER=0 -I"$source/runtime/kernels" -include arguments.h -include prelude.cl
 }
 
 echo "clang-format"
@@ -25,19 +25,9 @@ echo "clang-format"
 echo "clang-tidy"
 files '*.c' | xargs -d '\n' -P "$(nproc)" -I '{}' clang-tidy --quiet '{}' -- "$@"
 clang-tidy --quiet "$source/examples/pipeline/filters.cl" -- -cl-std=CL1.2
-# Each kernel gets one of the sets of macros that the runtime gives it.
-product="$source/runtime/kernels/product.cl"
-tidy_kernel elementwise -DWIDTH=8 -DRANK=2 -DB=f32 -DC=f32 -DD=f32 -DE=f32 -DOPERANDS=5 \
-    '-DEXPRESSION=(a + b + c + d + e + alpha + beta)'
-tidy_kernel gather -DWIDTH=1
-tidy_kernel move -DWIDTH=1 -DRANK=2
-tidy_kernel pad -DWIDTH=1 -DRANK=2 -DMODE=1
-tidy_kernel product_tiled -DWIDTH=1 -DRANK=2 -DCONVOLVES=1 -DSIDE=8 -DHELD=4 -include "$product"
-tidy_kernel product_vector -DWIDTH=8 -DCONVOLVES=1 -DROWS=4 -DVECTORS=3 -include "$product"
-tidy_kernel reduce -DWIDTH=8 -DRANK=2 -DTEAM=1 -DSHIFTED=1 -DEACH=1 -DSTART=0 -DCOMBINE=SUM \
-    '-DMAP=exp(x - top)' '-DFINISH=(x / total)'
-tidy_kernel resize -DWIDTH=1 -DRANK=2 -DTAPS=4 -DGRID=0 -DROUNDING=0 -DREAL=float
-tidy_kernel window -DWIDTH=8 -DMODE=WEIGHTED
+for kernel in "$source"/runtime/kernels/*.cl; do
+    tidy_kernel "$kernel"
+done
 
 echo "shellcheck"
 cd "$source"

@@ -1,5 +1,7 @@
 /* y = EXPRESSION of the operands a to e, of which there are OPERANDS, and of alpha and beta.
  * The expression is on scalars or on vectors; either way their type is `number`. */
+/* lint: -DWIDTH=8 -DRANK=2 -DB=f32 -DC=f32 -DD=f32 -DE=f32 -DOPERANDS=5 */
+/* lint: -DEXPRESSION=(a+b+c+d+e+alpha+beta) */
 
 #if IS_INTEGER
 /* Never traps. Division by zero gives 0. */

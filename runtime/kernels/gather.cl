@@ -1,4 +1,5 @@
 /* Gather. Y is an unsigned type of the elements' size. */
+/* lint: -DWIDTH=1 */
 
 /* x is [outer, length, inner], and y is [outer, count, inner]. An index that is out of range
  * takes the nearest end. */

@@ -1,4 +1,5 @@
 /* Copies. Y is an unsigned type of the elements' size. */
+/* lint: -DWIDTH=1 -DRANK=2 */
 
 /* A strided copy: operand 0 of the nest is x, and operand 1 is y. */
 kernel void move(long total, TENSOR(y), TENSOR(x), struct bth_nest nest)

@@ -1,4 +1,5 @@
 /* Pad, in the MODE of enum bth_pad_mode. Y is an unsigned type of the elements' size. */
+/* lint: -DWIDTH=1 -DRANK=2 -DMODE=1 */
 
 enum {
     CONSTANT,

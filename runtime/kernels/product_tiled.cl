@@ -3,6 +3,7 @@
  * A work-group of SIDE x SIDE makes a square of y, and each work-item HELD x HELD of it, in
  * registers. Both factors pass through local memory, DEPTH at a time.
  */
+/* lint: -DWIDTH=1 -DRANK=2 -DCONVOLVES=1 -DSIDE=8 -DHELD=4 -include product.cl */
 
 #define TILE (SIDE * HELD)
 #define DEPTH 16

@@ -5,6 +5,7 @@
  * workspace is needed. Then ROWS rows at a time run down the panel with their sums in registers.
  * Between panels, the sums wait in y.
  */
+/* lint: -DWIDTH=8 -DCONVOLVES=1 -DROWS=4 -DVECTORS=3 -include product.cl */
 
 #define DEPTH 256
 #define MAX_TAPS 64 /* in one panel */

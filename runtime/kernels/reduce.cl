@@ -4,6 +4,8 @@
  * A reduction is FINISH, in which `total` is the COMBINE of START and of MAP of each element x,
  * and `n` is their count. With SHIFTED, `top` is the largest element.
  */
+/* lint: -DWIDTH=8 -DRANK=2 -DTEAM=1 -DSHIFTED=1 -DEACH=1 -DSTART=0 -DCOMBINE=SUM */
+/* lint: -DMAP=exp(x-top) -DFINISH=(x/total) */
 
 typedef VALUE(Y) number;
 

@@ -1,5 +1,6 @@
 /* Resize, with TAPS of 1, 2 or 4 along each axis that changes. GRID and ROUNDING follow enum
  * bth_resize_grid and enum bth_resize_rounding, and REAL is the type of the sums. */
+/* lint: -DWIDTH=1 -DRANK=2 -DTAPS=4 -DGRID=0 -DROUNDING=0 -DREAL=float */
 
 enum {
     HALF_PIXEL,
