@@ -100,10 +100,10 @@ libruntime_la_SOURCES = \
 	runtime/device/device.h runtime/device/driver.c runtime/device/driver.h runtime/device/list.c \
 	runtime/device/programs.c runtime/device/programs.h \
 	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/executor.c runtime/exec/executor.h \
-	runtime/exec/gates.c runtime/exec/launch.c runtime/exec/lower.c runtime/exec/lower.h \
-	runtime/exec/lower_elementwise.c runtime/exec/lower_move.c runtime/exec/lower_product.c \
-	runtime/exec/lower_reduce.c runtime/exec/lower_user.c runtime/exec/lower_window.c \
-	runtime/exec/weights.c \
+	runtime/exec/formulas.c runtime/exec/formulas.h runtime/exec/gates.c runtime/exec/launch.c \
+	runtime/exec/lower.c runtime/exec/lower.h runtime/exec/lower_elementwise.c \
+	runtime/exec/lower_move.c runtime/exec/lower_product.c runtime/exec/lower_reduce.c \
+	runtime/exec/lower_user.c runtime/exec/lower_window.c runtime/exec/weights.c \
 	runtime/kernels/sources.h \
 	runtime/memory/arena.c runtime/memory/buffer.c runtime/memory/buffer.h runtime/memory/cache.c \
 	runtime/memory/chores.c runtime/memory/collect.c runtime/memory/copy.c runtime/memory/copy.h \

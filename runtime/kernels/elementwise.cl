@@ -3,30 +3,6 @@
 /* lint: -DWIDTH=8 -DRANK=2 -DB=f32 -DC=f32 -DD=f32 -DE=f32 -DOPERANDS=5 */
 /* lint: -DEXPRESSION=(a+b+c+d+e+alpha+beta) */
 
-#if IS_INTEGER
-/* Never traps. Division by zero gives 0. */
-INLINE VALUE(A) divide(VALUE(A) a, VALUE(A) b)
-{
-    return b == 0 ? 0 : b < 0 && b == (VALUE(A)) - 1 ? (VALUE(A))(0 - (ulong)a) : a / b;
-}
-
-INLINE VALUE(A) remainder_of(VALUE(A) a, VALUE(A) b, bool sign_of_divisor)
-{
-    const VALUE(A) rest = b == 0 ? 0 : a - divide(a, b) * b;
-
-    return sign_of_divisor && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
-INLINE ulong integer_power(long base, long exponent)
-{
-    ulong result = exponent >= 0 || base == 1 || base == -1;
-
-    for (ulong bits = abs(exponent), square = base; bits; bits >>= 1, square *= square)
-        result *= bits & 1 ? square : 1;
-    return result;
-}
-#endif
-
 /* Operands that the operator lacks repeat the first, and cost nothing. */
 #define READ(READER)                                                                               \
     const READER##_TYPE(A) a = READER(A, a_data, 0);                                               \

@@ -108,6 +108,22 @@ union lanes {
 #define LARGER(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
 #define SMALLER(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
 
+/* Of two integers of the type `number`. They never trap: division by zero gives 0. */
+#define QUOTIENT(a, b)                                                                             \
+    ((b) == 0 ? 0 : (b) < 0 && (b) + 1 == 0 ? (number)(0 - (ulong)(a)) : (a) / (b))
+#define REST(a, b) ((b) == 0 || ((b) < 0 && (b) + 1 == 0) ? 0 : (a) % (b))
+#define REMAINDER(a, b, sign_of_divisor)                                                           \
+    (REST(a, b) + ((sign_of_divisor) && REST(a, b) != 0 && (REST(a, b) < 0) != ((b) < 0) ? (b) : 0))
+
+INLINE ulong integer_power(long base, long exponent)
+{
+    ulong result = exponent >= 0 || base == 1 || base == -1;
+
+    for (ulong bits = abs(exponent), square = base; bits; bits >>= 1, square *= square)
+        result *= bits & 1 ? square : 1;
+    return result;
+}
+
 /* Adds to at[0 .. operands) the offsets of visit `number` of the nest's loops [first, rank). */
 #define LOCATE(nest, first, rank, number, at, operands)                                            \
     do {                                                                                           \

@@ -1,0 +1,130 @@
+#include "runtime/exec/formulas.h"
+
+#include "base/checked.h"
+
+#include <string.h>
+
+#define ZERO "(number)0"
+#define ONE "(number)1"
+#define SOFTPLUS "(LARGER(a, " ZERO ") + log1p(exp(-fabs(a))))"
+#define UNIT(x) "SMALLER(LARGER(" x ", " ZERO "), " ONE ")"
+
+struct formula {
+    const char *op;
+    const char *expression;
+    const char *on_integers; /* NULL: the same */
+    double alpha;            /* the defaults of the attributes */
+    double beta;
+};
+
+/* clang-format off */
+static const struct formula formulas[] = {
+    {"Abs", "fabs(a)", "a < 0 ? -a : a"},
+    {"Add", "a + b"},
+    {"And", "a && b"},
+    {"BatchNormalization", "(a - d) * (b / sqrt(e + alpha)) + c", NULL, 1e-5},
+    {"Ceil", "ceil(a)"},
+    {"Celu", "a > 0 ? a : alpha * expm1(a / alpha)", NULL, 1},
+    {"Cos", "cos(a)"},
+    {"Div", "a / b", "QUOTIENT(a, b)"},
+    {"Elu", "a < 0 ? alpha * expm1(a) : a", NULL, 1},
+    {"Equal", "a == b"},
+    {"Erf", "erf(a)"},
+    {"Exp", "exp(a)"},
+    {"Floor", "floor(a)"},
+    {"Gelu", "0.5f * a * (1 + erf(a * M_SQRT1_2_F))"},
+    {"Greater", "a > b"},
+    {"GreaterOrEqual", "a >= b"},
+    {"HardSigmoid", UNIT("alpha * a + beta"), NULL, 0.2, 0.5},
+    {"HardSwish", "a * " UNIT("a / 6 + 0.5f")},
+    {"IsNaN", "a != a"},
+    {"LeakyRelu", "a < 0 ? alpha * a : a", NULL, 0.01},
+    {"Less", "a < b"},
+    {"LessOrEqual", "a <= b"},
+    {"Log", "log(a)"},
+    {"Max", "LARGER(a, b)"},
+    {"Mean", "(a + b) / alpha"},
+    {"Min", "SMALLER(a, b)"},
+    {"Mish", "a * tanh" SOFTPLUS},
+    {"Mod", "fmod(a, b)", "REMAINDER(a, b, alpha == 0)"},
+    {"Mul", "a * b"},
+    {"Neg", "-a"},
+    {"Not", "!a"},
+    {"Or", "a || b"},
+    {"PRelu", "a < 0 ? a * b : a"},
+    {"Pow", "pow(a, (number)b)", "b == (long)b ? integer_power(a, b) : convert_long_sat(pow((float)a, (float)b))"},
+    {"Reciprocal", "1 / a"},
+    {"Relu", "LARGER(a, " ZERO ")"},
+    {"Round", "rint(a)"},
+    {"Selu", "beta * (a > 0 ? a : alpha * expm1(a))", NULL, 1.67326319217681884765625, 1.05070102214813232421875},
+    {"Sigmoid", "1 / (1 + exp(-a))"},
+    {"Sign", "a > 0 ? " ONE " : a < 0 ? -" ONE " : a"},
+    {"Sin", "sin(a)"},
+    {"Softplus", SOFTPLUS},
+    {"Softsign", "a / (1 + fabs(a))"},
+    {"Sqrt", "sqrt(a)"},
+    {"Sub", "a - b"},
+    {"Sum", "a + b"},
+    {"Tanh", "tanh(a)"},
+    {"ThresholdedRelu", "a > alpha ? a : " ZERO, NULL, 1},
+    {"Where", "a ? b : c"},
+    {"Xor", "a != b"},
+};
+/* clang-format on */
+
+static const char *cast_expression(enum berth_dtype from, enum berth_dtype to)
+{
+    if (to == BERTH_BOOL)
+        return "a != 0";
+    if (!bth_dtype_is(from, BTH_FLOAT) || bth_dtype_is(to, BTH_FLOAT))
+        return "a";
+    return to == BERTH_U64 ? "a < 0 ? (ulong)convert_long_sat(a) : convert_ulong_sat(a)"
+                           : "convert_long_sat(a)";
+}
+
+/* The expression of an operator whose arguments decide it, or NULL. */
+static const char *chosen_expression(const struct bth_node *node)
+{
+    static const char *const clips[] = {"a", "LARGER(a, b)", "SMALLER(a, b)",
+                                        "SMALLER(LARGER(a, b), c)"};
+
+    if (node->op->arithmetic == BTH_CLIP)
+        return clips[(node->inputs[1] != NULL) + 2 * (node->inputs[2] != NULL)];
+    if (strncmp(node->op->name, "Cast", strlen("Cast")) == 0)
+        return cast_expression(node->inputs[0]->type.dtype, node->outputs[0]->type.dtype);
+    /* Through exp, since a driver's tanh may never reach -1. */
+    if (strcmp(node->op->name, "Gelu") == 0 && *(const size_t *)node->params)
+        return "a / (1 + exp(-1.5957691216f * (a + 0.044715f * a * a * a)))";
+    return NULL;
+}
+
+static double alpha_of(const struct bth_node *node, double fallback)
+{
+    static const char *const names[] = {"alpha", "fmod", "epsilon"};
+
+    for (size_t i = 0; i < BTH_COUNT(names); i++)
+        fallback = bth_attribute_real(node, names[i], fallback);
+    return fallback;
+}
+
+struct bth_formula bth_formula_of(const struct bth_node *node)
+{
+    struct bth_formula formula = {chosen_expression(node)};
+
+    for (size_t i = 0; !formula.expression && i < BTH_COUNT(formulas); i++) {
+        const struct formula *f = &formulas[i];
+
+        if (strcmp(f->op, node->op->name) != 0)
+            continue;
+        formula.chained = strchr(node->op->signature, '*') != NULL;
+        formula.expression =
+            f->on_integers && bth_dtype_is(node->inputs[0]->type.dtype, BTH_INTEGER)
+                ? f->on_integers
+                : f->expression;
+        formula.alpha =
+            formula.chained ? (float)node->input_count : (float)alpha_of(node, f->alpha);
+        formula.beta =
+            (float)bth_attribute_real(node, "beta", bth_attribute_real(node, "gamma", f->beta));
+    }
+    return formula;
+}
