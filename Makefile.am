@@ -38,13 +38,15 @@ libberth_plan_la_SOURCES = \
 	planner/graph/apply.c planner/graph/array.c planner/graph/bind.c planner/graph/build.h \
 	planner/graph/builder.c planner/graph/declare.c planner/graph/fold.c planner/graph/fold.h \
 	planner/graph/fold_arithmetic.c planner/graph/graph.c planner/graph/graph.h \
-	planner/graph/hash.c planner/graph/literal.c planner/graph/op.c planner/graph/op.h \
+	planner/graph/group.c planner/graph/group.h planner/graph/hash.c planner/graph/layout.c \
+	planner/graph/layout.h planner/graph/literal.c planner/graph/op.c planner/graph/op.h \
 	planner/graph/op_table.c planner/graph/params.h planner/graph/rule_elementwise.c \
 	planner/graph/rule_index.c planner/graph/rule_matmul.c planner/graph/rule_move.c \
 	planner/graph/rule_reduce.c planner/graph/rule_resample.c planner/graph/rule_view.c \
 	planner/graph/rule_window.c planner/graph/rules.c planner/graph/rules.h \
-	planner/graph/stand_in.c planner/graph/stand_in.h planner/graph/type.c planner/graph/type.h \
-	planner/graph/walk.c planner/graph/walk.h \
+	planner/graph/stand_in.c planner/graph/stand_in.h planner/graph/strides.c \
+	planner/graph/strides.h planner/graph/type.c planner/graph/type.h planner/graph/walk.c \
+	planner/graph/walk.h \
 	planner/pack/arenas.c planner/pack/arenas.h planner/pack/climb.c planner/pack/climb.h \
 	planner/pack/contacts.c planner/pack/contacts.h planner/pack/effort.c planner/pack/effort.h \
 	planner/pack/explain.c planner/pack/first_fit.c planner/pack/first_fit.h planner/pack/job.c \
@@ -53,8 +55,9 @@ libberth_plan_la_SOURCES = \
 	planner/pack/packing.c planner/pack/pairs.c planner/pack/pairs.h planner/pack/problem.c \
 	planner/pack/problem.h planner/pack/repair.c planner/pack/repair.h planner/pack/skyline.c \
 	planner/pack/skyline.h planner/pack/solve.c planner/pack/solve.h \
-	planner/passes/alias.c planner/passes/layout.c planner/passes/lifetimes.c \
-	planner/passes/passes.h planner/passes/planner.c planner/passes/schedule.c \
+	planner/passes/alias.c planner/passes/fuse.c planner/passes/fuse.h planner/passes/layout.c \
+	planner/passes/lifetimes.c planner/passes/passes.h planner/passes/planner.c \
+	planner/passes/schedule.c \
 	planner/plan/budget.c planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h \
 	planner/plan/target.c
 libberth_plan_la_LIBADD = libonnx-schema.la $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(PTHREAD_LIBS) -lm
@@ -103,7 +106,8 @@ libruntime_la_SOURCES = \
 	runtime/exec/formulas.c runtime/exec/formulas.h runtime/exec/gates.c runtime/exec/launch.c \
 	runtime/exec/lower.c runtime/exec/lower.h runtime/exec/lower_elementwise.c \
 	runtime/exec/lower_move.c runtime/exec/lower_product.c runtime/exec/lower_reduce.c \
-	runtime/exec/lower_user.c runtime/exec/lower_window.c runtime/exec/weights.c \
+	runtime/exec/lower_user.c runtime/exec/lower_window.c runtime/exec/steps.c \
+	runtime/exec/weights.c \
 	runtime/kernels/sources.h \
 	runtime/memory/arena.c runtime/memory/buffer.c runtime/memory/buffer.h runtime/memory/cache.c \
 	runtime/memory/chores.c runtime/memory/collect.c runtime/memory/copy.c runtime/memory/copy.h \

@@ -119,12 +119,16 @@ struct berth_plan_arena {
 
 struct berth_plan_step {
     const char *name;
-    const char *op;
+    const char *op;       /* of a fused step: its operators, as in "Conv+Add+Relu" */
     const size_t *inputs; /* indices of tensors */
     size_t input_count;
     const size_t *outputs;
     size_t output_count;
     size_t scratch; /* a tensor, or BERTH_NONE */
+    /* The graph's operators that it runs as one, each by the name of its first result. None if it
+     * is one operator. Only the last one's results exist. */
+    const char *const *fused;
+    size_t fused_count;
 };
 
 enum berth_tensor_kind {
@@ -144,8 +148,10 @@ struct berth_plan_tensor {
     size_t upper;
     size_t arena; /* BERTH_NONE for an external or empty tensor */
     uint64_t offset;
-    size_t alias_of; /* the tensor that it views or overwrites, or BERTH_NONE */
-    size_t external; /* the input or output in whose buffer it lies, or BERTH_NONE */
+    size_t alias_of;        /* the tensor that it views or overwrites, or BERTH_NONE */
+    size_t external;        /* the input or output in whose buffer it lies, or BERTH_NONE */
+    struct berth_type type; /* scratch is bytes */
+    const int64_t *strides; /* in elements, for each axis; NULL if it is row-major with no gaps */
 };
 
 const struct berth_plan_info *berth_plan_info(const struct berth_plan *plan);

@@ -12,13 +12,14 @@ struct bth_checker {
     size_t *families;
     /* With a graph: its tensor for each of the plan's, or NULL for scratch. */
     const struct bth_tensor **originals;
+    const struct bth_node **nodes; /* with a graph: its node, or group of them, for each step */
     struct bth_region region;
     struct berth_error *error;
 };
 
 #define BTH_INVALID(checker, ...) BTH_FAIL((checker)->error, BERTH_INVALID_PLAN, __VA_ARGS__)
 
-/* The plan has the graph's tensors and steps. It sets `originals`. */
+/* The plan has the graph's tensors and steps. It sets `originals` and `nodes`. */
 enum berth_status bth_check_graph(struct bth_checker *checker, const struct berth_graph *graph);
 
 /* Tensors of different families that are live together share no byte. */

@@ -1,6 +1,8 @@
 /* Compares a plan with a graph. The hash tells a wrong graph; the rest tells an edited plan. */
 #include "planner/check/check.h"
 
+#include "planner/graph/group.h"
+
 #include <string.h>
 
 static enum berth_status check_hash(const struct bth_checker *c, const struct berth_graph *graph)
@@ -55,13 +57,80 @@ static bool same_tensors(const struct bth_checker *c, const size_t *indices, siz
     return at == count;
 }
 
-static enum berth_status match_step(const struct bth_checker *c, size_t index, bool *done)
+/* Whether `text` is the members' operators, joined by "+". */
+static bool names_members(const char *text, const struct bth_node *const *members, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *op = bth_node_op_name(members[i]);
+        const size_t length = strlen(op);
+
+        if (strncmp(text, op, length) != 0 || text[length] != (i + 1 < count ? '+' : '\0'))
+            return false;
+        text += length + 1;
+    }
+    return true;
+}
+
+/* Each member stands once, and after those whose results it reads. */
+static enum berth_status find_members(struct bth_checker *c, const struct berth_graph *graph,
+                                      size_t index, size_t *last_steps,
+                                      const struct bth_node **members)
+{
+    const struct berth_plan_step *step = &c->plan->steps[index];
+
+    for (size_t i = step->fused_count; i-- > 0;) {
+        const size_t found = bth_names_find(&graph->names, step->fused[i]);
+        const struct bth_node *node = found == BERTH_NONE ? NULL : graph->tensors[found]->producer;
+        bool fits = node && !node->folded && node->op != &bth_op_assign &&
+                    !(node->op->traits & BTH_USER) && last_steps[node->index] != index + 1;
+
+        for (size_t slot = 0; fits && slot < node->input_count; slot++) {
+            const struct bth_node *maker = node->inputs[slot] ? node->inputs[slot]->producer : NULL;
+
+            fits = !maker || last_steps[maker->index] != index + 1;
+        }
+        if (!fits)
+            return BTH_INVALID(c, "step %zu (\"%s\") cannot have \"%s\" there among what it fuses",
+                               index, step->name, step->fused[i]);
+        members[i] = node;
+        last_steps[node->index] = index + 1;
+    }
+    return BERTH_OK;
+}
+
+/* Sets the step's node, which stays NULL if the graph has none like it. */
+static enum berth_status find_node(struct bth_checker *c, const struct berth_graph *graph,
+                                   size_t index, size_t *last_steps)
 {
     const struct berth_plan_step *step = &c->plan->steps[index];
     const struct bth_tensor *first = step->output_count > 0 ? c->originals[step->outputs[0]] : NULL;
-    const struct bth_node *node = first ? first->producer : NULL;
+    const struct bth_node **members = NULL;
 
-    if (!node || node->folded || strcmp(step->op, bth_node_op_name(node)) != 0 ||
+    if (!first || !first->producer || first->producer->folded)
+        return BERTH_OK;
+    if (step->fused_count == 0) {
+        c->nodes[index] = names_members(step->op, &first->producer, 1) ? first->producer : NULL;
+        last_steps[first->producer->index] = index + 1;
+        return BERTH_OK;
+    }
+    BTH_NEW(members, &c->region, step->fused_count, c->error);
+    BTH_TRY(find_members(c, graph, index, last_steps, members));
+    if (!names_members(step->op, members, step->fused_count))
+        return BERTH_OK;
+    const enum berth_status status =
+        bth_group_make(members, step->fused_count, &c->region, &c->nodes[index], c->error);
+    if (status != BERTH_UNSUPPORTED)
+        return status;
+    return BTH_INVALID(c, "step %zu (\"%s\") fuses what no kernel runs as one: %s", index,
+                       step->name, step->op);
+}
+
+static enum berth_status match_step(const struct bth_checker *c, size_t index)
+{
+    const struct berth_plan_step *step = &c->plan->steps[index];
+    const struct bth_node *node = c->nodes[index];
+
+    if (!node ||
         !same_tensors(c, step->inputs, step->input_count, node->inputs, node->input_count) ||
         !same_tensors(c, step->outputs, step->output_count, node->outputs, node->output_count))
         return BTH_INVALID(
@@ -72,7 +141,6 @@ static enum berth_status match_step(const struct bth_checker *c, size_t index, b
         return BTH_INVALID(c,
                            "step %zu (\"%s\") has %" PRIu64 " bytes of scratch, but needs %" PRIu64,
                            index, step->name, scratch, node->scratch_bytes);
-    done[node->index] = true;
     return BERTH_OK;
 }
 
@@ -87,22 +155,25 @@ static enum berth_status match_ports(const struct bth_checker *c, const struct b
 enum berth_status bth_check_graph(struct bth_checker *checker, const struct berth_graph *graph)
 {
     const struct berth_plan_info *info = &checker->plan->info;
-    bool *done = NULL;
+    size_t *last_steps = NULL; /* by node: 1 + the last step that runs it */
 
     BTH_TRY(check_hash(checker, graph));
     BTH_NEW(checker->originals, &checker->region, info->tensor_count, checker->error);
-    BTH_NEW(done, &checker->region, graph->node_count, checker->error);
+    BTH_NEW(checker->nodes, &checker->region, info->step_count, checker->error);
+    BTH_NEW(last_steps, &checker->region, graph->node_count, checker->error);
     for (size_t i = 0; i < info->tensor_count; i++)
         BTH_TRY(match_tensor(checker, graph, i));
-    for (size_t i = 0; i < info->step_count; i++)
-        BTH_TRY(match_step(checker, i, done));
+    for (size_t i = 0; i < info->step_count; i++) {
+        BTH_TRY(find_node(checker, graph, i, last_steps));
+        BTH_TRY(match_step(checker, i));
+    }
     BTH_TRY(match_ports(checker, &graph->inputs));
     BTH_TRY(match_ports(checker, &graph->states));
     BTH_TRY(match_ports(checker, &graph->outputs));
     for (size_t i = 0; i < graph->node_count; i++) {
         const struct bth_node *node = graph->nodes[i];
 
-        if (!done[i] && (node->op == &bth_op_assign || node->op->traits & BTH_USER))
+        if (last_steps[i] == 0 && (node->op == &bth_op_assign || node->op->traits & BTH_USER))
             return BTH_INVALID(checker, "the plan lacks the step that makes \"%s\"",
                                node->outputs[0]->name);
     }

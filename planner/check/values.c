@@ -1,6 +1,8 @@
 /* Runs a plan on paper. Families do not overlap, so each is one cell that holds one value. */
 #include "planner/check/check.h"
 
+#include "planner/graph/group.h"
+
 #include <string.h>
 
 struct cell {
@@ -149,6 +151,9 @@ static bool works_in_place(const struct run *r, const struct berth_plan_step *st
     if (r->tensors[step->outputs[result]].size != r->tensors[step->inputs[slot]].size ||
         (written && bth_type_count(&written->type) != bth_type_count(&operand->type)))
         return false;
+    if (op == &bth_op_fused)
+        return !written ||
+               bth_group_may_overwrite(r->checker->nodes[step - r->checker->plan->steps], slot);
     if (op->traits & BTH_ELEMENTWISE)
         return slot <= 1 || strchr(op->signature, '*') == NULL;
     return slot == 0 && op->traits & (BTH_OVER_FIRST | BTH_VIEW);
@@ -214,7 +219,7 @@ static enum berth_status check_scratch(const struct run *r, size_t step, size_t 
 static enum berth_status take_step(const struct run *r, size_t index)
 {
     const struct berth_plan_step *step = &r->checker->plan->steps[index];
-    const struct bth_op *op = bth_op_find(step->op);
+    const struct bth_op *op = step->fused_count > 0 ? &bth_op_fused : bth_op_find(step->op);
 
     if (!op)
         return BTH_INVALID(r->checker, "its operator, \"%s\", is unknown", step->op);

@@ -18,6 +18,24 @@ static enum berth_status keep_text(const struct reader *r, const json_t *object,
     return BERTH_OK;
 }
 
+static enum berth_status read_texts(const struct reader *r, const json_t *object, const char *key,
+                                    const char *const **out_texts, size_t *out_count)
+{
+    const char **texts = NULL;
+    json_t *list = NULL;
+
+    BTH_TRY(bth_json_field(object, key, JSON_ARRAY, BTH_OPTIONAL, &list, r->error));
+    BTH_NEW(texts, &r->plan->region, json_array_size(list), r->error);
+    for (*out_texts = texts; *out_count < json_array_size(list); ++*out_count) {
+        const char *text = json_string_value(json_array_get(list, *out_count));
+
+        if (!text)
+            return BTH_BAD(r->error, "\"%s\" must hold strings", key);
+        BTH_KEEP(texts[*out_count], bth_region_printf(&r->plan->region, "%s", text), r->error);
+    }
+    return BERTH_OK;
+}
+
 static enum berth_status find_word(const struct reader *r, const char *what, const char *word,
                                    const char *const *words, size_t *out_index)
 {
@@ -126,6 +144,7 @@ static enum berth_status read_step(const struct reader *r, const json_t *json, s
     BTH_TRY(keep_text(r, json, "op", &step.op));
     BTH_TRY(read_references(r, json, "inputs", &step.inputs, &step.input_count));
     BTH_TRY(read_references(r, json, "outputs", &step.outputs, &step.output_count));
+    BTH_TRY(read_texts(r, json, "fused", &step.fused, &step.fused_count));
     BTH_TRY(read_reference(r, json, "scratch", &step.scratch));
     BTH_TRY(bth_json_index(json, "queue", BTH_OPTIONAL, &queue, r->error));
     BTH_TRY(bth_json_field(json, "waits", JSON_ARRAY, BTH_OPTIONAL, &waits, r->error));
@@ -159,25 +178,6 @@ read_list(const struct reader *r, const json_t *root, const char *key, enum bth_
             bth_error_prefix(r->error, "%s[%zu]", key, i);
             return status;
         }
-    }
-    return BERTH_OK;
-}
-
-static enum berth_status read_notes(const struct reader *r, const json_t *root)
-{
-    struct berth_plan_info *info = &r->plan->info;
-    const char **notes = NULL;
-    json_t *list = NULL;
-
-    BTH_TRY(bth_json_field(root, "notes", JSON_ARRAY, BTH_OPTIONAL, &list, r->error));
-    BTH_NEW(notes, &r->plan->region, json_array_size(list), r->error);
-    for (info->notes = notes; info->note_count < json_array_size(list); info->note_count++) {
-        const char *note = json_string_value(json_array_get(list, info->note_count));
-
-        if (!note)
-            return BTH_BAD(r->error, "\"notes\" must hold strings");
-        BTH_KEEP(notes[info->note_count], bth_region_printf(&r->plan->region, "%s", note),
-                 r->error);
     }
     return BERTH_OK;
 }
@@ -253,7 +253,7 @@ static enum berth_status read_plan(const struct reader *r, const json_t *root)
     BTH_TRY(read_version(r, root));
     BTH_TRY(read_figures(r, root));
     BTH_TRY(read_dims(r, root));
-    BTH_TRY(read_notes(r, root));
+    BTH_TRY(read_texts(r, root, "notes", &r->plan->info.notes, &r->plan->info.note_count));
     BTH_TRY(read_list(r, root, "flags", BTH_OPTIONAL, read_flag));
     BTH_TRY(read_list(r, root, "arenas", BTH_REQUIRED, read_arena));
     BTH_TRY(read_list(r, root, "tensors", BTH_REQUIRED, read_tensor));

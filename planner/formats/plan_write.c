@@ -45,6 +45,15 @@ static json_t *names_json(const struct berth_plan *plan, const size_t *tensors, 
     return list;
 }
 
+static json_t *texts_json(const char *const *texts, size_t count)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        list = append(list, json_string(texts[i]));
+    return list;
+}
+
 static json_t *arena_json(const struct berth_plan *plan, size_t index)
 {
     return json_pack("{sI ss}", "size", (json_int_t)plan->arenas[index].size, "owner",
@@ -58,6 +67,8 @@ static json_t *step_json(const struct berth_plan *plan, size_t index)
 
     json = set(json, "inputs", names_json(plan, step->inputs, step->input_count));
     json = set(json, "outputs", names_json(plan, step->outputs, step->output_count));
+    if (step->fused_count > 0)
+        json = set(json, "fused", texts_json(step->fused, step->fused_count));
     if (step->scratch != BERTH_NONE)
         json = set(json, "scratch", name_json(plan, step->scratch));
     return set(set(json, "queue", json_integer(0)), "waits", json_array());
@@ -80,11 +91,6 @@ static json_t *tensor_json(const struct berth_plan *plan, size_t index)
     if (tensor->external != BERTH_NONE)
         json = set(json, "external", name_json(plan, tensor->external));
     return json;
-}
-
-static json_t *note_json(const struct berth_plan *plan, size_t index)
-{
-    return json_string(plan->info.notes[index]);
 }
 
 static json_t *list_json(const struct berth_plan *plan, size_t count,
@@ -124,7 +130,7 @@ static json_t *plan_json(const struct berth_plan *plan)
     json = set(json, "target", bth_target_json(&plan->target));
     json = set(json, "dims", dims);
     json = set(json, "graph_hash", json_string(info->graph_hash));
-    json = set(json, "notes", list_json(plan, info->note_count, note_json));
+    json = set(json, "notes", texts_json(info->notes, info->note_count));
     json = set(json, "arenas", list_json(plan, info->arena_count, arena_json));
     json = set(json, "steps", list_json(plan, info->step_count, step_json));
     return set(json, "tensors", list_json(plan, info->tensor_count, tensor_json));

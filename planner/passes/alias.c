@@ -10,6 +10,7 @@
 #include "planner/passes/passes.h"
 
 #include "base/checked.h"
+#include "planner/graph/group.h"
 
 #include <string.h>
 
@@ -86,6 +87,8 @@ static bool may_overwrite(const struct bth_node *node, size_t result, size_t slo
     if (operand->size != written->size ||
         bth_dtype_size(operand->type.dtype) != bth_dtype_size(written->type.dtype))
         return false;
+    if (node->op == &bth_op_fused)
+        return bth_group_may_overwrite(node, slot);
     if (traits & BTH_ELEMENTWISE)
         return slot < 2 || !strchr(node->op->signature, '*');
     return traits & BTH_OVER_FIRST && slot == 0;
@@ -110,8 +113,7 @@ static void follow_views(const struct pass *p)
 
     for (size_t i = 0; i < s->graph->tensor_count; i++) {
         const struct bth_tensor *tensor = s->graph->tensors[i];
-        const bool is_view =
-            tensor->producer && !tensor->producer->folded && is_plain_view(tensor->producer);
+        const bool is_view = s->uses[i].maker && is_plain_view(s->uses[i].maker);
 
         p->facts[i] = (struct fact){
             .reach = s->uses[i].last,
@@ -208,7 +210,8 @@ static bool is_free(const struct pass *p, size_t step, size_t result,
 
     if (!fact->keeper)
         return true;
-    return fact->occupant->producer != node && last_use(p, fact->keeper) <= step &&
+    return p->schedule->uses[fact->occupant->index].maker != node &&
+           last_use(p, fact->keeper) <= step &&
            may_overwrite_all(p, node, result, storage_of, storage);
 }
 

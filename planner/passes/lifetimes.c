@@ -1,7 +1,10 @@
 /* Writes the steps and the tensors, with their lifetimes, into a plan. */
 #include "planner/passes/passes.h"
 
+#include "planner/graph/group.h"
 #include "planner/plan/plan.h"
+
+#include <string.h>
 
 struct lister {
     const struct bth_schedule *schedule;
@@ -30,7 +33,8 @@ static enum berth_status add_tensor(const struct lister *l, const struct bth_ten
                                    .upper = to_end ? bth_plan_horizon(l->plan) : use->last + 1,
                                    .arena = BERTH_NONE,
                                    .alias_of = of ? l->index_of[of->index] : BERTH_NONE,
-                                   .external = BERTH_NONE},
+                                   .external = BERTH_NONE,
+                                   .type = tensor->type},
         l->error);
 }
 
@@ -58,16 +62,18 @@ static enum berth_status add_scratch(const struct lister *l, size_t index)
     while (bth_names_find(&l->schedule->graph->names, name) != BERTH_NONE ||
            berth_plan_find_tensor(l->plan, name) != BERTH_NONE);
     l->plan->steps[index].scratch = l->plan->info.tensor_count;
-    return bth_plan_add_tensor(l->plan,
-                               (struct berth_plan_tensor){.name = name,
-                                                          .kind = BERTH_TENSOR_SCRATCH,
-                                                          .size = node->scratch_bytes,
-                                                          .lower = index,
-                                                          .upper = index + 1,
-                                                          .arena = BERTH_NONE,
-                                                          .alias_of = BERTH_NONE,
-                                                          .external = BERTH_NONE},
-                               l->error);
+    return bth_plan_add_tensor(
+        l->plan,
+        (struct berth_plan_tensor){.name = name,
+                                   .kind = BERTH_TENSOR_SCRATCH,
+                                   .size = node->scratch_bytes,
+                                   .lower = index,
+                                   .upper = index + 1,
+                                   .arena = BERTH_NONE,
+                                   .alias_of = BERTH_NONE,
+                                   .external = BERTH_NONE,
+                                   .type = {BERTH_U8, 1, {(int64_t)node->scratch_bytes}}},
+        l->error);
 }
 
 static enum berth_status list_indices(const struct lister *l, struct bth_tensor *const *tensors,
@@ -83,6 +89,30 @@ static enum berth_status list_indices(const struct lister *l, struct bth_tensor 
     return BERTH_OK;
 }
 
+static enum berth_status list_members(const struct lister *l, const struct bth_group *group,
+                                      struct berth_plan_step *step)
+{
+    struct bth_region *region = &l->plan->region;
+    const char **names = NULL;
+    char *ops = NULL;
+    size_t length = 0;
+
+    for (size_t i = 0; i < group->count; i++)
+        length += strlen(bth_node_op_name(group->members[i])) + 1;
+    BTH_NEW(names, region, group->count, l->error);
+    BTH_NEW(ops, region, length, l->error);
+    step->op = ops;
+    step->fused = names;
+    step->fused_count = group->count;
+    for (size_t i = 0; i < group->count; i++) {
+        const struct bth_node *member = group->members[i];
+
+        ops = stpcpy(stpcpy(ops, i > 0 ? "+" : ""), bth_node_op_name(member));
+        BTH_KEEP(names[i], bth_region_printf(region, "%s", member->outputs[0]->name), l->error);
+    }
+    return BERTH_OK;
+}
+
 static enum berth_status add_step(const struct lister *l, size_t index)
 {
     const struct bth_node *node = l->schedule->steps[index];
@@ -90,6 +120,8 @@ static enum berth_status add_step(const struct lister *l, size_t index)
 
     *step = (struct berth_plan_step){.op = bth_node_op_name(node), .scratch = BERTH_NONE};
     BTH_KEEP(step->name, bth_region_printf(&l->plan->region, "%s", node->name), l->error);
+    if (node->op == &bth_op_fused)
+        BTH_TRY(list_members(l, node->params, step));
     for (size_t i = 0; i < node->output_count; i++)
         BTH_TRY(add_tensor(l, node->outputs[i]));
     BTH_TRY(list_indices(l, node->inputs, node->input_count, &step->inputs, &step->input_count));

@@ -9,10 +9,25 @@
 /* The last step of a tensor that must outlive the run. */
 #define BTH_FOREVER SIZE_MAX
 
+/* One operand of one step. */
+struct bth_reading {
+    size_t step;
+    size_t slot;
+    const struct bth_reading *earlier;
+};
+
 struct bth_use {
     bool planned; /* the plan has this tensor */
     size_t first; /* the step that makes it, or 0 */
     size_t last;  /* the last step that reads it, if any, else `first`; or BTH_FOREVER */
+    const struct bth_node *maker;       /* NULL if it is there before the first step */
+    size_t result;                      /* which of its maker's it is */
+    const struct bth_reading *readings; /* the latest first */
+};
+
+struct bth_steps {
+    const struct bth_node **items;
+    size_t count;
 };
 
 struct bth_schedule {
@@ -22,11 +37,14 @@ struct bth_schedule {
     struct bth_use *uses;
 };
 
-/* Steps keep the graph's order. Those on which no output or state depends are dropped, but never
+/* The graph's nodes in its order. Those on which no output or state depends are dropped, but never
  * a user's own. */
-enum berth_status bth_schedule(const struct berth_graph *graph, bool donate_inputs,
-                               struct bth_region *region, struct bth_schedule *out_schedule,
-                               struct berth_error *error);
+enum berth_status bth_choose_steps(const struct berth_graph *graph, struct bth_region *region,
+                                   struct bth_steps *out_steps, struct berth_error *error);
+
+enum berth_status bth_schedule(const struct berth_graph *graph, struct bth_steps steps,
+                               bool donate_inputs, struct bth_region *region,
+                               struct bth_schedule *out_schedule, struct berth_error *error);
 
 struct bth_sharing {
     bool on;           /* if not, only a state shares its bytes, with its versions */

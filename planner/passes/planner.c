@@ -2,6 +2,7 @@
 #include "planner/passes/passes.h"
 
 #include "base/options.h"
+#include "planner/passes/fuse.h"
 #include "planner/plan/plan.h"
 
 #include <math.h>
@@ -157,8 +158,14 @@ static enum berth_status plan_best(struct planner *p, const struct berth_graph *
 
     BTH_NEW(apart, &p->region, graph->tensor_count, p->error);
     BTH_NEW(tried, &p->region, graph->tensor_count, p->error);
-    BTH_TRY(
-        bth_schedule(graph, flags & BERTH_PLAN_DONATE_INPUTS, &p->region, &p->schedule, p->error));
+    struct bth_steps steps;
+    const bool donate = flags & BERTH_PLAN_DONATE_INPUTS;
+    BTH_TRY(bth_choose_steps(graph, &p->region, &steps, p->error));
+    BTH_TRY(bth_schedule(graph, steps, donate, &p->region, &p->schedule, p->error));
+    if (!(flags & (BERTH_PLAN_NO_FUSE | BERTH_PLAN_NO_REUSE))) {
+        BTH_TRY(bth_fuse(&p->schedule, &p->region, &steps, p->error));
+        BTH_TRY(bth_schedule(graph, steps, donate, &p->region, &p->schedule, p->error));
+    }
     BTH_TRY(bth_find_aliases(&p->schedule, (struct bth_sharing){aliased, apart}, &p->region,
                              &aliases, p->error));
     size_t next = most_wasteful(p, &aliases, tried);

@@ -1,26 +1,45 @@
 /* Chooses the steps, and finds when each tensor is first and last used. */
 #include "planner/passes/passes.h"
 
-static bool is_needed(const struct bth_node *node, const struct bth_use *uses)
+static bool is_needed(const struct bth_node *node, const bool *needed)
 {
-    bool needed = node->op == &bth_op_assign || node->op->traits & BTH_USER;
+    bool any = node->op == &bth_op_assign || node->op->traits & BTH_USER;
 
     for (size_t i = 0; i < node->output_count; i++)
-        needed |= uses[node->outputs[i]->index].planned;
-    return needed && !node->folded;
+        any |= needed[node->outputs[i]->index];
+    return any && !node->folded;
 }
 
-static void mark(struct bth_use *uses, struct bth_tensor *const *tensors, size_t count)
+enum berth_status bth_choose_steps(const struct berth_graph *graph, struct bth_region *region,
+                                   struct bth_steps *out_steps, struct berth_error *error)
 {
-    for (size_t i = 0; i < count; i++)
-        if (tensors[i])
-            uses[tensors[i]->index].planned = true;
+    struct bth_steps steps = {0};
+    bool *needed = NULL;
+
+    BTH_NEW(steps.items, region, graph->node_count, error);
+    BTH_NEW(needed, region, graph->tensor_count, error);
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        needed[graph->outputs.items[i].tensor->index] = true;
+    steps.items += graph->node_count;
+    for (size_t i = graph->node_count; i-- > 0;) {
+        const struct bth_node *node = graph->nodes[i];
+
+        if (!is_needed(node, needed))
+            continue;
+        for (size_t slot = 0; slot < node->input_count; slot++)
+            if (node->inputs[slot])
+                needed[node->inputs[slot]->index] = true;
+        *--steps.items = node;
+        steps.count++;
+    }
+    *out_steps = steps;
+    return BERTH_OK;
 }
 
 static void mark_ports(struct bth_use *uses, const struct bth_ports *ports)
 {
     for (size_t i = 0; i < ports->count; i++)
-        mark(uses, &ports->items[i].tensor, 1);
+        uses[ports->items[i].tensor->index].planned = true;
 }
 
 static bool outlives_run(const struct bth_tensor *tensor, bool donate_inputs)
@@ -32,37 +51,39 @@ static bool outlives_run(const struct bth_tensor *tensor, bool donate_inputs)
     return tensor->state && tensor->state->current == tensor;
 }
 
-enum berth_status bth_schedule(const struct berth_graph *graph, bool donate_inputs,
-                               struct bth_region *region, struct bth_schedule *out_schedule,
-                               struct berth_error *error)
+static enum berth_status note_step(const struct bth_schedule *s, size_t step,
+                                   struct bth_region *region, struct berth_error *error)
 {
-    struct bth_schedule s = {.graph = graph};
+    const struct bth_node *node = s->steps[step];
+    struct bth_reading *readings = NULL;
 
-    BTH_NEW(s.steps, region, graph->node_count, error);
+    BTH_NEW(readings, region, node->input_count, error);
+    for (size_t slot = 0; slot < node->input_count; slot++) {
+        if (!node->inputs[slot])
+            continue;
+        struct bth_use *use = &s->uses[node->inputs[slot]->index];
+        readings[slot] = (struct bth_reading){step, slot, use->readings};
+        use->readings = &readings[slot];
+        use->planned = true;
+        use->last = step;
+    }
+    for (size_t i = 0; i < node->output_count; i++)
+        s->uses[node->outputs[i]->index] = (struct bth_use){true, step, step, node, i};
+    return BERTH_OK;
+}
+
+enum berth_status bth_schedule(const struct berth_graph *graph, struct bth_steps steps,
+                               bool donate_inputs, struct bth_region *region,
+                               struct bth_schedule *out_schedule, struct berth_error *error)
+{
+    struct bth_schedule s = {graph, steps.items, steps.count};
+
     BTH_NEW(s.uses, region, graph->tensor_count, error);
+    for (size_t step = 0; step < s.step_count; step++)
+        BTH_TRY(note_step(&s, step, region, error));
     mark_ports(s.uses, &graph->inputs);
     mark_ports(s.uses, &graph->states);
     mark_ports(s.uses, &graph->outputs);
-    s.steps += graph->node_count;
-    for (size_t i = graph->node_count; i-- > 0;) {
-        const struct bth_node *node = graph->nodes[i];
-
-        if (!is_needed(node, s.uses))
-            continue;
-        mark(s.uses, node->inputs, node->input_count);
-        mark(s.uses, node->outputs, node->output_count);
-        *--s.steps = node;
-        s.step_count++;
-    }
-    for (size_t step = 0; step < s.step_count; step++) {
-        const struct bth_node *node = s.steps[step];
-
-        for (size_t i = 0; i < node->input_count; i++)
-            if (node->inputs[i])
-                s.uses[node->inputs[i]->index].last = step;
-        for (size_t i = 0; i < node->output_count; i++)
-            s.uses[node->outputs[i]->index] = (struct bth_use){true, step, step};
-    }
     for (size_t i = 0; i < graph->tensor_count; i++)
         if (outlives_run(graph->tensors[i], donate_inputs))
             s.uses[i].last = BTH_FOREVER;

@@ -5,19 +5,6 @@
 
 #include <stdlib.h>
 
-const struct bth_tensor *bth_original(const struct bth_setup *setup, size_t tensor)
-{
-    const size_t index =
-        bth_names_find(&setup->graph->names, berth_plan_tensor(setup->plan, tensor)->name);
-
-    return index == BERTH_NONE ? NULL : setup->graph->tensors[index];
-}
-
-const struct bth_node *bth_step_node(const struct bth_setup *setup, size_t step)
-{
-    return bth_original(setup, berth_plan_step(setup->plan, step)->outputs[0])->producer;
-}
-
 static enum berth_status mark(const struct bth_context *context, cl_event *out_event,
                               struct berth_error *error)
 {
@@ -34,7 +21,7 @@ static enum berth_status finish(const struct bth_context *context, struct berth_
     return bth_driver_status(bth_event_finish(context->cl, event), "run the kernels", error);
 }
 
-static enum berth_status check(const struct bth_setup *setup)
+static enum berth_status check(struct bth_setup *setup)
 {
     const uint64_t unknown = setup->options.flags & ~(uint64_t)BERTH_EXECUTOR_RANDOM_WEIGHTS;
 
@@ -43,6 +30,7 @@ static enum berth_status check(const struct bth_setup *setup)
                         unknown);
     BTH_TRY(berth_plan_check(setup->plan, setup->graph, setup->error));
     BTH_TRY(berth_plan_check_target(setup->plan, &setup->device->target, setup->error));
+    BTH_TRY(bth_find_nodes(setup));
     return bth_check_runnable(setup);
 }
 

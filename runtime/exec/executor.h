@@ -74,15 +74,19 @@ struct bth_setup {
     const struct berth_plan *plan;
     const struct bth_device *device;
     struct berth_executor_options options;
+    const struct bth_node **nodes;     /* by step */
     struct bth_weight_layout *layouts; /* by the plan's tensor indices */
     struct bth_region region;
     struct berth_error *error;
 };
 
+/* steps.c: sets `nodes`. */
+enum berth_status bth_find_nodes(struct bth_setup *setup);
+
 /* The graph's tensor for one of the plan's; NULL for scratch. */
 const struct bth_tensor *bth_original(const struct bth_setup *setup, size_t tensor);
 
-/* The graph's node for one of the plan's steps. */
+/* The graph's node, or the group of them, for one of the plan's steps. */
 const struct bth_node *bth_step_node(const struct bth_setup *setup, size_t step);
 
 /* arenas.c: creates or borrows the arenas, and gives each tensor its spot. */

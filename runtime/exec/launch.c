@@ -50,7 +50,7 @@ enum berth_status bth_pass_tensor(const struct bth_lowering *l, cl_kernel kernel
         struct bth_patch *patch = NULL;
 
         BTH_NEW(patch, &executor->region, 1, l->error);
-        *patch = (struct bth_patch){kernel, argument, offset, spot->patches};
+        *patch = (struct bth_patch){kernel, argument, planned->offset + offset, spot->patches};
         spot->patches = patch;
     }
     return bth_driver_status(bth_set_range(executor->runtime->context.cl, kernel, argument,

@@ -1,0 +1,25 @@
+/* A group is several of a graph's nodes that run as one step. Their inner results never exist. */
+#ifndef BTH_GRAPH_GROUP_H
+#define BTH_GRAPH_GROUP_H
+
+#include "planner/graph/op.h"
+
+/* The params of a node whose operator is bth_op_fused. */
+struct bth_group {
+    const struct bth_node *const *members; /* in an order in which they can run */
+    size_t count;
+};
+
+extern const struct bth_op bth_op_fused;
+
+/* A node that is not in the graph. Its operands are those of the members that no member makes, each
+ * once, in the order of their first use; its results, name and place are the last member's.
+ * BERTH_UNSUPPORTED if no kernel serves such a group. */
+enum berth_status bth_group_make(const struct bth_node *const *members, size_t count,
+                                 struct bth_region *region, const struct bth_node **out_node,
+                                 struct berth_error *error);
+
+/* Whether the result may overwrite this operand, where both have the same layout. */
+bool bth_group_may_overwrite(const struct bth_node *node, size_t slot);
+
+#endif

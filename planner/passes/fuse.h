@@ -1,0 +1,12 @@
+/* Fusion: chooses the nodes that run as one step. */
+#ifndef BTH_PASSES_FUSE_H
+#define BTH_PASSES_FUSE_H
+
+#include "planner/passes/passes.h"
+
+/* The same work in fewer steps, in an order in which they can run. No step reads a state after the
+ * update that follows the version that it reads. */
+enum berth_status bth_fuse(const struct bth_schedule *schedule, struct bth_region *region,
+                           struct bth_steps *out_steps, struct berth_error *error);
+
+#endif

@@ -1,0 +1,47 @@
+/* From a plan's tensors and steps back to the graph's. */
+#include "runtime/exec/executor.h"
+
+#include "planner/graph/group.h"
+
+const struct bth_tensor *bth_original(const struct bth_setup *setup, size_t tensor)
+{
+    const size_t index =
+        bth_names_find(&setup->graph->names, berth_plan_tensor(setup->plan, tensor)->name);
+
+    return index == BERTH_NONE ? NULL : setup->graph->tensors[index];
+}
+
+const struct bth_node *bth_step_node(const struct bth_setup *setup, size_t step)
+{
+    return setup->nodes[step];
+}
+
+static enum berth_status make_group(struct bth_setup *setup, const struct berth_plan_step *step,
+                                    const struct bth_node **out_node)
+{
+    const struct berth_graph *graph = setup->graph;
+    const struct bth_node **members = NULL;
+
+    BTH_NEW(members, &setup->region, step->fused_count, setup->error);
+    for (size_t i = 0; i < step->fused_count; i++)
+        members[i] = graph->tensors[bth_names_find(&graph->names, step->fused[i])]->producer;
+    return bth_blame_node(
+        graph, *out_node,
+        bth_group_make(members, step->fused_count, &setup->region, out_node, setup->error),
+        setup->error);
+}
+
+enum berth_status bth_find_nodes(struct bth_setup *setup)
+{
+    const size_t count = berth_plan_info(setup->plan)->step_count;
+
+    BTH_NEW(setup->nodes, &setup->region, count, setup->error);
+    for (size_t i = 0; i < count; i++) {
+        const struct berth_plan_step *step = berth_plan_step(setup->plan, i);
+
+        setup->nodes[i] = bth_original(setup, step->outputs[0])->producer;
+        if (step->fused_count > 0)
+            BTH_TRY(make_group(setup, step, &setup->nodes[i]));
+    }
+    return BERTH_OK;
+}
