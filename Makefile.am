@@ -37,16 +37,17 @@ libberth_plan_la_SOURCES = \
 	planner/formats/protobuf.h planner/formats/readers.h planner/formats/target_json.c \
 	planner/graph/apply.c planner/graph/array.c planner/graph/bind.c planner/graph/build.h \
 	planner/graph/builder.c planner/graph/declare.c planner/graph/fold.c planner/graph/fold.h \
-	planner/graph/fold_arithmetic.c planner/graph/graph.c planner/graph/graph.h \
-	planner/graph/group.c planner/graph/group.h planner/graph/hash.c planner/graph/layout.c \
-	planner/graph/layout.h planner/graph/literal.c planner/graph/op.c planner/graph/op.h \
+	planner/graph/fold_arithmetic.c planner/graph/fold_function.c planner/graph/fold_reduce.c \
+	planner/graph/graph.c planner/graph/graph.h planner/graph/group.c planner/graph/group.h \
+	planner/graph/hash.c planner/graph/layout.c planner/graph/layout.h planner/graph/literal.c \
+	planner/graph/number.c planner/graph/number.h planner/graph/op.c planner/graph/op.h \
 	planner/graph/op_table.c planner/graph/params.h planner/graph/rule_elementwise.c \
-	planner/graph/rule_index.c planner/graph/rule_matmul.c planner/graph/rule_move.c \
-	planner/graph/rule_reduce.c planner/graph/rule_resample.c planner/graph/rule_view.c \
-	planner/graph/rule_window.c planner/graph/rules.c planner/graph/rules.h \
-	planner/graph/stand_in.c planner/graph/stand_in.h planner/graph/strides.c \
-	planner/graph/strides.h planner/graph/type.c planner/graph/type.h planner/graph/walk.c \
-	planner/graph/walk.h \
+	planner/graph/rule_index.c planner/graph/rule_lookup.c planner/graph/rule_matmul.c \
+	planner/graph/rule_move.c planner/graph/rule_norm.c planner/graph/rule_reduce.c \
+	planner/graph/rule_resample.c planner/graph/rule_view.c planner/graph/rule_window.c \
+	planner/graph/rules.c planner/graph/rules.h planner/graph/sampling.h planner/graph/stand_in.c \
+	planner/graph/stand_in.h planner/graph/strides.c planner/graph/strides.h planner/graph/type.c \
+	planner/graph/type.h planner/graph/walk.c planner/graph/walk.h \
 	planner/pack/arenas.c planner/pack/arenas.h planner/pack/climb.c planner/pack/climb.h \
 	planner/pack/contacts.c planner/pack/contacts.h planner/pack/effort.c planner/pack/effort.h \
 	planner/pack/explain.c planner/pack/first_fit.c planner/pack/first_fit.h planner/pack/job.c \
@@ -78,9 +79,11 @@ generated/onnx.pb-c.c: | generated/onnx.pb-c.h
 
 KERNELS = \
 	runtime/kernels/arguments.h runtime/kernels/elementwise.cl runtime/kernels/gather.cl \
-	runtime/kernels/move.cl runtime/kernels/pad.cl runtime/kernels/prelude.cl \
-	runtime/kernels/product.cl runtime/kernels/product_tiled.cl runtime/kernels/product_vector.cl \
-	runtime/kernels/reduce.cl runtime/kernels/resize.cl runtime/kernels/window.cl
+	runtime/kernels/lrn.cl runtime/kernels/move.cl runtime/kernels/pad.cl \
+	runtime/kernels/prelude.cl runtime/kernels/product.cl runtime/kernels/product_tiled.cl \
+	runtime/kernels/product_vector.cl runtime/kernels/reduce.cl runtime/kernels/resize.cl \
+	runtime/kernels/scan.cl runtime/kernels/scatter.cl runtime/kernels/select.cl \
+	runtime/kernels/trilu.cl runtime/kernels/window.cl
 CLEANFILES = generated/kernels.c
 
 generated/kernels.c: build-aux/embed.sh $(KERNELS)
@@ -105,9 +108,9 @@ libruntime_la_SOURCES = \
 	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/executor.c runtime/exec/executor.h \
 	runtime/exec/formulas.c runtime/exec/formulas.h runtime/exec/gates.c runtime/exec/launch.c \
 	runtime/exec/lower.c runtime/exec/lower.h runtime/exec/lower_elementwise.c \
-	runtime/exec/lower_move.c runtime/exec/lower_product.c runtime/exec/lower_reduce.c \
-	runtime/exec/lower_user.c runtime/exec/lower_window.c runtime/exec/steps.c \
-	runtime/exec/weights.c \
+	runtime/exec/lower_lookup.c runtime/exec/lower_move.c runtime/exec/lower_product.c \
+	runtime/exec/lower_reduce.c runtime/exec/lower_user.c runtime/exec/lower_window.c \
+	runtime/exec/lowerers.h runtime/exec/steps.c runtime/exec/weights.c \
 	runtime/kernels/sources.h \
 	runtime/memory/arena.c runtime/memory/buffer.c runtime/memory/buffer.h runtime/memory/cache.c \
 	runtime/memory/chores.c runtime/memory/collect.c runtime/memory/copy.c runtime/memory/copy.h \
@@ -158,7 +161,7 @@ bench: all
 ## ---- The rest of the tarball ----
 
 BENCHMARK_FILES = \
-	bench/instances.py bench/models.py bench/pack.py bench/requirements.txt
+	bench/conformance.py bench/instances.py bench/models.py bench/pack.py bench/requirements.txt
 EXAMPLE_FILES = \
 	examples/mlp/model.berth \
 	examples/pipeline/filters.cl examples/pipeline/model.berth \

@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define CHEAP_WEIGHT_BYTES 65536
+#define CHEAP_TOTAL_BYTES (BTH_SHAPE_FOLD_LIMIT / 4) /* with what the folder has already */
+#define CHEAP_TENSORS 256
+
 bool bth_data_is_missing(const struct bth_tensor *tensor)
 {
     return tensor->source.kind == BTH_SOURCE_MISSING ||
@@ -180,4 +184,31 @@ enum berth_status bth_constant_value(struct berth_graph *graph, const struct bth
                         "unsupported here",
                         tensor->name);
     return bth_folder_value(graph->folder, tensor, out_data, error);
+}
+
+bool bth_constant_is_cheap(const struct bth_folder *folder, const struct bth_tensor *tensor)
+{
+    const struct bth_tensor *sources[CHEAP_TENSORS] = {tensor};
+    uint64_t bytes = folder->used_bytes;
+    size_t count = 1;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct bth_tensor *source = sources[i];
+        const struct bth_node *node = source->producer;
+
+        if (source->kind != BERTH_TENSOR_WEIGHT)
+            return false;
+        if (source->index < folder->capacity && folder->values[source->index])
+            continue;
+        bytes += source->size;
+        if (bytes > CHEAP_TOTAL_BYTES || (!node && source->size > CHEAP_WEIGHT_BYTES))
+            return false;
+        for (size_t j = 0; node && j < node->input_count; j++) {
+            if (count == CHEAP_TENSORS)
+                return false;
+            if (node->inputs[j])
+                sources[count++] = node->inputs[j];
+        }
+    }
+    return true;
 }

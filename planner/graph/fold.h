@@ -36,6 +36,9 @@ void bth_folder_free(struct bth_folder *folder);
 enum berth_status bth_constant_value(struct berth_graph *graph, const struct bth_tensor *tensor,
                                      const void **out_data, struct berth_error *error);
 
+/* Whether `tensor` is a constant that takes little to compute, and reads no large weight. */
+bool bth_constant_is_cheap(const struct bth_folder *folder, const struct bth_tensor *tensor);
+
 bool bth_data_is_missing(const struct bth_tensor *tensor);
 
 #endif

@@ -1,15 +1,9 @@
-/* Elementwise operators on the host. Floats are computed as doubles and rounded once; integers
- * wrap, as they do on the device. */
+/* Elementwise operators on the host, with broadcasting. */
+#include "planner/graph/number.h"
 #include "planner/graph/rules.h"
 
 #include <math.h>
 #include <string.h>
-
-/* An element, both ways. A u64 keeps its bits in `integer`. */
-struct value {
-    int64_t integer;
-    double real;
-};
 
 /* An operand, with the walk that broadcasts it to the result. */
 struct operand {
@@ -18,22 +12,14 @@ struct operand {
     struct bth_walk walk;
 };
 
-static struct value load(const struct operand *operand, int64_t index)
+static struct bth_number load(const struct operand *operand, int64_t index)
 {
-    const int64_t at = bth_walk_offset(&operand->walk, 0, index);
-
-    return (struct value){bth_load_integer(operand->dtype, operand->data, at),
-                          bth_load_real(operand->dtype, operand->data, at)};
+    return bth_number_load(operand->dtype, operand->data,
+                           bth_walk_offset(&operand->walk, 0, index));
 }
 
-static bool less(enum berth_dtype dtype, struct value a, struct value b)
-{
-    if (bth_dtype_is(dtype, BTH_FLOAT))
-        return a.real < b.real;
-    return dtype == BERTH_U64 ? (uint64_t)a.integer < (uint64_t)b.integer : a.integer < b.integer;
-}
-
-static bool truth(enum bth_arithmetic code, enum berth_dtype dtype, struct value a, struct value b)
+static bool truth(enum bth_arithmetic code, enum berth_dtype dtype, struct bth_number a,
+                  struct bth_number b)
 {
     const bool equal = bth_dtype_is(dtype, BTH_FLOAT) ? a.real == b.real : a.integer == b.integer;
 
@@ -41,13 +27,13 @@ static bool truth(enum bth_arithmetic code, enum berth_dtype dtype, struct value
     case BTH_EQUAL:
         return equal;
     case BTH_LESS:
-        return less(dtype, a, b);
+        return bth_number_less(dtype, a, b);
     case BTH_GREATER:
-        return less(dtype, b, a);
+        return bth_number_less(dtype, b, a);
     case BTH_LESS_OR_EQUAL:
-        return equal || less(dtype, a, b);
+        return equal || bth_number_less(dtype, a, b);
     case BTH_GREATER_OR_EQUAL:
-        return equal || less(dtype, b, a);
+        return equal || bth_number_less(dtype, b, a);
     case BTH_AND:
         return a.integer && b.integer;
     case BTH_OR:
@@ -64,8 +50,6 @@ static double real_result(enum bth_arithmetic code, double a, double b)
     switch (code) {
     case BTH_ABS:
         return fabs(a);
-    case BTH_ADD:
-        return a + b;
     case BTH_CEIL:
         return ceil(a);
     case BTH_DIV:
@@ -74,12 +58,12 @@ static double real_result(enum bth_arithmetic code, double a, double b)
         return floor(a);
     case BTH_MOD:
         return fmod(a, b);
-    case BTH_MUL:
-        return a * b;
     case BTH_NEG:
         return -a;
     case BTH_POW:
         return pow(a, b);
+    case BTH_PRELU:
+        return a < 0 ? a * b : a;
     case BTH_RECIPROCAL:
         return 1 / a;
     case BTH_ROUND:
@@ -124,10 +108,20 @@ static uint64_t integer_result(const struct bth_node *node, bool is_signed, int6
     switch (node->op->arithmetic) {
     case BTH_ABS:
         return is_signed && a < 0 ? 0 - (uint64_t)a : (uint64_t)a;
-    case BTH_ADD:
-        return (uint64_t)a + (uint64_t)b;
-    case BTH_MUL:
-        return (uint64_t)a * (uint64_t)b;
+    case BTH_BIT_AND:
+        return (uint64_t)a & (uint64_t)b;
+    case BTH_BIT_OR:
+        return (uint64_t)a | (uint64_t)b;
+    case BTH_BIT_XOR:
+        return (uint64_t)a ^ (uint64_t)b;
+    case BTH_BIT_NOT:
+        return ~(uint64_t)a;
+    case BTH_SHIFT:
+        if ((uint64_t)b >= 64)
+            return 0;
+        return *(const size_t *)node->params ? (uint64_t)a >> b : (uint64_t)a << b;
+    case BTH_PRELU:
+        return (uint64_t)a * (is_signed && a < 0 ? (uint64_t)b : 1);
     case BTH_NEG:
         return 0 - (uint64_t)a;
     case BTH_POW:
@@ -139,14 +133,9 @@ static uint64_t integer_result(const struct bth_node *node, bool is_signed, int6
     }
 }
 
-static void store(const struct bth_folding *fold, int64_t index, struct value value)
+static void store(const struct bth_folding *fold, int64_t index, struct bth_number number)
 {
-    const enum berth_dtype dtype = fold->node->outputs[0]->type.dtype;
-
-    if (bth_dtype_is(dtype, BTH_FLOAT))
-        bth_store_real(dtype, fold->output, index, value.real);
-    else
-        bth_store_integer(dtype, fold->output, index, value.integer);
+    bth_number_store(fold->node->outputs[0]->type.dtype, fold->output, index, number);
 }
 
 /* Sets every element of the result to `a` combined with `b`. */
@@ -158,15 +147,13 @@ static enum berth_status combine(const struct bth_folding *fold, enum bth_arithm
     const int64_t count = bth_type_count(result);
 
     for (int64_t i = 0; i < count; i++) {
-        const struct value x = load(a, i);
-        const struct value y = load(b, i);
+        const struct bth_number x = load(a, i);
+        const struct bth_number y = load(b, i);
 
         if (result->dtype == BERTH_BOOL)
             bth_store_integer(BERTH_BOOL, fold->output, i, truth(code, a->dtype, x, y));
-        else if (code == BTH_MAXIMUM)
-            store(fold, i, less(a->dtype, x, y) || isnan(y.real) ? y : x);
-        else if (code == BTH_MINIMUM)
-            store(fold, i, less(a->dtype, y, x) || isnan(y.real) ? y : x);
+        else if (code == BTH_ADD || code == BTH_MUL || code == BTH_MAXIMUM || code == BTH_MINIMUM)
+            store(fold, i, bth_number_combine(code, a->dtype, x, y));
         else if (real)
             bth_store_real(result->dtype, fold->output, i, real_result(code, x.real, y.real));
         else if (y.integer == 0 && (code == BTH_DIV || code == BTH_MOD))
@@ -228,6 +215,23 @@ enum berth_status bth_fold_arithmetic(const struct bth_folding *fold)
         const enum bth_arithmetic bound = i == 1 ? BTH_MAXIMUM : BTH_MINIMUM;
         BTH_TRY(combine(fold, code == BTH_CLIP ? bound : code, &so_far, &next));
         so_far = broadcast(fold, &node->outputs[0]->type, fold->output);
+    }
+    return BERTH_OK;
+}
+
+enum berth_status bth_fold_mean(const struct bth_folding *fold)
+{
+    const struct berth_type *result = &fold->node->outputs[0]->type;
+    const int64_t count = bth_type_count(result);
+
+    for (size_t k = 0; k < fold->node->input_count; k++) {
+        const struct operand next = input(fold, k);
+        const double divisor = k + 1 == fold->node->input_count ? (double)(k + 1) : 1;
+
+        for (int64_t i = 0; i < count; i++)
+            bth_store_real(result->dtype, fold->output, i,
+                           (bth_load_real(result->dtype, fold->output, i) + load(&next, i).real) /
+                               divisor);
     }
     return BERTH_OK;
 }

@@ -12,7 +12,10 @@ enum bth_trait {
     BTH_ELEMENTWISE = 1 << 1, /* the result may overwrite an operand with its layout */
     BTH_OVER_FIRST = 1 << 2,  /* the result may overwrite the first operand */
     BTH_MANY_RESULTS = 1 << 3,
-    BTH_USER = 1 << 4, /* the graph declares its results, and it is never dropped */
+    BTH_USER = 1 << 4,          /* the graph declares its results, and it is never dropped */
+    BTH_HOST_ONLY = 1 << 5,     /* it has no kernel, so it stays folded */
+    BTH_SECOND_RESULT = 1 << 6, /* it may have a second result, or even a third */
+    BTH_THIRD_RESULT = 1 << 7,
 };
 
 /* Elementwise operators that the host can fold. */
@@ -21,6 +24,10 @@ enum bth_arithmetic {
     BTH_ABS,
     BTH_ADD,
     BTH_AND,
+    BTH_BIT_AND,
+    BTH_BIT_NOT,
+    BTH_BIT_OR,
+    BTH_BIT_XOR,
     BTH_CEIL,
     BTH_CLIP,
     BTH_DIV,
@@ -38,8 +45,10 @@ enum bth_arithmetic {
     BTH_NOT,
     BTH_OR,
     BTH_POW,
+    BTH_PRELU,
     BTH_RECIPROCAL,
     BTH_ROUND,
+    BTH_SHIFT,
     BTH_SQRT,
     BTH_SUB,
     BTH_WHERE,
@@ -59,7 +68,7 @@ struct bth_folding {
     const struct bth_node *node;
     const void *const *inputs;
     size_t result;
-    void *output;
+    void *output; /* zeroed */
     struct berth_error *error;
 };
 
@@ -106,6 +115,14 @@ const char *bth_node_op_name(const struct bth_node *node);
 const struct berth_attribute *bth_attribute(const struct bth_node *node, const char *name);
 int64_t bth_attribute_integer(const struct bth_node *node, const char *name, int64_t fallback);
 double bth_attribute_real(const struct bth_node *node, const char *name, double fallback);
+
+/* The numbers that an elementwise operator takes from its attributes, with their defaults. */
+struct bth_coefficients {
+    double alpha;
+    double beta;
+};
+
+struct bth_coefficients bth_coefficients_of(const struct bth_node *node);
 
 /* The position of a text attribute among `choices`, which ends in NULL; 0 if it is absent. */
 enum berth_status bth_attribute_choice(const struct bth_node *node, const char *name,

@@ -2,6 +2,7 @@
 #ifndef BTH_GRAPH_PARAMS_H
 #define BTH_GRAPH_PARAMS_H
 
+#include "planner/graph/op.h"
 #include "planner/graph/walk.h"
 
 /* One strided copy. Operand 0 of the walk is the source, and operand 1 the target. */
@@ -19,11 +20,21 @@ struct bth_moves {
     size_t count;
 };
 
-/* Gather: data is [outer, length, inner], and the result is [outer, indices, inner]. */
-struct bth_gather {
-    int64_t outer;
-    int64_t length;
-    int64_t inner;
+/* The operands of a lookup's walk. */
+enum {
+    BTH_LOOKUP_DATA,
+    BTH_LOOKUP_INDICES,
+    BTH_LOOKUP_DENSE /* a gather's result, or a scatter's updates: the walk visits it in order */
+};
+
+/* Gather, Scatter and their kin. A visit reads `depth` adjacent indices, and each of them moves
+ * its place in the data along one axis. */
+struct bth_lookup {
+    struct bth_walk walk;
+    size_t depth;
+    int64_t lengths[BERTH_MAX_RANK];
+    int64_t strides[BERTH_MAX_RANK];
+    enum bth_arithmetic reduction; /* of a scatter; none replaces */
 };
 
 #define BTH_SPATIAL 3
@@ -60,7 +71,8 @@ struct bth_matmul {
     struct bth_walk batch; /* over a and b */
 };
 
-/* Reductions, global pools and softmax. Both walks are over the input. */
+/* Reductions, norms and all else that works along axes. Operand 0 of both walks is the input; a
+ * norm's scale and bias follow it. */
 struct bth_reduction {
     struct bth_walk kept;
     struct bth_walk reduced;

@@ -61,6 +61,16 @@ enum berth_status bth_infer_gelu(const struct bth_inference *in)
     return bth_infer_same(in);
 }
 
+enum berth_status bth_infer_shift(const struct bth_inference *in)
+{
+    static const char *const directions[] = {"LEFT", "RIGHT", NULL};
+    size_t *direction = NULL;
+
+    BTH_PARAMS(direction, in);
+    BTH_TRY(bth_attribute_choice(in->node, "direction", directions, direction, in->error));
+    return bth_infer_broadcast(in);
+}
+
 enum berth_status bth_infer_prelu(const struct bth_inference *in)
 {
     if (in->node->opset < 7 && bth_type_count(bth_operand(in, 1)) != 1)

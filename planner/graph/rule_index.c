@@ -1,78 +1,9 @@
-/* Shapes and indices as values: Shape, Size, Range and Gather. */
+/* Shapes and indices as values: Shape, Size, Range, NonZero and Trilu. */
 #include "planner/graph/fold.h"
 #include "planner/graph/rules.h"
 
 #include <math.h>
 #include <string.h>
-
-#define MAX_CHECKED_BYTES 65536 /* of constant indices; planning reads no large weight */
-
-static enum berth_status check_index(int64_t index, int64_t length, struct berth_error *error)
-{
-    if (index < -length || index >= length)
-        return BTH_BAD(error, "index %" PRId64 " is out of range for an axis of %" PRId64, index,
-                       length);
-    return BERTH_OK;
-}
-
-/* Indices whose values are not at hand are clamped in the run. */
-static enum berth_status check_known_indices(const struct bth_inference *in, int64_t length)
-{
-    const struct bth_tensor *indices = in->node->inputs[1];
-    const void *values = NULL;
-
-    if (indices->size > MAX_CHECKED_BYTES ||
-        bth_constant_value(in->graph, indices, &values, NULL) != BERTH_OK)
-        return BERTH_OK;
-    for (int64_t i = 0; i < bth_type_count(&indices->type); i++)
-        BTH_TRY(check_index(bth_load_integer(indices->type.dtype, values, i), length, in->error));
-    return BERTH_OK;
-}
-
-enum berth_status bth_infer_gather(const struct bth_inference *in)
-{
-    const struct berth_type *x = bth_operand(in, 0);
-    const struct berth_type *indices = bth_operand(in, 1);
-    struct berth_type *result = &in->results[0];
-    struct bth_gather *gather = NULL;
-    size_t axis = 0;
-
-    BTH_TRY(bth_axis(bth_attribute_integer(in->node, "axis", 0), x->rank, &axis, in->error));
-    if (x->rank - 1 + indices->rank > BERTH_MAX_RANK)
-        return BTH_BAD(in->error, "the result's rank is above the limit of %d", BERTH_MAX_RANK);
-    if (x->dims[axis] == 0 && bth_type_count(indices) > 0)
-        return BTH_BAD(in->error, "axis %zu of %s is empty", axis, BTH_TYPE_TEXT(x));
-    *result = (struct berth_type){.dtype = x->dtype};
-    for (size_t i = 0; i < x->rank; i++) {
-        for (size_t j = 0; i == axis && j < indices->rank; j++)
-            result->dims[result->rank++] = indices->dims[j];
-        if (i != axis)
-            result->dims[result->rank++] = x->dims[i];
-    }
-    BTH_PARAMS(gather, in);
-    *gather = (struct bth_gather){bth_type_span(x, 0, axis), x->dims[axis],
-                                  bth_type_span(x, axis + 1, x->rank)};
-    return check_known_indices(in, gather->length);
-}
-
-enum berth_status bth_fold_gather(const struct bth_folding *fold)
-{
-    const struct bth_gather *gather = fold->node->params;
-    const struct berth_type *indices = &fold->node->inputs[1]->type;
-    const size_t row = (size_t)gather->inner * bth_dtype_size(fold->node->outputs[0]->type.dtype);
-    const int64_t count = bth_type_count(indices);
-
-    for (int64_t i = 0; i < gather->outer * count; i++) {
-        const int64_t index = bth_load_integer(indices->dtype, fold->inputs[1], i % count);
-
-        BTH_TRY(check_index(index, gather->length, fold->error));
-        const int64_t from =
-            i / count * gather->length + (index < 0 ? index + gather->length : index);
-        memcpy((char *)fold->output + (size_t)i * row,
-               (const char *)fold->inputs[0] + (size_t)from * row, row);
-    }
-    return BERTH_OK;
-}
 
 static enum berth_status range_length(const struct bth_inference *in, const void *const *values,
                                       int64_t *out_length)
@@ -168,5 +99,67 @@ enum berth_status bth_infer_size(const struct bth_inference *in)
 enum berth_status bth_fold_size(const struct bth_folding *fold)
 {
     bth_store_integer(BERTH_I64, fold->output, 0, bth_type_count(&fold->node->like->type));
+    return BERTH_OK;
+}
+
+enum berth_status bth_infer_non_zero(const struct bth_inference *in)
+{
+    const struct berth_type *x = bth_operand(in, 0);
+    const int64_t count = bth_type_count(x);
+    const void *values = NULL;
+
+    BTH_TRY(bth_constant_value(in->graph, in->node->inputs[0], &values, in->error));
+    in->results[0] = (struct berth_type){BERTH_I64, 2, {x->rank}};
+    for (int64_t i = 0; i < count; i++)
+        in->results[0].dims[1] += bth_load_real(x->dtype, values, i) != 0;
+    return BERTH_OK;
+}
+
+enum berth_status bth_fold_non_zero(const struct bth_folding *fold)
+{
+    const struct berth_type *x = &fold->node->inputs[0]->type;
+    const int64_t total = fold->node->outputs[0]->type.dims[1];
+    int64_t *places = fold->output;
+
+    for (int64_t i = 0, found = 0; found < total; i++) {
+        if (bth_load_real(x->dtype, fold->inputs[0], i) == 0)
+            continue;
+        for (int64_t axis = x->rank, rest = i; axis-- > 0; rest /= x->dims[axis])
+            places[axis * total + found] = rest % x->dims[axis];
+        found++;
+    }
+    return BERTH_OK;
+}
+
+enum berth_status bth_infer_trilu(const struct bth_inference *in)
+{
+    const struct bth_tensor *k = in->node->inputs[1];
+
+    if (bth_operand(in, 0)->rank < 2)
+        return BTH_BAD(in->error, "it needs matrices, not %s", BTH_TYPE_TEXT(bth_operand(in, 0)));
+    if (k && bth_type_count(&k->type) != 1)
+        return BTH_BAD(in->error, "k is %s, not one element", BTH_TYPE_TEXT(&k->type));
+    return bth_infer_same(in);
+}
+
+enum berth_status bth_fold_trilu(const struct bth_folding *fold)
+{
+    const struct bth_node *node = fold->node;
+    const struct berth_type *x = &node->inputs[0]->type;
+    const int64_t rows = x->dims[x->rank - 2];
+    const int64_t columns = x->dims[x->rank - 1];
+    const int64_t size = (int64_t)bth_dtype_size(x->dtype);
+    const int64_t given =
+        node->inputs[1] ? bth_load_integer(node->inputs[1]->type.dtype, fold->inputs[1], 0) : 0;
+    const int64_t k = BTH_MIN(BTH_MAX(given, -rows), columns);
+    const bool upper = bth_attribute_integer(node, "upper", 1) != 0;
+
+    for (int64_t row = 0; row < bth_type_count(x) / columns; row++) {
+        const int64_t edge = BTH_MIN(BTH_MAX(row % rows + k + !upper, 0), columns);
+        const int64_t at = (row * columns + (upper ? edge : 0)) * size;
+
+        memcpy((char *)fold->output + at, (const char *)fold->inputs[0] + at,
+               (size_t)((upper ? columns - edge : edge) * size));
+    }
     return BERTH_OK;
 }

@@ -121,6 +121,31 @@ enum berth_status bth_infer_split(const struct bth_inference *in)
     return BERTH_OK;
 }
 
+enum berth_status bth_infer_set_slice(const struct bth_inference *in)
+{
+    const struct berth_type *x = bth_operand(in, 0);
+    const struct berth_type *box = bth_operand(in, 1);
+    const int64_t *starts = bth_attribute(in->node, "starts")->integers;
+    struct bth_move *moves = NULL;
+
+    BTH_TRY(bth_expect_count(in, "starts", x->rank));
+    if (box->rank != x->rank)
+        return BTH_BAD(in->error, "mismatched shapes: %s and %s differ in rank", BTH_TYPE_TEXT(x),
+                       BTH_TYPE_TEXT(box));
+    BTH_TRY(add_moves(in, 2, &moves));
+    for (size_t i = 0; i < x->rank; i++) {
+        if (starts[i] < 0 || starts[i] > x->dims[i] - box->dims[i])
+            return BTH_BAD(in->error,
+                           "mismatched shapes: from %" PRId64 " on, %s does not fit axis %zu of %s",
+                           starts[i], BTH_TYPE_TEXT(box), i, BTH_TYPE_TEXT(x));
+        moves[1].to += bth_type_count(box) > 0 ? starts[i] * stride_of(x, i) : 0;
+    }
+    walk_part(&moves[0].walk, x, x, x);
+    moves[1].input = 1;
+    walk_part(&moves[1].walk, box, box, x);
+    return bth_infer_same(in);
+}
+
 /* A negative position counts from the end; the result is clamped to [low, high]. */
 static int64_t position(int64_t given, int64_t dim, int64_t low, int64_t high)
 {

@@ -49,18 +49,82 @@ enum berth_status bth_infer_global_pool(const struct bth_inference *in)
     return reduce(in, reduced, true);
 }
 
+/* Sets `reduced` for the attribute "axis", and with `to_end` for all the axes after it. */
+static enum berth_status mark_axis(const struct bth_inference *in, int64_t fallback, bool to_end,
+                                   bool *reduced, size_t *out_axis)
+{
+    const size_t rank = bth_operand(in, 0)->rank;
+
+    BTH_TRY(bth_axis(bth_attribute_integer(in->node, "axis", fallback), rank, out_axis, in->error));
+    for (size_t i = 0; i < rank; i++)
+        reduced[i] = i == *out_axis || (to_end && i > *out_axis);
+    return BERTH_OK;
+}
+
+/* The result has the operand's type. */
+static enum berth_status along(const struct bth_inference *in, int64_t fallback, bool to_end,
+                               size_t *out_axis)
+{
+    bool reduced[BERTH_MAX_RANK] = {false};
+
+    BTH_TRY(mark_axis(in, fallback, to_end, reduced, out_axis));
+    in->results[0] = *bth_operand(in, 0);
+    return divide_axes(in, reduced);
+}
+
 /* Before opset 13, softmax spans its axis and all those after it. */
 enum berth_status bth_infer_softmax(const struct bth_inference *in)
 {
-    const struct berth_type *x = bth_operand(in, 0);
     const bool old = in->node->opset < 13;
+    size_t axis = 0;
+
+    return along(in, old ? 1 : -1, old, &axis);
+}
+
+enum berth_status bth_infer_cum_sum(const struct bth_inference *in)
+{
+    size_t axis = 0;
+
+    return along(in, 0, false, &axis);
+}
+
+enum berth_status bth_infer_lp_norm(const struct bth_inference *in)
+{
+    const int64_t p = bth_attribute_integer(in->node, "p", 2);
+    size_t axis = 0;
+
+    if (p != 1 && p != 2)
+        return BTH_BAD(in->error, "p is %" PRId64 ", not 1 or 2", p);
+    return along(in, -1, false, &axis);
+}
+
+enum berth_status bth_infer_arg(const struct bth_inference *in)
+{
+    const struct berth_type *x = bth_operand(in, 0);
     bool reduced[BERTH_MAX_RANK] = {false};
     size_t axis = 0;
 
-    BTH_TRY(
-        bth_axis(bth_attribute_integer(in->node, "axis", old ? 1 : -1), x->rank, &axis, in->error));
-    for (size_t i = axis; i < (old ? x->rank : axis + 1); i++)
-        reduced[i] = true;
-    in->results[0] = *x;
-    return divide_axes(in, reduced);
+    BTH_TRY(mark_axis(in, 0, false, reduced, &axis));
+    if (x->dims[axis] == 0)
+        return BTH_BAD(in->error, "axis %zu of %s is empty", axis, BTH_TYPE_TEXT(x));
+    BTH_TRY(reduce(in, reduced, bth_attribute_integer(in->node, "keepdims", 1) != 0));
+    in->results[0].dtype = BERTH_I64;
+    return BERTH_OK;
+}
+
+enum berth_status bth_infer_top_k(const struct bth_inference *in)
+{
+    const int64_t k = bth_attribute_integer(in->node, "k", 0);
+    size_t axis = 0;
+
+    if (in->node->output_count != 2)
+        return BTH_BAD(in->error, "it has two results: the values and their indices");
+    BTH_TRY(along(in, -1, false, &axis));
+    if (k < 0 || k > in->results[0].dims[axis])
+        return BTH_BAD(in->error, "k is %" PRId64 ", which is out of range for axis %zu of %s", k,
+                       axis, BTH_TYPE_TEXT(bth_operand(in, 0)));
+    in->results[0].dims[axis] = k;
+    in->results[1] = in->results[0];
+    in->results[1].dtype = BERTH_I64;
+    return BERTH_OK;
 }

@@ -13,6 +13,7 @@ enum berth_status bth_infer_comparison(const struct bth_inference *in);
 enum berth_status bth_infer_where(const struct bth_inference *in);
 enum berth_status bth_infer_mod(const struct bth_inference *in);
 enum berth_status bth_infer_gelu(const struct bth_inference *in);
+enum berth_status bth_infer_shift(const struct bth_inference *in);
 enum berth_status bth_infer_prelu(const struct bth_inference *in);
 enum berth_status bth_infer_cast(const struct bth_inference *in);
 enum berth_status bth_infer_batch_norm(const struct bth_inference *in);
@@ -20,6 +21,10 @@ enum berth_status bth_infer_batch_norm(const struct bth_inference *in);
 /* fold_arithmetic.c */
 enum berth_status bth_fold_arithmetic(const struct bth_folding *fold);
 enum berth_status bth_fold_cast(const struct bth_folding *fold);
+enum berth_status bth_fold_mean(const struct bth_folding *fold);
+
+/* fold_function.c */
+enum berth_status bth_fold_function(const struct bth_folding *fold);
 
 /* rule_view.c */
 enum berth_status bth_infer_same(const struct bth_inference *in);
@@ -33,6 +38,7 @@ enum berth_status bth_infer_unsqueeze(const struct bth_inference *in);
 enum berth_status bth_infer_concat(const struct bth_inference *in);
 enum berth_status bth_infer_split(const struct bth_inference *in);
 enum berth_status bth_infer_slice(const struct bth_inference *in);
+enum berth_status bth_infer_set_slice(const struct bth_inference *in);
 enum berth_status bth_infer_transpose(const struct bth_inference *in);
 enum berth_status bth_infer_expand(const struct bth_inference *in);
 enum berth_status bth_infer_constant_of_shape(const struct bth_inference *in);
@@ -42,14 +48,25 @@ enum berth_status bth_infer_space_to_depth(const struct bth_inference *in);
 enum berth_status bth_fold_moves(const struct bth_folding *fold);
 
 /* rule_index.c */
-enum berth_status bth_infer_gather(const struct bth_inference *in);
 enum berth_status bth_infer_range(const struct bth_inference *in);
 enum berth_status bth_infer_shape(const struct bth_inference *in);
 enum berth_status bth_infer_size(const struct bth_inference *in);
-enum berth_status bth_fold_gather(const struct bth_folding *fold);
+enum berth_status bth_infer_non_zero(const struct bth_inference *in);
+enum berth_status bth_infer_trilu(const struct bth_inference *in);
 enum berth_status bth_fold_range(const struct bth_folding *fold);
 enum berth_status bth_fold_shape(const struct bth_folding *fold);
 enum berth_status bth_fold_size(const struct bth_folding *fold);
+enum berth_status bth_fold_non_zero(const struct bth_folding *fold);
+enum berth_status bth_fold_trilu(const struct bth_folding *fold);
+
+/* rule_lookup.c */
+enum berth_status bth_infer_gather(const struct bth_inference *in);
+enum berth_status bth_infer_gather_elements(const struct bth_inference *in);
+enum berth_status bth_infer_gather_nd(const struct bth_inference *in);
+enum berth_status bth_infer_scatter_elements(const struct bth_inference *in);
+enum berth_status bth_infer_scatter_nd(const struct bth_inference *in);
+enum berth_status bth_fold_gather(const struct bth_folding *fold);
+enum berth_status bth_fold_scatter(const struct bth_folding *fold);
 
 /* rule_window.c */
 enum berth_status bth_infer_conv(const struct bth_inference *in);
@@ -64,6 +81,21 @@ enum berth_status bth_infer_gemm(const struct bth_inference *in);
 enum berth_status bth_infer_reduce(const struct bth_inference *in);
 enum berth_status bth_infer_global_pool(const struct bth_inference *in);
 enum berth_status bth_infer_softmax(const struct bth_inference *in);
+enum berth_status bth_infer_cum_sum(const struct bth_inference *in);
+enum berth_status bth_infer_lp_norm(const struct bth_inference *in);
+enum berth_status bth_infer_arg(const struct bth_inference *in);
+enum berth_status bth_infer_top_k(const struct bth_inference *in);
+
+/* fold_reduce.c */
+enum berth_status bth_fold_reduce(const struct bth_folding *fold);
+enum berth_status bth_fold_cum_sum(const struct bth_folding *fold);
+enum berth_status bth_fold_arg(const struct bth_folding *fold);
+enum berth_status bth_fold_top_k(const struct bth_folding *fold);
+
+/* rule_norm.c */
+enum berth_status bth_infer_layer_norm(const struct bth_inference *in);
+enum berth_status bth_infer_group_norm(const struct bth_inference *in);
+enum berth_status bth_infer_lrn(const struct bth_inference *in);
 
 /* rule_resample.c */
 enum berth_status bth_infer_pad(const struct bth_inference *in);

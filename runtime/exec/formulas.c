@@ -13,21 +13,30 @@ struct formula {
     const char *op;
     const char *expression;
     const char *on_integers; /* NULL: the same */
-    double alpha;            /* the defaults of the attributes */
-    double beta;
 };
 
 /* clang-format off */
 static const struct formula formulas[] = {
     {"Abs", "fabs(a)", "a < 0 ? -a : a"},
+    {"Acos", "acos(a)"},
+    {"Acosh", "acosh(a)"},
     {"Add", "a + b"},
     {"And", "a && b"},
-    {"BatchNormalization", "(a - d) * (b / sqrt(e + alpha)) + c", NULL, 1e-5},
+    {"Asin", "asin(a)"},
+    {"Asinh", "asinh(a)"},
+    {"Atan", "atan(a)"},
+    {"Atanh", "atanh(a)"},
+    {"BatchNormalization", "(a - d) * (b / sqrt(e + alpha)) + c"},
+    {"BitwiseAnd", "a & b"},
+    {"BitwiseNot", "~a"},
+    {"BitwiseOr", "a | b"},
+    {"BitwiseXor", "a ^ b"},
     {"Ceil", "ceil(a)"},
-    {"Celu", "a > 0 ? a : alpha * expm1(a / alpha)", NULL, 1},
+    {"Celu", "a > 0 ? a : alpha * expm1(a / alpha)"},
     {"Cos", "cos(a)"},
+    {"Cosh", "cosh(a)"},
     {"Div", "a / b", "QUOTIENT(a, b)"},
-    {"Elu", "a < 0 ? alpha * expm1(a) : a", NULL, 1},
+    {"Elu", "a < 0 ? alpha * expm1(a) : a"},
     {"Equal", "a == b"},
     {"Erf", "erf(a)"},
     {"Exp", "exp(a)"},
@@ -35,10 +44,11 @@ static const struct formula formulas[] = {
     {"Gelu", "0.5f * a * (1 + erf(a * M_SQRT1_2_F))"},
     {"Greater", "a > b"},
     {"GreaterOrEqual", "a >= b"},
-    {"HardSigmoid", UNIT("alpha * a + beta"), NULL, 0.2, 0.5},
+    {"HardSigmoid", UNIT("alpha * a + beta")},
     {"HardSwish", "a * " UNIT("a / 6 + 0.5f")},
+    {"IsInf", "isinf(a) && (a > 0 ? alpha : beta) != 0"},
     {"IsNaN", "a != a"},
-    {"LeakyRelu", "a < 0 ? alpha * a : a", NULL, 0.01},
+    {"LeakyRelu", "a < 0 ? alpha * a : a"},
     {"Less", "a < b"},
     {"LessOrEqual", "a <= b"},
     {"Log", "log(a)"},
@@ -56,17 +66,20 @@ static const struct formula formulas[] = {
     {"Reciprocal", "1 / a"},
     {"Relu", "LARGER(a, " ZERO ")"},
     {"Round", "rint(a)"},
-    {"Selu", "beta * (a > 0 ? a : alpha * expm1(a))", NULL, 1.67326319217681884765625, 1.05070102214813232421875},
+    {"Selu", "beta * (a > 0 ? a : alpha * expm1(a))"},
+    {"Shrink", "a < -alpha ? a + beta : a > alpha ? a - beta : " ZERO, "convert_long_sat(a < -alpha ? a + beta : a > alpha ? a - beta : 0)"},
     {"Sigmoid", "1 / (1 + exp(-a))"},
     {"Sign", "a > 0 ? " ONE " : a < 0 ? -" ONE " : a"},
     {"Sin", "sin(a)"},
+    {"Sinh", "sinh(a)"},
     {"Softplus", SOFTPLUS},
     {"Softsign", "a / (1 + fabs(a))"},
     {"Sqrt", "sqrt(a)"},
     {"Sub", "a - b"},
     {"Sum", "a + b"},
+    {"Tan", "tan(a)"},
     {"Tanh", "tanh(a)"},
-    {"ThresholdedRelu", "a > alpha ? a : " ZERO, NULL, 1},
+    {"ThresholdedRelu", "a > alpha ? a : " ZERO},
     {"Where", "a ? b : c"},
     {"Xor", "a != b"},
 };
@@ -90,6 +103,9 @@ static const char *chosen_expression(const struct bth_node *node)
 
     if (node->op->arithmetic == BTH_CLIP)
         return clips[(node->inputs[1] != NULL) + 2 * (node->inputs[2] != NULL)];
+    if (node->op->arithmetic == BTH_SHIFT)
+        return *(const size_t *)node->params ? "b < 64 ? (ulong)a >> b : 0"
+                                             : "b < 64 ? (ulong)a << b : 0";
     if (strncmp(node->op->name, "Cast", strlen("Cast")) == 0)
         return cast_expression(node->inputs[0]->type.dtype, node->outputs[0]->type.dtype);
     /* Through exp, since a driver's tanh may never reach -1. */
@@ -98,17 +114,9 @@ static const char *chosen_expression(const struct bth_node *node)
     return NULL;
 }
 
-static double alpha_of(const struct bth_node *node, double fallback)
-{
-    static const char *const names[] = {"alpha", "fmod", "epsilon"};
-
-    for (size_t i = 0; i < BTH_COUNT(names); i++)
-        fallback = bth_attribute_real(node, names[i], fallback);
-    return fallback;
-}
-
 struct bth_formula bth_formula_of(const struct bth_node *node)
 {
+    const struct bth_coefficients c = bth_coefficients_of(node);
     struct bth_formula formula = {chosen_expression(node)};
 
     for (size_t i = 0; !formula.expression && i < BTH_COUNT(formulas); i++) {
@@ -121,10 +129,8 @@ struct bth_formula bth_formula_of(const struct bth_node *node)
             f->on_integers && bth_dtype_is(node->inputs[0]->type.dtype, BTH_INTEGER)
                 ? f->on_integers
                 : f->expression;
-        formula.alpha =
-            formula.chained ? (float)node->input_count : (float)alpha_of(node, f->alpha);
-        formula.beta =
-            (float)bth_attribute_real(node, "beta", bth_attribute_real(node, "gamma", f->beta));
+        formula.alpha = formula.chained ? (float)node->input_count : (float)c.alpha;
+        formula.beta = (float)c.beta;
     }
     return formula;
 }

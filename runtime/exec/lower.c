@@ -1,5 +1,5 @@
 /* Finds each step's kernel. */
-#include "runtime/exec/lower.h"
+#include "runtime/exec/lowerers.h"
 
 #include "planner/graph/rules.h"
 
@@ -12,6 +12,18 @@ bth_lowerer *bth_lowerer_of(const struct bth_node *node)
     } families[] = {
         {bth_infer_batch_norm, bth_lower_batch_norm},
         {bth_infer_gather, bth_lower_gather},
+        {bth_infer_gather_elements, bth_lower_gather},
+        {bth_infer_gather_nd, bth_lower_gather},
+        {bth_infer_scatter_elements, bth_lower_scatter},
+        {bth_infer_scatter_nd, bth_lower_scatter},
+        {bth_infer_trilu, bth_lower_trilu},
+        {bth_infer_layer_norm, bth_lower_reduction},
+        {bth_infer_group_norm, bth_lower_reduction},
+        {bth_infer_lp_norm, bth_lower_reduction},
+        {bth_infer_lrn, bth_lower_lrn},
+        {bth_infer_cum_sum, bth_lower_cum_sum},
+        {bth_infer_arg, bth_lower_arg},
+        {bth_infer_top_k, bth_lower_top_k},
         {bth_infer_pad, bth_lower_pad},
         {bth_infer_resize, bth_lower_resize},
         {bth_infer_upsample, bth_lower_resize},
@@ -47,7 +59,8 @@ static bool computes_doubles(const struct bth_node *node, bth_lowerer *lower)
     for (size_t i = 0; i < node->input_count; i++)
         doubles |= node->inputs[i] && node->inputs[i]->type.dtype == BERTH_F64;
     return doubles && lower != bth_lower_view && lower != bth_lower_moves &&
-           lower != bth_lower_gather && lower != bth_lower_pad && lower != bth_lower_user;
+           lower != bth_lower_gather && lower != bth_lower_trilu && lower != bth_lower_pad &&
+           lower != bth_lower_user;
 }
 
 enum berth_status bth_check_runnable(const struct bth_setup *setup)

@@ -1,14 +1,20 @@
-/* Reductions, global pools and softmax, each a row of macros for reduce.cl. */
-#include "runtime/exec/lower.h"
+/* Operators that work along axes. Most are a row of macros for reduce.cl. */
+#include "runtime/exec/lowerers.h"
 
 #include <string.h>
 
 #define LONG_ROW 1024 /* elements that are worth a work-item of a CPU, or a large team of a GPU */
-#define SHORT_ROWS 64 /* for one work-item of a CPU */
+#define SHORT_ROWS 16 /* for one work-item of a CPU */
 #define SMALL_TEAM 32
 #define LARGE_TEAM 256
+#define RESULT 3 /* its operand in a nest */
 
-#define MEAN "IS_INTEGER && n == 0 ? 0 : total / (number)n"
+#define MEAN "IS_INTEGER && n == 0 ? (number)0 : total / (number)n"
+#define MAGNITUDE "x < 0 ? -x : x"
+#define EXPONENTIAL "exp(x - centre)"
+#define INVERSE_DEVIATION "1 / sqrt(total / (number)n + epsilon)"
+#define STANDARDIZE                                                                                \
+    "0", "(x - centre) * (x - centre)", "SUM", INVERSE_DEVIATION, "MEAN", "(x - centre) * total"
 
 /* clang-format off */
 static const struct recipe {
@@ -17,28 +23,37 @@ static const struct recipe {
     const char *map;
     const char *combine;
     const char *finish;
-    bool shifted;
-    bool each;
+    const char *centre;
+    const char *each;
+    const char *each_if_kept; /* where the map is worth keeping */
+    int64_t p;                /* 0: any */
 } recipes[] = {
     {"GlobalAveragePool", "0", "x", "SUM", MEAN},
     {"GlobalMaxPool", "LOWEST(Y)", "x", "LARGER", "total"},
-    {"LogSoftmax", "0", "exp(x - top)", "SUM", "x - top - log(total)", true, true},
-    {"ReduceL1", "0", "x < 0 ? -x : x", "SUM", "total"},
+    {"GroupNormalization", STANDARDIZE},
+    {"InstanceNormalization", STANDARDIZE},
+    {"LayerNormalization", STANDARDIZE},
+    {"LogSoftmax", "0", EXPONENTIAL, "SUM", "log(total)", "LARGEST", "x - centre - total"},
+    {"LpNormalization", "0", MAGNITUDE, "SUM", "total == 0 ? (number)1 : total", NULL, "x / total", .p = 1},
+    {"LpNormalization", "0", "x * x", "SUM", "total == 0 ? (number)1 : sqrt(total)", NULL, "x / total", .p = 2},
+    {"RMSNormalization", "0", "x * x", "SUM", INVERSE_DEVIATION, NULL, "x * total"},
+    {"ReduceL1", "0", MAGNITUDE, "SUM", "total"},
     {"ReduceL2", "0", "x * x", "SUM", "sqrt(total)"},
     {"ReduceLogSum", "0", "x", "SUM", "log(total)"},
-    {"ReduceLogSumExp", "0", "exp(x - top)", "SUM", "top + log(total)", true},
+    {"ReduceLogSumExp", "0", EXPONENTIAL, "SUM", "centre + log(total)", "LARGEST"},
     {"ReduceMax", "LOWEST(Y)", "x", "LARGER", "total"},
     {"ReduceMean", "0", "x", "SUM", MEAN},
     {"ReduceMin", "HIGHEST(Y)", "x", "SMALLER", "total"},
     {"ReduceProd", "1", "x", "PRODUCT", "total"},
     {"ReduceSum", "0", "x", "SUM", "total"},
     {"ReduceSumSquare", "0", "x * x", "SUM", "total"},
-    {"Softmax", "0", "exp(x - top)", "SUM", "exp(x - top) / total", true, true},
+    {"Softmax", "0", EXPONENTIAL, "SUM", "1 / total", "LARGEST", EXPONENTIAL " * total", "x * total"},
 };
 /* clang-format on */
 
-/* A team shares the innermost of the reduced loops. */
-static int64_t team_for(const struct bth_device *device, int64_t length)
+/* Gives each of the call's lines to a team of a GPU, which shares the `length` elements in it. */
+static void form_teams(const struct bth_device *device, struct bth_kernel_call *call,
+                       int64_t length)
 {
     int64_t team = bth_on_cpu(device) || length < SMALL_TEAM ? 1
                    : length < LONG_ROW                       ? SMALL_TEAM
@@ -46,48 +61,169 @@ static int64_t team_for(const struct bth_device *device, int64_t length)
 
     while ((size_t)team > device->max_group_size)
         team /= 2;
-    return team;
+    if (team > 1) {
+        call->items = call->work * team;
+        call->group = team;
+    }
+    bth_define(call, "TEAM", "%" PRId64, team);
+}
+
+static void define_recipe(const struct bth_lowering *l, struct bth_kernel_call *call,
+                          const struct recipe *recipe)
+{
+    const enum berth_dtype dtype = l->node->outputs[0]->type.dtype;
+    const bool kept =
+        recipe->each_if_kept && bth_on_cpu(l->device) && bth_dtype_size(dtype) >= sizeof(float);
+
+    bth_define_type(call, "Y", dtype);
+    bth_define(call, "IS_INTEGER", "%d", bth_dtype_is(dtype, BTH_INTEGER));
+    bth_define(call, "START", "(%s)", recipe->start);
+    bth_define(call, "MAP", "(%s)", recipe->map);
+    bth_define(call, "COMBINE", "%s", recipe->combine);
+    bth_define(call, "FINISH", "(%s)", recipe->finish);
+    bth_define(call, "CENTRE", "%s", recipe->centre ? recipe->centre : "0");
+    bth_define(call, "KEPT", "%d", kept);
+    bth_define(call, "SCALED", "%d", call->tensors[2].tensor != NULL);
+    bth_define(call, "BIASED", "%d", call->tensors[3].tensor != NULL);
+    if (recipe->each)
+        bth_define(call, "EACH", "(%s)", kept ? recipe->each_if_kept : recipe->each);
+}
+
+/* The lines of `kept`, from `first` elements in. With `across`, each visit is a vector of them. */
+static enum berth_status lower_lines(const struct bth_lowering *l, const struct recipe *recipe,
+                                     struct bth_nest kept, struct bth_nest reduced, int64_t first,
+                                     bool across)
+{
+    const cl_long count = bth_nest_count(&reduced);
+    const cl_float epsilon = (cl_float)bth_attribute_real(l->node, "epsilon", 1e-5);
+    struct bth_kernel_call call =
+        bth_call_over_result(l, "reduce", bth_source_reduce, l->node->input_count);
+
+    call.work = bth_nest_count(&kept);
+    call.chunk = count < LONG_ROW ? SHORT_ROWS : 1;
+    call.tensor_count = 4;
+    call.tensors[0].first = call.tensors[1].first = first;
+    call.values[0] = BTH_VALUE(kept);
+    call.values[1] = BTH_VALUE(reduced);
+    call.values[2] = BTH_VALUE(count);
+    call.values[3] = BTH_VALUE(epsilon);
+    /* Where many lines are adjacent, a work-item for each reads memory in order. */
+    form_teams(l->device, &call,
+               kept.strides[0][0] == 1 && call.work >= LONG_ROW ? 1 : reduced.counts[0]);
+    define_recipe(l, &call, recipe);
+    bth_define_rank(l, &call, "nest", kept.rank);
+    bth_define(&call, "ACROSS", "%d", across);
+    return bth_call_kernel(l, &call, bth_vector_width(l->device, l->node->outputs[0]->type.dtype));
 }
 
 static enum berth_status lower_recipe(const struct bth_lowering *l, const struct recipe *recipe)
 {
-    const enum berth_dtype dtype = l->node->outputs[0]->type.dtype;
-    /* Kept and reduced loops alternate, so neither has more than a nest holds. */
+    const int64_t width = bth_vector_width(l->device, l->node->outputs[0]->type.dtype);
     struct bth_reduction walks = *(const struct bth_reduction *)l->node->params;
-    const struct bth_nest kept = bth_take_nest(&walks.kept);
+    struct bth_nest kept = bth_take_nest(&walks.kept);
     const struct bth_nest reduced = bth_take_nest(&walks.reduced);
-    const cl_long count = bth_nest_count(&reduced);
-    const int64_t team = team_for(l->device, reduced.counts[0]);
-    struct bth_kernel_call call = {
-        "reduce",
-        {bth_source_reduce},
-        .work = bth_nest_count(&kept),
-        .chunk = count < LONG_ROW ? SHORT_ROWS : 1,
-        .tensors = {{l->node->outputs[0]}, {l->node->inputs[0]}},
-        .tensor_count = 2,
-        .values = {BTH_VALUE(kept), BTH_VALUE(reduced), BTH_VALUE(count)}};
 
-    if (team > 1) {
-        call.items = call.work * team;
-        call.group = team;
-    }
-    bth_define_type(&call, "Y", dtype);
-    bth_define_rank(l, &call, "nest", kept.rank);
-    bth_define(&call, "IS_INTEGER", "%d", bth_dtype_is(dtype, BTH_INTEGER));
-    bth_define(&call, "TEAM", "%" PRId64, team);
-    bth_define(&call, "START", "(%s)", recipe->start);
-    bth_define(&call, "MAP", "(%s)", recipe->map);
-    bth_define(&call, "COMBINE", "%s", recipe->combine);
-    bth_define(&call, "FINISH", "(%s)", recipe->finish);
-    bth_define(&call, "SHIFTED", "%d", recipe->shifted);
-    bth_define(&call, "EACH", "%d", recipe->each);
-    return bth_call_kernel(l, &call, bth_vector_width(l->device, dtype));
+    /* Kept and reduced loops alternate, so only a scale that alternates too can need more. */
+    if (walks.kept.rank > 0 || walks.reduced.rank > 0)
+        return BTH_FAIL(l->error, BERTH_UNSUPPORTED,
+                        "a scale that is broadcast along so many axes is unsupported");
+    for (int64_t i = 0, stride = 1; i < kept.rank; stride *= kept.counts[i++])
+        kept.strides[RESULT][i] = stride;
+    if (width == 1 || kept.strides[0][0] != 1 || kept.counts[0] < width || l->node->input_count > 1)
+        return lower_lines(l, recipe, kept, reduced, 0, false);
+
+    struct bth_nest vectors = kept;
+    vectors.counts[0] /= width;
+    vectors.strides[0][0] = vectors.strides[RESULT][0] = width;
+    kept.counts[0] %= width;
+    BTH_TRY(lower_lines(l, recipe, vectors, reduced, 0, true));
+    return lower_lines(l, recipe, kept, reduced, vectors.counts[0] * width, false);
 }
 
 enum berth_status bth_lower_reduction(const struct bth_lowering *l)
 {
-    for (size_t i = 0; i < BTH_COUNT(recipes); i++)
-        if (strcmp(recipes[i].op, l->node->op->name) == 0)
-            return lower_recipe(l, &recipes[i]);
+    for (const struct recipe *r = recipes; r < recipes + BTH_COUNT(recipes); r++)
+        if (strcmp(r->op, l->node->op->name) == 0 &&
+            (!r->p || r->p == bth_attribute_integer(l->node, "p", 2)))
+            return lower_recipe(l, r);
     return BTH_FAIL(l->error, BERTH_UNSUPPORTED, "running it is unsupported");
+}
+
+/* The operand as [outer, length, inner], where the node works along the middle. */
+struct lines {
+    cl_long length;
+    cl_long inner;
+};
+
+static struct bth_kernel_call call_over_lines(const struct bth_lowering *l, const char *name,
+                                              const char *file, struct lines *lines)
+{
+    struct bth_reduction walks = *(const struct bth_reduction *)l->node->params;
+    const struct bth_loop line = bth_walk_pop(&walks.reduced);
+    struct bth_kernel_call call = bth_call_over_result(l, name, file, 1);
+
+    *lines = (struct lines){line.count, BTH_MAX(line.strides[0], 1)};
+    call.work = bth_walk_count(&walks.kept);
+    call.chunk = line.count < LONG_ROW || lines->inner > 1 ? SHORT_ROWS : 1;
+    call.values[0] = BTH_VALUE(lines->length);
+    call.values[1] = BTH_VALUE(lines->inner);
+    bth_define_type(&call, "Y", l->node->inputs[0]->type.dtype);
+    return call;
+}
+
+enum berth_status bth_lower_cum_sum(const struct bth_lowering *l)
+{
+    const cl_long exclusive = bth_attribute_integer(l->node, "exclusive", 0);
+    const cl_long reverse = bth_attribute_integer(l->node, "reverse", 0);
+    struct lines lines;
+    struct bth_kernel_call call = call_over_lines(l, "scan", bth_source_scan, &lines);
+
+    call.values[2] = BTH_VALUE(exclusive);
+    call.values[3] = BTH_VALUE(reverse);
+    return bth_call_kernel(l, &call, 1);
+}
+
+enum berth_status bth_lower_arg(const struct bth_lowering *l)
+{
+    const cl_long last = bth_attribute_integer(l->node, "select_last_index", 0);
+    struct lines lines;
+    struct bth_kernel_call call = call_over_lines(l, "arg", bth_source_select, &lines);
+
+    form_teams(l->device, &call, lines.inner > 1 && call.work >= LONG_ROW ? 1 : lines.length);
+    bth_define(&call, "LARGEST", "%d", strcmp(l->node->op->name, "ArgMax") == 0);
+    call.values[2] = BTH_VALUE(last);
+    return bth_call_kernel(l, &call, 1);
+}
+
+enum berth_status bth_lower_top_k(const struct bth_lowering *l)
+{
+    const cl_long k = bth_attribute_integer(l->node, "k", 0);
+    struct lines lines;
+    struct bth_kernel_call call = call_over_lines(l, "top_k", bth_source_select, &lines);
+
+    form_teams(l->device, &call, 1);
+    bth_define(&call, "LARGEST", "%d", bth_attribute_integer(l->node, "largest", 1) != 0);
+    call.tensors[call.tensor_count++] = call.tensors[1];
+    call.tensors[1].tensor = l->node->outputs[1];
+    call.values[2] = BTH_VALUE(k);
+    return bth_call_kernel(l, &call, 1);
+}
+
+enum berth_status bth_lower_lrn(const struct bth_lowering *l)
+{
+    const struct bth_node *node = l->node;
+    const struct berth_type *x = &node->inputs[0]->type;
+    const cl_long area = bth_type_span(x, 2, x->rank);
+    const cl_long size = bth_attribute_integer(node, "size", 1);
+    const cl_float4 terms = {{(float)bth_attribute_real(node, "bias", 1),
+                              (float)(bth_attribute_real(node, "alpha", 1e-4) / (double)size),
+                              (float)bth_attribute_real(node, "beta", 0.75)}};
+    struct bth_kernel_call call = bth_call_over_result(l, "lrn", bth_source_lrn, 1);
+
+    bth_define_type(&call, "Y", x->dtype);
+    call.values[0] = BTH_VALUE(x->dims[1]);
+    call.values[1] = BTH_VALUE(area);
+    call.values[2] = BTH_VALUE(size);
+    call.values[3] = BTH_VALUE(terms);
+    return bth_call_kernel(l, &call, 1);
 }

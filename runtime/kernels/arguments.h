@@ -64,6 +64,12 @@ struct bth_product {
     bth_long column_parts;
 };
 
+/* The axes of the data along which a gather's or a scatter's indices choose. */
+struct bth_chosen_axes {
+    bth_long lengths[BTH_AXES];
+    bth_long strides[BTH_AXES];
+};
+
 /* Pad and Resize. The innermost axis is first. */
 struct bth_axes_map {
     bth_long rank;

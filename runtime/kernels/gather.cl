@@ -1,24 +1,45 @@
-/* Gather. Y is an unsigned type of the elements' size. */
-/* lint: -DWIDTH=1 */
+/* Gather and its kin. Y is an unsigned type of the elements' size. Operand 0 of the nest is x, and
+ * operand 1 the indices, of which each visit reads DEPTH. */
+/* lint: -DWIDTH=1 -DRANK=2 -DDEPTH=2 */
 
-/* x is [outer, length, inner], and y is [outer, count, inner]. An index that is out of range
- * takes the nearest end. */
-kernel void gather(long total, TENSOR(y), TENSOR(x), TENSOR(indices), long length, long count,
-                   long inner)
+/* An index that is out of range takes the nearest end. */
+INLINE index chosen(global const STORED(A) * indices, const struct bth_chosen_axes *axes)
+{
+    index place = 0;
+
+    UNROLLED_FOR (int k = 0; k < DEPTH; k++) {
+        const long given = indices[k];
+        const long length = axes->lengths[k];
+
+        place += (index)clamp(given < 0 ? given + length : given, 0L, length - 1) *
+                 (index)axes->strides[k];
+    }
+    return place;
+}
+
+kernel void gather(long total, TENSOR(y), TENSOR(x), TENSOR(indices), struct bth_nest nest,
+                   struct bth_chosen_axes axes)
 {
     OPEN(Y, y);
     OPEN(Y, x);
     OPEN(A, indices);
+    const index along_x = nest.strides[0][0];
+    const index along_indices = nest.strides[1][0];
 
-    for (struct run run = first_run(total); next_run(&run, inner);) {
-        const index outer = run.row / (index)count;
-        const long given = LOAD(A, indices, run.row - outer * (index)count);
-        const long chosen = clamp(given < 0 ? given + length : given, 0L, length - 1);
-        global const STORED(Y) *restrict source =
-            x + (outer * length + chosen) * inner + run.column;
+    for (struct run run = first_run(total); next_run(&run, nest.counts[0]);) {
+        index at[2] = {run.column * along_x, run.column * along_indices};
         global STORED(Y) *restrict target = y + run.first;
 
-        for (index i = 0; i < run.count; i++)
-            target[i] = source[i];
+        LOCATE(nest, 1, RANK, run.row, at, 2);
+        if (along_x == 1 && along_indices == 0) {
+            global const STORED(Y) *restrict source = x + at[0] + chosen(indices + at[1], &axes);
+
+            for (index i = 0; i < run.count; i++)
+                target[i] = source[i];
+        } else {
+            for (index i = 0; i < run.count; i++)
+                target[i] =
+                    x[at[0] + i * along_x + chosen(indices + at[1] + i * along_indices, &axes)];
+        }
     }
 }

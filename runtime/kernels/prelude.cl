@@ -105,6 +105,8 @@ union lanes {
 #endif
 
 /* These take scalars or vectors, and pass a NaN on. */
+#define SUM(a, b) ((a) + (b))
+#define PRODUCT(a, b) ((a) * (b))
 #define LARGER(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
 #define SMALLER(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
 

@@ -1,33 +1,61 @@
-/* Reductions and softmax. A team of TEAM work-items makes each result, and a work-item alone makes
- * CHUNK of them. The nest `inner` spans the elements that are combined.
+/* Reductions, softmax and norms. `nest` spans the lines, and `inner` the elements of one. Their
+ * operands are the data, the scale, the bias and a reduction's result.
  *
- * A reduction is FINISH, in which `total` is the COMBINE of START and of MAP of each element x,
- * and `n` is their count. With SHIFTED, `top` is the largest element.
+ * `total` is the COMBINE of START and of MAP of each element x, and `n` is their count. Before it,
+ * `centre` is found: by CENTRE, it is 0, the largest element or the mean. A reduction's result is
+ * FINISH. With EACH, that becomes `total`, and y has the EACH of every x. With KEPT, the MAP waits
+ * in y, and is that x.
+ *
+ * A team of TEAM work-items takes a line, and a work-item alone takes CHUNK of them. Vectors run
+ * along a line, or with ACROSS over adjacent lines.
  */
-/* lint: -DWIDTH=8 -DRANK=2 -DTEAM=1 -DSHIFTED=1 -DEACH=1 -DSTART=0 -DCOMBINE=SUM */
-/* lint: -DMAP=exp(x-top) -DFINISH=(x/total) */
+/* lint: -DWIDTH=8 -DRANK=2 -DTEAM=1 -DCENTRE=1 -DSTART=0 -DCOMBINE=SUM -DACROSS=0 -DKEPT=1 */
+/* lint: -DMAP=exp(x-centre) -DFINISH=(epsilon/total) -DEACH=(x*total) -DSCALED=1 -DBIASED=1 */
 
+#define LARGEST 1 /* the values of CENTRE */
+#define MEAN 2
+
+#if ACROSS
+typedef vector number;
+#define GET(data, at) LOAD_VECTOR(data + (at))
+#define PUT(data, at, value) STORE_VECTOR(data + (at), value)
+#else
 typedef VALUE(Y) number;
+#define GET(data, at) LOAD(Y, data, at)
+#define PUT(data, at, value) STORE(Y, data, at, value)
+#endif
+#define ALONG (WIDTH > 1 && !ACROSS)
 
-#define SUM(a, b) ((a) + (b))
-#define PRODUCT(a, b) ((a) * (b))
-#define STRETCH                                                                                    \
-    4096 /* elements that are combined before they join the total, which keeps sums accurate */
+/* Elements that are combined before they join the total, which keeps sums accurate. */
+#define STRETCH 4096
 
-#if WIDTH > 1
-#define FOLD_VECTORS(start, map, combine)                                                          \
+/* Two running totals hide the latency of combining. */
+#if ALONG
+#define FOLD_VECTOR(into, map, combine, keep)                                                      \
+    {                                                                                              \
+        const vector x = LOAD_VECTOR(data + at[0] + i);                                            \
+        const vector mapped = map;                                                                 \
+        if (keep)                                                                                  \
+            STORE_VECTOR(y + at[0] + i, mapped);                                                   \
+        into = combine(into, mapped);                                                              \
+        i += WIDTH;                                                                                \
+    }
+#define FOLD_VECTORS(start, map, combine, keep)                                                    \
     if (stride == 1 && end - i >= WIDTH) {                                                         \
         union lanes wide = {(vector)(start)};                                                      \
-        for (; i + WIDTH <= end; i += WIDTH) {                                                     \
-            const vector x = LOAD_VECTOR(data + at[0] + i);                                        \
-            const vector mapped = map;                                                             \
-            wide.all = combine(wide.all, mapped);                                                  \
+        vector other = wide.all;                                                                   \
+        while (i + 2 * WIDTH <= end) {                                                             \
+            FOLD_VECTOR(wide.all, map, combine, keep)                                              \
+            FOLD_VECTOR(other, map, combine, keep)                                                 \
         }                                                                                          \
-        for (int lane = 0; lane < WIDTH; lane++)                                                   \
+        if (i + WIDTH <= end)                                                                      \
+            FOLD_VECTOR(other, map, combine, keep)                                                 \
+        wide.all = combine(wide.all, other);                                                       \
+        UNROLLED_FOR (int lane = 0; lane < WIDTH; lane++)                                          \
             part = combine(part, wide.each[lane]);                                                 \
     }
 #else
-#define FOLD_VECTORS(start, map, combine)
+#define FOLD_VECTORS(start, map, combine, keep)
 #endif
 
 #if TEAM > 1
@@ -45,7 +73,7 @@ typedef VALUE(Y) number;
 #define FOLD_TEAM(total, combine)
 #endif
 
-#define FOLD(total, start, map, combine)                                                           \
+#define FOLD(total, start, map, combine, keep)                                                     \
     total = start;                                                                                 \
     for (index row = 0; row < rows; row++) {                                                       \
         index at[1] = {origin[0]};                                                                 \
@@ -54,10 +82,12 @@ typedef VALUE(Y) number;
             const index end = min(first + STRETCH, length);                                        \
             number part = start;                                                                   \
             index i = first + member;                                                              \
-            FOLD_VECTORS(start, map, combine)                                                      \
+            FOLD_VECTORS(start, map, combine, keep)                                                \
             for (; i < end; i += TEAM) {                                                           \
-                const number x = LOAD(Y, data, at[0] + i * stride);                                \
+                const number x = GET(data, at[0] + i * stride);                                    \
                 const number mapped = map;                                                         \
+                if (keep)                                                                          \
+                    PUT(y, at[0] + i * stride, mapped);                                            \
                 part = combine(part, mapped);                                                      \
             }                                                                                      \
             total = combine(total, part);                                                          \
@@ -65,52 +95,63 @@ typedef VALUE(Y) number;
     }                                                                                              \
     FOLD_TEAM(total, combine)
 
-/* With EACH, y has the shape of the input, and its elements are FINISH of their x. */
-KERNEL void reduce(long results, TENSOR(y), TENSOR(data), struct bth_nest nest,
-                   struct bth_nest inner, long n)
+/* Along a line, the scale and the bias have a stride of 1 or 0. */
+#define FACTOR(data, k) LOAD(Y, data, at[k] + i * (index)inner.strides[k][0])
+#define FACTORS(data, k) (inner.strides[k][0] ? LOAD_VECTOR(data + at[k] + i) : (vector)data[at[k]])
+#define AFFINE(READ) ((EACH) * (SCALED ? READ(scale, 1) : 1) + (BIASED ? READ(bias, 2) : 0))
+
+KERNEL void reduce(long lines, TENSOR(y), TENSOR(data), TENSOR(scale), TENSOR(bias),
+                   struct bth_nest nest, struct bth_nest inner, long n, float epsilon)
 {
     OPEN(Y, y);
     OPEN(Y, data);
+    OPEN(Y, scale);
+    OPEN(Y, bias);
     local number shared[TEAM];
     const int member = get_global_id(0) % TEAM;
-    const long first_result = get_global_id(0) / TEAM * CHUNK;
+    const long first_line = get_global_id(0) / TEAM * CHUNK;
     const index length = inner.counts[0];
     const index stride = inner.strides[0][0];
     const index rows = n > 0 ? n / length : 0;
 
-    for (long result = first_result; result < min(first_result + CHUNK, results); result++) {
-        index origin[1] = {0};
-        number top = 0;
+    for (long line = first_line; line < min(first_line + CHUNK, lines); line++) {
+        index origin[4] = {0};
+        number centre = 0;
         number total;
 
-        LOCATE(nest, 0, RANK, result, origin, 1);
-#if SHIFTED
-        FOLD(top, LOWEST(Y), x, LARGER)
-        top = isinf(top) ? 0 : top;
+        LOCATE(nest, 0, RANK, line, origin, 4);
+#if CENTRE == LARGEST
+        FOLD(centre, LOWEST(Y), x, LARGER, false)
+        centre = isinf(centre) ? (number)0 : centre;
+#elif CENTRE == MEAN
+        FOLD(centre, 0, x, SUM, false)
+        centre /= (number)n;
 #endif
-        FOLD(total, START, MAP, COMBINE)
-#if EACH
+        FOLD(total, START, MAP, COMBINE, KEPT)
+        total = FINISH;
+#ifdef EACH
         for (index row = 0; row < rows; row++) {
-            index at[1] = {origin[0]};
+            global const STORED(Y) *source = KEPT ? y : data;
+            index at[3] = {origin[0], origin[1], origin[2]};
             index i = member;
 
-            LOCATE(inner, 1, inner.rank, row, at, 1);
-#if WIDTH > 1
+            LOCATE(inner, 1, inner.rank, row, at, 3);
+#if ALONG
             for (; stride == 1 && i + WIDTH <= length; i += WIDTH) {
-                const vector x = LOAD_VECTOR(data + at[0] + i);
+                const vector x = LOAD_VECTOR(source + at[0] + i);
 
-                STORE_VECTOR(y + at[0] + i, FINISH);
+                STORE_VECTOR(y + at[0] + i, AFFINE(FACTORS));
             }
 #endif
             for (; i < length; i += TEAM) {
-                const number x = LOAD(Y, data, at[0] + i * stride);
+                const number x = GET(source, at[0] + i * stride);
 
-                STORE(Y, y, at[0] + i * stride, FINISH);
+                PUT(y, at[0] + i * stride, AFFINE(FACTOR));
             }
         }
 #else
         if (member == 0)
-            STORE(Y, y, result, FINISH);
+            PUT(y, origin[3], total);
 #endif
     }
 }

@@ -13,6 +13,11 @@ extern const char bth_source_product_tiled[];
 extern const char bth_source_product_vector[];
 extern const char bth_source_reduce[];
 extern const char bth_source_resize[];
+extern const char bth_source_lrn[];
+extern const char bth_source_scan[];
+extern const char bth_source_scatter[];
+extern const char bth_source_select[];
+extern const char bth_source_trilu[];
 extern const char bth_source_window[];
 
 #endif

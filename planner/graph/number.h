@@ -1,0 +1,22 @@
+/* One element of any type, for folds. Floats are computed as doubles and rounded when they are
+ * stored; integers wrap, as they do on the device. */
+#ifndef BTH_GRAPH_NUMBER_H
+#define BTH_GRAPH_NUMBER_H
+
+#include "planner/graph/op.h"
+
+/* The type decides which field counts. A u64 keeps its bits in `integer`. */
+struct bth_number {
+    int64_t integer;
+    double real;
+};
+
+struct bth_number bth_number_load(enum berth_dtype dtype, const void *data, int64_t index);
+void bth_number_store(enum berth_dtype dtype, void *data, int64_t index, struct bth_number number);
+bool bth_number_less(enum berth_dtype dtype, struct bth_number a, struct bth_number b);
+
+/* `how` is BTH_ADD, BTH_MUL, BTH_MAXIMUM or BTH_MINIMUM. A NaN is passed on. */
+struct bth_number bth_number_combine(enum bth_arithmetic how, enum berth_dtype dtype,
+                                     struct bth_number a, struct bth_number b);
+
+#endif

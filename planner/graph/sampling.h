@@ -1,0 +1,1 @@
+/* Where Pad and Resize read. This file is both C and OpenCL C. */

@@ -1,0 +1,27 @@
+/* CumSum along the middle axis of [outer, length, inner]. It may work in place. */
+/* lint: -DWIDTH=1 */
+
+kernel void scan(long lines, TENSOR(y), TENSOR(x), long length, long inner, long exclusive,
+                 long reverse)
+{
+    OPEN(Y, y);
+    OPEN(Y, x);
+
+    for (struct run run = first_run(lines); next_run(&run, inner);) {
+        VALUE(Y) sums[CHUNK];
+
+        for (index i = 0; i < run.count; i++)
+            sums[i] = 0;
+        for (index step = 0; step < (index)length; step++) {
+            const index position = reverse ? (index)length - 1 - step : step;
+            const index at = (run.row * (index)length + position) * (index)inner + run.column;
+
+            for (index i = 0; i < run.count; i++) {
+                const VALUE(Y) before = sums[i];
+
+                sums[i] += LOAD(Y, x, at + i);
+                STORE(Y, y, at + i, exclusive ? before : sums[i]);
+            }
+        }
+    }
+}
