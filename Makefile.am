@@ -31,23 +31,27 @@ libberth_plan_la_SOURCES = \
 	planner/formats/dsl_parser.h planner/formats/dsl_value.c planner/formats/graph_file.c \
 	planner/formats/json.c planner/formats/json.h planner/formats/lifetimes_read.c \
 	planner/formats/lifetimes_write.c planner/formats/npy.c planner/formats/npy.h \
-	planner/formats/onnx.c planner/formats/onnx_node.c planner/formats/onnx_node.h \
+	planner/formats/onnx.c planner/formats/onnx_attribute.c planner/formats/onnx_body.c \
+	planner/formats/onnx_control.c planner/formats/onnx_input.c planner/formats/onnx_model.c \
+	planner/formats/onnx_model.h planner/formats/onnx_node.c planner/formats/onnx_node.h \
+	planner/formats/onnx_sequence.c planner/formats/onnx_symbol.c planner/formats/onnx_symbol.h \
 	planner/formats/onnx_tensor.c planner/formats/onnx_tensor.h planner/formats/plan_json.h \
 	planner/formats/plan_read.c planner/formats/plan_write.c planner/formats/protobuf.c \
 	planner/formats/protobuf.h planner/formats/readers.h planner/formats/target_json.c \
 	planner/graph/apply.c planner/graph/array.c planner/graph/bind.c planner/graph/build.h \
-	planner/graph/builder.c planner/graph/declare.c planner/graph/fold.c planner/graph/fold.h \
-	planner/graph/fold_arithmetic.c planner/graph/fold_function.c planner/graph/fold_reduce.c \
-	planner/graph/graph.c planner/graph/graph.h planner/graph/group.c planner/graph/group.h \
-	planner/graph/hash.c planner/graph/layout.c planner/graph/layout.h planner/graph/literal.c \
-	planner/graph/number.c planner/graph/number.h planner/graph/op.c planner/graph/op.h \
-	planner/graph/op_table.c planner/graph/params.h planner/graph/rule_elementwise.c \
-	planner/graph/rule_index.c planner/graph/rule_lookup.c planner/graph/rule_matmul.c \
-	planner/graph/rule_move.c planner/graph/rule_norm.c planner/graph/rule_reduce.c \
-	planner/graph/rule_resample.c planner/graph/rule_view.c planner/graph/rule_window.c \
-	planner/graph/rules.c planner/graph/rules.h planner/graph/sampling.h planner/graph/stand_in.c \
-	planner/graph/stand_in.h planner/graph/strides.c planner/graph/strides.h planner/graph/type.c \
-	planner/graph/type.h planner/graph/walk.c planner/graph/walk.h \
+	planner/graph/builder.c planner/graph/decide.c planner/graph/declare.c planner/graph/fold.c \
+	planner/graph/fold.h planner/graph/fold_arithmetic.c planner/graph/fold_function.c \
+	planner/graph/fold_reduce.c planner/graph/graph.c planner/graph/graph.h planner/graph/group.c \
+	planner/graph/group.h planner/graph/hash.c planner/graph/layout.c planner/graph/layout.h \
+	planner/graph/literal.c planner/graph/number.c planner/graph/number.h planner/graph/op.c \
+	planner/graph/op.h planner/graph/op_table.c planner/graph/params.h \
+	planner/graph/rule_elementwise.c planner/graph/rule_index.c planner/graph/rule_lookup.c \
+	planner/graph/rule_matmul.c planner/graph/rule_move.c planner/graph/rule_norm.c \
+	planner/graph/rule_reduce.c planner/graph/rule_resample.c planner/graph/rule_view.c \
+	planner/graph/rule_window.c planner/graph/rules.c planner/graph/rules.h \
+	planner/graph/sampling.h planner/graph/stand_in.c planner/graph/stand_in.h \
+	planner/graph/strides.c planner/graph/strides.h planner/graph/type.c planner/graph/type.h \
+	planner/graph/walk.c planner/graph/walk.h \
 	planner/pack/arenas.c planner/pack/arenas.h planner/pack/climb.c planner/pack/climb.h \
 	planner/pack/contacts.c planner/pack/contacts.h planner/pack/effort.c planner/pack/effort.h \
 	planner/pack/explain.c planner/pack/first_fit.c planner/pack/first_fit.h planner/pack/job.c \

@@ -86,25 +86,73 @@ enum berth_status bth_file_read(const char *path, char **out_data, size_t *out_s
     return code == ENOMEM ? BTH_NO_MEMORY(error) : FAIL_IO(path, "read", code, error);
 }
 
+static enum berth_status read_span(int fd, const char *path, uint64_t offset, char *data,
+                                   uint64_t size, struct berth_error *error)
+{
+    for (uint64_t done = 0; done < size;) {
+        const ssize_t count = pread(fd, data + done, size - done, (off_t)(offset + done));
+
+        if (count < 0 && errno != EINTR)
+            return FAIL_IO(path, "read", errno, error);
+        if (count == 0)
+            return BTH_BAD(error,
+                           "%s: the file is truncated: it has %" PRIu64 " of the %" PRIu64
+                           " bytes at offset %" PRIu64,
+                           path, done, size, offset);
+        done += (uint64_t)BTH_MAX(count, 0);
+    }
+    return BERTH_OK;
+}
+
 enum berth_status bth_file_read_part(const char *path, uint64_t offset, void *data, uint64_t size,
                                      struct berth_error *error)
 {
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    size_t count = 0;
 
     if (fd < 0)
         return FAIL_IO(path, "open", errno, error);
-    const int code =
-        lseek(fd, (off_t)offset, SEEK_SET) < 0 ? errno : read_up_to(fd, data, size, &count);
+    const enum berth_status status = read_span(fd, path, offset, data, size, error);
     close(fd);
-    if (code != 0)
-        return FAIL_IO(path, "read", code, error);
-    if (count < size)
-        return BTH_BAD(error,
-                       "%s: the file is truncated: it has %zu of the %" PRIu64
-                       " bytes at offset %" PRIu64,
-                       path, count, size, offset);
+    return status;
+}
+
+enum berth_status bth_file_open(const char *path, struct bth_open_file *out_file,
+                                struct berth_error *error)
+{
+    struct stat about;
+
+    *out_file = (struct bth_open_file){.path = path};
+    if (stat(path, &about) != 0)
+        return FAIL_IO(path, "open", errno, error);
+    if (!S_ISREG(about.st_mode))
+        return BERTH_OK;
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return FAIL_IO(path, "open", errno, error);
+    *out_file = (struct bth_open_file){path, true, fd, (uint64_t)about.st_size, about.st_mtim};
     return BERTH_OK;
+}
+
+enum berth_status bth_file_read_at(const struct bth_open_file *file, uint64_t offset, void *data,
+                                   uint64_t size, struct berth_error *error)
+{
+    const enum berth_status status = read_span(file->fd, file->path, offset, data, size, error);
+    struct stat about;
+
+    if (fstat(file->fd, &about) != 0)
+        return FAIL_IO(file->path, "read", errno, error);
+    if ((uint64_t)about.st_size != file->size || about.st_mtim.tv_sec != file->modified.tv_sec ||
+        about.st_mtim.tv_nsec != file->modified.tv_nsec)
+        return BTH_FAIL(error, BERTH_IO_ERROR, "%s: the file has changed since it was loaded",
+                        file->path);
+    return status;
+}
+
+void bth_file_close(struct bth_open_file *file)
+{
+    if (file->is_open)
+        close(file->fd);
+    file->is_open = false;
 }
 
 /* Returns 0 or an errno. */
@@ -173,7 +221,7 @@ enum berth_status bth_file_write(const char *path, const struct bth_bytes *parts
 
 bool bth_file_is_missing(const char *path)
 {
-    return access(path, F_OK) != 0 && errno == ENOENT;
+    return path && access(path, F_OK) != 0 && errno == ENOENT;
 }
 
 const char *bth_path_beside(struct bth_region *region, const char *beside, const char *name)
@@ -191,4 +239,30 @@ const char *bth_path_beside(struct bth_region *region, const char *beside, const
         folder = resolved;
     return bth_region_printf(region, "%s%s%s", folder, bth_text_ends_with(folder, "/") ? "" : "/",
                              name);
+}
+
+/* Cuts `file` down to its folder. `resolved` has no links. */
+static bool is_under_folder_of(char *file, const char *resolved)
+{
+    char *slash = strrchr(file, '/');
+    char folder[PATH_MAX];
+
+    if (slash)
+        slash[1] = '\0';
+    if (!realpath(slash ? file : ".", folder))
+        return false;
+    const size_t length = folder[1] ? strlen(folder) : 0;
+    return strncmp(folder, resolved, length) == 0 && resolved[length] == '/';
+}
+
+bool bth_path_stays_beside(const char *beside, const char *path)
+{
+    char resolved[PATH_MAX];
+    char file[PATH_MAX];
+
+    if (!realpath(path, resolved))
+        return access(path, F_OK) != 0;
+    snprintf(file, sizeof file, "%s", beside);
+    return is_under_folder_of(file, resolved) ||
+           (realpath(beside, file) && is_under_folder_of(file, resolved));
 }

@@ -4,6 +4,8 @@
 
 #include "base/region.h"
 
+#include <time.h>
+
 struct bth_bytes {
     const void *data;
     size_t size;
@@ -16,14 +18,38 @@ enum berth_status bth_file_read(const char *path, char **out_data, size_t *out_s
 enum berth_status bth_file_read_part(const char *path, uint64_t offset, void *data, uint64_t size,
                                      struct berth_error *error);
 
+/* A regular file that stays readable when it is renamed or removed. */
+struct bth_open_file {
+    const char *path;
+    bool is_open;
+    int fd;
+    uint64_t size;
+    struct timespec modified;
+};
+
+/* Leaves anything but a regular file unopened, which is no error. `path` is borrowed. */
+enum berth_status bth_file_open(const char *path, struct bth_open_file *out_file,
+                                struct berth_error *error);
+
+/* Thread-safe. Fails if the file has been written since it was opened. */
+enum berth_status bth_file_read_at(const struct bth_open_file *file, uint64_t offset, void *data,
+                                   uint64_t size, struct berth_error *error);
+
+void bth_file_close(struct bth_open_file *file);
+
 /* Writes the parts in order. A regular file is replaced whole or not at all. */
 enum berth_status bth_file_write(const char *path, const struct bth_bytes *parts, size_t count,
                                  struct berth_error *error);
 
+/* False for NULL. */
 bool bth_file_is_missing(const char *path);
 
 /* `name` as seen from the folder of the file `beside`. It is absolute where that folder exists,
  * so that it outlives a change of the working directory. NULL when memory runs out. */
 const char *bth_path_beside(struct bth_region *region, const char *beside, const char *name);
+
+/* Whether `path`, once its links are followed, lies in or under the folder of the file `beside`,
+ * or under that of the file which `beside` is a link to. True where `path` does not exist. */
+bool bth_path_stays_beside(const char *beside, const char *path);
 
 #endif

@@ -22,11 +22,17 @@ struct berth_dim {
     int64_t value;
 };
 
-/* Data that an input will get. The dims in the input's shape are taken from it. */
+/* Data that an input will get. The dims in the input's shape are taken from it. Where the input's
+ * values decide a shape, they are too: see `fixed` in berth_port. */
 struct berth_sample {
     const char *name; /* NULL: the input at `position` */
     size_t position;
     const struct berth_array *array;
+};
+
+enum berth_load_flags {
+    /* A sample may be smaller than a dim in `dims`, which keeps its value. */
+    BERTH_LOAD_DIMS_ARE_BOUNDS = 1 << 0,
 };
 
 struct berth_load_options {
@@ -37,10 +43,12 @@ struct berth_load_options {
     size_t dim_count;
     const struct berth_sample *samples;
     size_t sample_count;
+    uint64_t flags; /* berth_load_flags */
 };
 
 /* Reads a .berth or .onnx file. Weights and kernels in other files are not read before a run.
- * The caller owns the graph. */
+ * Nor are large weights inside an ONNX file: the graph keeps that file open, and a run fails if it
+ * has been written to since. The caller owns the graph. */
 enum berth_status berth_graph_load(const char *path, const struct berth_load_options *options,
                                    struct berth_graph **out_graph, struct berth_error *error);
 
@@ -160,6 +168,9 @@ struct berth_port {
     struct berth_type type;
     uint64_t size; /* bytes */
     bool external;
+    /* Not NULL for an input whose values decide a shape: the `size` bytes of its sample. The graph
+     * holds for these alone, and an executor refuses others. */
+    const void *fixed;
 };
 
 /* The pointers that these return last as long as the graph, and are NULL past the end. */

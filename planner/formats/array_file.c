@@ -34,11 +34,7 @@ enum berth_status berth_array_load(const char *path, struct berth_array **out_ar
         bth_error_prefix(error, "%s", path);
         return status;
     }
-    /* Any byte but 0 is true in these files; kernels count on 1. */
-    unsigned char *bytes = berth_array_data(*out_array);
-    if (berth_array_type(*out_array)->dtype == BERTH_BOOL)
-        for (uint64_t i = 0; i < berth_array_size(*out_array); i++)
-            bytes[i] = bytes[i] != 0;
+    bth_tidy_booleans(berth_array_type(*out_array), berth_array_data(*out_array));
     return BERTH_OK;
 }
 

@@ -9,6 +9,11 @@ struct bth_given_dim {
     const char *input; /* whose sample gave it, or NULL */
 };
 
+bool bth_dims_are_bounds(const struct bth_dims *dims)
+{
+    return (dims->options->flags & BERTH_LOAD_DIMS_ARE_BOUNDS) != 0;
+}
+
 enum berth_status bth_dims_learn(struct bth_dims *dims, const char *name, int64_t value,
                                  const char *input, struct berth_error *error)
 {
@@ -20,7 +25,8 @@ enum berth_status bth_dims_learn(struct bth_dims *dims, const char *name, int64_
         return bth_names_put(&dims->given_names, name, dims->given_count - 1, error);
     }
     const struct bth_given_dim *known = &dims->given[index];
-    if (known->value == value)
+    if (known->value == value ||
+        (bth_dims_are_bounds(dims) && input && !known->input && value < known->value))
         return BERTH_OK;
     bth_error_set(error, BERTH_BAD_INPUT, "mismatched shapes: the dim \"%s\" is %" PRId64, name,
                   known->value);
@@ -36,6 +42,9 @@ enum berth_status bth_dims_begin(struct bth_dims *dims, struct berth_error *erro
 {
     const struct berth_load_options *options = dims->options;
 
+    if (options->flags & ~(uint64_t)BERTH_LOAD_DIMS_ARE_BOUNDS)
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "unsupported load flags 0x%" PRIx64,
+                        options->flags);
     BTH_REQUIRE(options->dims || !options->dim_count, error);
     BTH_REQUIRE(options->samples || !options->sample_count, error);
     for (size_t i = 0; i < options->sample_count; i++)
@@ -51,30 +60,32 @@ enum berth_status bth_dims_sample(const struct bth_dims *dims, const char *input
                                   size_t rank, const struct berth_type **out_type,
                                   struct berth_error *error)
 {
-    *out_type = NULL;
-    for (size_t i = 0; i < dims->options->sample_count; i++) {
-        const struct berth_sample *sample = &dims->options->samples[i];
+    const struct berth_array *sample = bth_sample_for(&dims->samples, input, position);
 
-        if (sample->name ? strcmp(sample->name, input) == 0 : sample->position == position)
-            *out_type = berth_array_type(sample->array);
-    }
+    *out_type = sample ? berth_array_type(sample) : NULL;
     if (*out_type && rank != BERTH_NONE && (*out_type)->rank != rank)
         return BTH_BAD(error, "mismatched shapes: \"%s\" has rank %zu, but its data is %s", input,
                        rank, BTH_TYPE_TEXT(*out_type));
     return BERTH_OK;
 }
 
-bool bth_dims_given(const struct bth_dims *dims, const char *name, int64_t *value)
+enum bth_giver bth_dims_given(const struct bth_dims *dims, const char *name, int64_t *value)
 {
-    const size_t index = bth_names_find(&dims->given_names, name);
+    const struct berth_graph *previous = dims->samples.previous;
+    size_t index = bth_names_find(&dims->given_names, name);
 
-    if (index != BERTH_NONE)
+    if (index != BERTH_NONE) {
         *value = dims->given[index].value;
-    return index != BERTH_NONE;
+        return dims->given[index].input ? BTH_GIVEN_BY_DATA : BTH_GIVEN_OUTRIGHT;
+    }
+    if (!previous || (index = bth_names_find(&previous->given_dims, name)) == BERTH_NONE)
+        return BTH_NOT_GIVEN;
+    *value = previous->dims[index].value;
+    return BTH_GIVEN_BEFORE;
 }
 
 enum berth_status bth_dims_define(struct bth_dims *dims, const char *name, int64_t value,
-                                  struct berth_error *error)
+                                  bool follows, struct berth_error *error)
 {
     struct berth_graph *graph = dims->graph;
     struct berth_dim dim = {.value = value};
@@ -83,6 +94,8 @@ enum berth_status bth_dims_define(struct bth_dims *dims, const char *name, int64
         return BTH_BAD(error, "a dim's name must be UTF-8 text, and not empty");
     BTH_KEEP(dim.name, bth_region_printf(&graph->region, "%s", name), error);
     BTH_PUSH(graph->dims, graph->dim_count, dim, &graph->region, error);
+    if (!follows)
+        BTH_TRY(bth_names_put(&graph->given_dims, name, graph->dim_count - 1, error));
     return bth_names_put(&dims->defined_names, name, graph->dim_count - 1, error);
 }
 

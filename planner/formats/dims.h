@@ -3,12 +3,13 @@
 #ifndef BTH_FORMATS_DIMS_H
 #define BTH_FORMATS_DIMS_H
 
-#include "planner/graph/graph.h"
+#include "planner/graph/build.h"
 
-/* Set `graph` and `options`, and zero the rest. */
+/* Set `graph`, `options` and `samples`, and zero the rest. */
 struct bth_dims {
     struct berth_graph *graph;
     const struct berth_load_options *options;
+    struct bth_samples samples; /* with the graph whose dims hold where none are given */
     struct bth_region region;
     struct bth_given_dim *given;
     size_t given_count;
@@ -17,6 +18,8 @@ struct bth_dims {
 };
 
 enum berth_status bth_dims_begin(struct bth_dims *dims, struct berth_error *error);
+
+bool bth_dims_are_bounds(const struct bth_dims *dims);
 
 /* The type of the sample for an input, or NULL. One of another rank is an error, unless `rank` is
  * BERTH_NONE. */
@@ -28,12 +31,19 @@ enum berth_status bth_dims_sample(const struct bth_dims *dims, const char *input
 enum berth_status bth_dims_learn(struct bth_dims *dims, const char *name, int64_t value,
                                  const char *input, struct berth_error *error);
 
-/* Replaces *value if the caller gave one. */
-bool bth_dims_given(const struct bth_dims *dims, const char *name, int64_t *value);
+enum bth_giver {
+    BTH_NOT_GIVEN,
+    BTH_GIVEN_BEFORE, /* to the previous graph */
+    BTH_GIVEN_BY_DATA,
+    BTH_GIVEN_OUTRIGHT,
+};
 
-/* Adds a dim to the graph. */
+/* Replaces *value if the caller gave one. */
+enum bth_giver bth_dims_given(const struct bth_dims *dims, const char *name, int64_t *value);
+
+/* Adds a dim to the graph. `follows`: it has the value that the graph's own text gives it. */
 enum berth_status bth_dims_define(struct bth_dims *dims, const char *name, int64_t value,
-                                  struct berth_error *error);
+                                  bool follows, struct berth_error *error);
 
 /* One of the graph's dims, or NULL. */
 const struct berth_dim *bth_dims_find(const struct bth_dims *dims, const char *name);

@@ -27,10 +27,13 @@ static enum berth_status parse_dim(struct bth_parser *p)
     const bool has_default = bth_accept(p, "=");
     if (has_default)
         BTH_TRY(bth_parse_integer(p, false, &value));
+    const int64_t declared = value;
     if (!bth_dims_given(p->dims, name, &value) && !has_default)
         return BTH_BAD_AT(
             p, place, "the dim \"%s\" is unbound; give it a value, as with --dim %s=1", name, name);
-    return bth_at(p, place, bth_dims_define(p->dims, name, value, p->error));
+    return bth_at(
+        p, place,
+        bth_dims_define(p->dims, name, value, has_default && value == declared, p->error));
 }
 
 static enum berth_status read_array_file(const struct bth_tensor *tensor, void *data,

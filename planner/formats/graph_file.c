@@ -7,75 +7,145 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum berth_status reader(struct bth_bytes file, struct bth_dims *dims,
-                                 struct berth_error *error);
+/* A decoded model, or else DSL text. */
+struct bth_origin {
+    const struct bth_onnx_model *model;
+    struct bth_bytes text;
+};
 
-static enum berth_status fill(reader *read, struct bth_bytes file, struct bth_dims *dims,
-                              struct berth_error *error)
+static enum berth_status read_origin(struct bth_dims *dims, struct berth_error *error)
 {
+    const struct berth_graph *graph = dims->graph;
     enum berth_status status = bth_dims_begin(dims, error);
 
     if (status == BERTH_OK) {
-        BTH_TRY(read(file, dims, error));
+        BTH_TRY(graph->origin->model ? bth_onnx_read(graph->origin->model, dims, error)
+                                     : bth_dsl_read(graph->origin->text, dims, error));
         status = bth_dims_end(dims, error);
     }
-    if (status == BERTH_OK && dims->graph->outputs.count == 0 && dims->graph->states.count == 0)
+    if (status == BERTH_OK && graph->outputs.count == 0 && graph->states.count == 0)
         status = BTH_BAD(error, "the graph has no output");
     if (status != BERTH_OK)
-        bth_error_prefix(error, "%s", dims->graph->path);
+        bth_error_prefix(error, "%s", graph->path);
     return status;
 }
 
-static enum berth_status read_graph(reader *read, struct bth_bytes file, const char *path,
-                                    const struct berth_load_options *given,
-                                    struct berth_graph **out_graph, struct berth_error *error)
+/* Fills a graph that has only its origin. `previous` may be NULL. */
+static enum berth_status fill(struct berth_graph *graph, const struct berth_graph *previous,
+                              const struct berth_load_options *given, struct berth_error *error)
 {
     struct berth_load_options options;
-    struct bth_dims dims = {.options = &options};
 
     BTH_TRY(bth_options_read(&options, sizeof options, given, error));
-    BTH_TRY(berth_graph_create(path, &dims.graph, error));
-    const enum berth_status status = fill(read, file, &dims, error);
+    struct bth_dims dims = {graph, &options, {options.samples, options.sample_count, previous}};
+    graph->samples = &dims.samples;
+    const enum berth_status status = read_origin(&dims, error);
+    graph->samples = NULL;
     bth_dims_free(&dims);
-    bth_folder_forget(dims.graph->folder);
+    bth_folder_forget(graph->folder);
+    return status;
+}
+
+static enum berth_status hand_over(struct berth_graph *graph, enum berth_status status,
+                                   struct berth_graph **out_graph)
+{
     if (status == BERTH_OK)
-        *out_graph = dims.graph;
+        *out_graph = graph;
     else
-        berth_graph_destroy(dims.graph);
+        berth_graph_destroy(graph);
+    return status;
+}
+
+/* An ONNX model is decoded from the graph's open file, if it has one. */
+static enum berth_status keep_origin(struct berth_graph *graph, bool onnx, struct bth_bytes bytes,
+                                     struct berth_error *error)
+{
+    struct bth_origin *origin = NULL;
+
+    BTH_NEW(origin, &graph->region, 1, error);
+    graph->origin = origin;
+    if (!onnx) {
+        BTH_KEEP(origin->text.data, bth_region_copy(&graph->region, bytes.data, bytes.size, 1),
+                 error);
+        origin->text.size = bytes.size;
+        return BERTH_OK;
+    }
+    const enum berth_status status = bth_onnx_decode(graph, bytes, &origin->model, error);
+    if (status != BERTH_OK)
+        bth_error_prefix(error, "%s", graph->path);
     return status;
 }
 
 /* Under any other name, a model is told by its first field, ir_version: no text begins so. */
-static bool is_onnx(const char *path, struct bth_bytes file)
+static bool is_onnx(const char *path, char first_byte)
 {
-    return bth_text_ends_with(path, ".onnx") ||
-           (file.size > 0 && *(const char *)file.data == '\x08');
+    return bth_text_ends_with(path, ".onnx") || first_byte == '\x08';
+}
+
+static enum berth_status load_origin(struct berth_graph *graph, struct berth_error *error)
+{
+    struct bth_open_file *file = &graph->file;
+    const char *slash = strrchr(graph->path, '/');
+    char first_byte = 0;
+    char *data = NULL;
+    size_t size = 0;
+
+    BTH_TRY(bth_file_open(graph->path, file, error));
+    if (file->size > 0)
+        BTH_TRY(bth_file_read_at(file, 0, &first_byte, 1, error));
+    BTH_KEEP(file->path,
+             bth_path_beside(&graph->region, graph->path, slash ? slash + 1 : graph->path), error);
+    if (file->is_open && is_onnx(graph->path, first_byte))
+        return keep_origin(graph, true, (struct bth_bytes){0}, error);
+    bth_file_close(file);
+    BTH_TRY(bth_file_read(graph->path, &data, &size, error));
+    const enum berth_status status =
+        keep_origin(graph, is_onnx(graph->path, data[0]), (struct bth_bytes){data, size}, error);
+    free(data);
+    return status;
 }
 
 enum berth_status berth_graph_load(const char *path, const struct berth_load_options *options,
                                    struct berth_graph **out_graph, struct berth_error *error)
 {
-    char *data = NULL;
-    size_t size = 0;
+    struct berth_graph *graph = NULL;
 
     BTH_REQUIRE(out_graph, error);
     *out_graph = NULL;
     BTH_REQUIRE(path, error);
-    BTH_TRY(bth_file_read(path, &data, &size, error));
-    const struct bth_bytes file = {data, size};
-    const enum berth_status status = read_graph(is_onnx(path, file) ? bth_onnx_read : bth_dsl_read,
-                                                file, path, options, out_graph, error);
-    free(data);
-    return status;
+    BTH_TRY(berth_graph_create(path, &graph, error));
+    const enum berth_status status = load_origin(graph, error);
+    return hand_over(graph, status == BERTH_OK ? fill(graph, NULL, options, error) : status,
+                     out_graph);
 }
 
 enum berth_status berth_graph_parse(const char *text, const char *path,
                                     const struct berth_load_options *options,
                                     struct berth_graph **out_graph, struct berth_error *error)
 {
+    struct berth_graph *graph = NULL;
+
     BTH_REQUIRE(out_graph, error);
     *out_graph = NULL;
     BTH_REQUIRE(text && path, error);
-    return read_graph(bth_dsl_read, (struct bth_bytes){text, strlen(text)}, path, options,
-                      out_graph, error);
+    BTH_TRY(berth_graph_create(path, &graph, error));
+    const enum berth_status status =
+        keep_origin(graph, false, (struct bth_bytes){text, strlen(text)}, error);
+    return hand_over(graph, status == BERTH_OK ? fill(graph, NULL, options, error) : status,
+                     out_graph);
+}
+
+enum berth_status bth_graph_reread(const struct berth_graph *graph,
+                                   const struct berth_load_options *options,
+                                   struct berth_graph **out_graph, struct berth_error *error)
+{
+    struct berth_graph *again = NULL;
+
+    *out_graph = NULL;
+    if (!graph->origin)
+        return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
+                        "%s was built call by call, so it has no dims to change", graph->path);
+    BTH_TRY(berth_graph_create(graph->path, &again, error));
+    again->origin = graph->origin;
+    return hand_over(again, fill(again, graph, options, error), out_graph);
 }

@@ -237,3 +237,11 @@ enum berth_status bth_npy_save(const struct berth_array *array, const char *path
     free(bytes);
     return status;
 }
+
+void bth_tidy_booleans(const struct berth_type *type, void *data)
+{
+    unsigned char *bytes = data;
+
+    for (int64_t i = type->dtype == BERTH_BOOL ? bth_type_count(type) : 0; i-- > 0;)
+        bytes[i] = bytes[i] != 0;
+}

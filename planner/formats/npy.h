@@ -16,4 +16,7 @@ enum berth_status bth_npy_decode(struct bth_bytes file, struct berth_array **out
 enum berth_status bth_npy_save(const struct berth_array *array, const char *path,
                                struct berth_error *error);
 
+/* In a file, any byte but 0 is true; kernels count on 1. Other dtypes are left as they are. */
+void bth_tidy_booleans(const struct berth_type *type, void *data);
+
 #endif

@@ -1,166 +1,308 @@
+/* ONNX nodes as calls of berth's operators, and what the other handlers share. */
 #include "planner/formats/onnx_node.h"
 
-#include "planner/formats/onnx_tensor.h"
-#include "planner/graph/build.h"
+#include "planner/graph/fold.h"
 
 #include <string.h>
 
-static bool is_op(const Onnx__NodeProto *node, const char *name)
+/* ---- Operands ---- */
+
+struct bth_onnx_value bth_onnx_operand(const struct bth_onnx_call *call, size_t index)
 {
-    return strcmp(bth_onnx_text(node->op_type), name) == 0;
+    return index < call->node->inputs.count ? call->inputs[index] : (struct bth_onnx_value){0};
 }
 
-bool bth_onnx_is_default_domain(const char *domain)
+enum berth_status bth_onnx_as_tensor(const struct bth_onnx_call *call, struct bth_onnx_value value,
+                                     const char *what, struct bth_tensor **out_tensor)
 {
-    return !domain || !domain[0] || strcmp(domain, "ai.onnx") == 0;
+    *out_tensor = value.tensor;
+    if (value.tensor)
+        return BERTH_OK;
+    return BTH_BAD(call->error, "%s must be a tensor, but is %s", what,
+                   value.sequence ? "a sequence" : "missing");
 }
 
-bool bth_onnx_is_supported(const Onnx__NodeProto *node)
+enum berth_status bth_onnx_as_integer(const struct bth_onnx_call *call, struct bth_onnx_value value,
+                                      const char *what, int64_t *out_integer)
 {
-    const struct bth_op *op = bth_op_find(bth_onnx_text(node->op_type));
+    struct bth_tensor *tensor = NULL;
+    const void *data = NULL;
 
-    return bth_onnx_is_default_domain(node->domain) &&
-           (is_op(node, "Constant") || (op && op != &bth_op_assign && !(op->traits & BTH_USER)));
+    BTH_TRY(bth_onnx_as_tensor(call, value, what, &tensor));
+    if (bth_type_count(&tensor->type) != 1 || bth_dtype_is(tensor->type.dtype, BTH_FLOAT))
+        return BTH_BAD(call->error, "%s must be one integer or boolean, but \"%s\" is %s", what,
+                       tensor->name, BTH_TYPE_TEXT(&tensor->type));
+    const enum berth_status status =
+        bth_constant_value(call->frame->reader->graph, tensor, &data, call->error);
+    if (status == BERTH_OK)
+        *out_integer = bth_load_integer(tensor->type.dtype, data, 0);
+    else
+        bth_error_prefix(call->error, "%s", what);
+    return status;
 }
 
-enum berth_status bth_onnx_weight(const struct bth_onnx_context *context,
-                                  const Onnx__TensorProto *proto, const char *name, bool generated,
-                                  struct bth_tensor **out_tensor)
+int64_t bth_onnx_setting(const struct bth_onnx_call *call, const char *name, size_t index,
+                         int64_t fallback)
 {
-    struct berth_graph *graph = context->graph;
-    struct bth_declaration weight = {
-        .kind = BERTH_TENSOR_WEIGHT, .name = name, .generated = generated};
+    const struct bth_onnx_attribute *found = bth_onnx_find_attribute(call->attributes, name);
 
-    BTH_TRY(bth_onnx_tensor(proto, graph->path, &graph->region, &weight.type, &weight.source,
-                            context->error));
-    return bth_graph_declare(graph, &weight, out_tensor, context->error);
+    return found && found->literal.integers && index < found->literal.count
+               ? found->literal.integers[index]
+               : fallback;
 }
 
-static enum berth_status read_reals(struct bth_onnx_context *context, const float *values,
-                                    size_t count, struct berth_attribute *literal)
-{
-    double *reals = NULL;
+/* ---- Results ---- */
 
-    BTH_NEW(reals, &context->scratch, count, context->error);
-    for (size_t i = 0; i < count; i++)
-        reals[i] = (double)values[i];
-    *literal = (struct berth_attribute){.count = count, .reals = reals};
+static const char *stem_of(const struct bth_onnx_call *call)
+{
+    const struct bth_onnx_name *first = call->node->outputs.items[0];
+
+    return first ? first->text : call->node->op_name;
+}
+
+/* Only the main graph's names are unique. */
+static struct bth_result result_for(const struct bth_onnx_call *call, size_t index)
+{
+    const struct bth_onnx_name *name = call->node->outputs.items[index];
+
+    return (struct bth_result){name ? name->text : call->node->op_name, !name || !name->is_global};
+}
+
+enum berth_status bth_onnx_scalar(const struct bth_onnx_call *call, enum berth_dtype dtype,
+                                  int64_t integer, struct bth_onnx_value *out_value)
+{
+    *out_value = (struct bth_onnx_value){0};
+    return bth_literal_weight(
+        call->frame->reader->graph, &(struct berth_attribute){.count = 1, .integers = &integer},
+        &(struct berth_type){dtype}, stem_of(call), &out_value->tensor, call->error);
+}
+
+struct bth_argument bth_onnx_integers(const char *name, const int64_t *integers, size_t count)
+{
+    return (struct bth_argument){
+        .name = name, .literal = {.count = count, .integers = integers}, .is_list = true};
+}
+
+enum berth_status bth_onnx_emit(const struct bth_onnx_call *call, const char *op,
+                                const struct bth_argument *arguments, size_t argument_count,
+                                struct bth_tensor **out_result)
+{
+    const struct bth_call made = {.op = bth_op_find(op),
+                                  .opset = BTH_OPSET,
+                                  .arguments = arguments,
+                                  .argument_count = argument_count,
+                                  .results = &(struct bth_result){stem_of(call), true},
+                                  .result_count = 1};
+    struct bth_node *node = NULL;
+
+    BTH_TRY(bth_onnx_spend(call->frame->reader, 1 + argument_count / 16));
+    BTH_TRY(bth_graph_apply(call->frame->reader->graph, &made, &node, call->error));
+    *out_result = node->outputs[0];
     return BERTH_OK;
 }
 
-/* A tensor becomes a weight named after `stem`. */
-static enum berth_status read_attribute(struct bth_onnx_context *context,
-                                        const Onnx__AttributeProto *proto, const char *stem,
+/* Adds the node's own operator. `positions` are those of its results, or NULL for the first ones.
+ */
+static enum berth_status apply(const struct bth_onnx_call *call, struct bth_call *made,
+                               const size_t *positions)
+{
+    const struct bth_onnx_reader *reader = call->frame->reader;
+    struct bth_node *node = NULL;
+
+    made->name = reader->depth == 0 && call->node->name[0] ? call->node->name : NULL;
+    made->opset = call->frame->function->opset;
+    BTH_TRY(bth_graph_apply(reader->graph, made, &node, call->error));
+    for (size_t i = 0; i < made->result_count; i++)
+        call->outputs[positions ? positions[i] : i].tensor = node->outputs[i];
+    return BERTH_OK;
+}
+
+/* ---- Operators that berth has ---- */
+
+static enum berth_status read_attribute(const struct bth_onnx_call *call,
+                                        const struct bth_onnx_attribute *attribute,
                                         struct bth_argument *argument)
 {
-    const Onnx__AttributeProto__AttributeType type = proto->type;
-    struct berth_attribute *literal = &argument->literal;
+    const struct berth_attribute *literal = &attribute->literal;
 
-    argument->name = bth_onnx_text(proto->name);
-    argument->is_list = type == ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOATS ||
-                        type == ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS;
-    if (type == ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOAT)
-        return read_reals(context, &proto->f, 1, literal);
-    if (type == ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOATS)
-        return read_reals(context, proto->floats, proto->n_floats, literal);
-    if (type == ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__TENSOR && proto->t)
-        return bth_onnx_weight(context, proto->t, stem, true, &argument->tensor);
-    if (type == ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT)
-        *literal = (struct berth_attribute){.count = 1, .integers = &proto->i};
-    else if (type == ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS)
-        *literal = (struct berth_attribute){.count = proto->n_ints,
-                                            .integers = proto->n_ints ? proto->ints : &proto->i};
-    else if (type == ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__STRING)
-        BTH_KEEP(literal->text, bth_region_copy(&context->scratch, proto->s.data, proto->s.len, 1),
-                 context->error);
-    else
-        return BTH_FAIL(context->error, BERTH_UNSUPPORTED,
-                        "the attribute \"%s\" is of an unsupported kind", argument->name);
+    *argument = (struct bth_argument){attribute->name, NULL, *literal, attribute->is_list};
+    if (strcmp(call->node->op_name, "Pad") == 0 && strcmp(attribute->name, "value") == 0)
+        argument->name = "constant_value"; /* as it is called from opset 11 */
+    if (attribute->tensor)
+        return bth_onnx_weight(call->frame->reader, attribute->tensor, NULL, stem_of(call),
+                               &argument->tensor);
+    if (!literal->integers && !literal->reals && !literal->text)
+        return BTH_FAIL(call->error, BERTH_UNSUPPORTED,
+                        "the attribute \"%s\" is of an unsupported kind", attribute->name);
     return BERTH_OK;
 }
 
-static enum berth_status read_constant(struct bth_onnx_context *context,
-                                       const Onnx__NodeProto *node)
-{
-    struct bth_argument value = {0};
-
-    if (node->n_attribute != 1 || node->n_output != 1)
-        return BTH_BAD(context->error, "it needs one value and one result");
-    if (node->attribute[0]->t)
-        return bth_onnx_weight(context, node->attribute[0]->t, node->output[0], false, NULL);
-    BTH_TRY(read_attribute(context, node->attribute[0], node->output[0], &value));
-    if (value.literal.text)
-        return BTH_FAIL(context->error, BERTH_UNSUPPORTED, "strings are unsupported");
-    struct bth_declaration weight = {
-        .kind = BERTH_TENSOR_WEIGHT,
-        .name = node->output[0],
-        .type = {value.literal.integers ? BERTH_I64 : BERTH_F32,
-                 value.is_list,
-                 {(int64_t)value.literal.count}},
-    };
-    BTH_TRY(bth_literal_source(context->graph, &value.literal, &weight.type, &weight.source,
-                               context->error));
-    return bth_graph_declare(context->graph, &weight, NULL, context->error);
-}
-
-static enum berth_status read_arguments(struct bth_onnx_context *context,
-                                        const Onnx__NodeProto *node, struct bth_call *call)
+static enum berth_status read_arguments(const struct bth_onnx_call *call, struct bth_call *made)
 {
     struct bth_argument *arguments = NULL;
+    size_t count = call->node->inputs.count;
 
-    call->argument_count = node->n_input + node->n_attribute;
-    BTH_NEW(arguments, &context->scratch, call->argument_count, context->error);
-    call->arguments = arguments;
-    for (size_t i = 0; i < node->n_input; i++)
-        if (node->input[i][0])
-            BTH_TRY(bth_graph_lookup(context->graph, node->input[i], &arguments[i].tensor,
-                                     context->error));
-    for (size_t i = 0; i < node->n_attribute; i++) {
-        struct bth_argument *argument = &arguments[node->n_input + i];
-
-        BTH_TRY(read_attribute(context, node->attribute[i], call->results[0].name, argument));
-        if (is_op(node, "Pad") && strcmp(argument->name, "value") == 0)
-            argument->name = "constant_value"; /* as it is called from opset 11 */
+    BTH_NEW(arguments, call->region, count + call->attributes.count, call->error);
+    while (count > 0 && !call->inputs[count - 1].tensor && !call->inputs[count - 1].sequence)
+        count--;
+    for (size_t i = 0; i < count; i++) {
+        if (call->inputs[i].sequence)
+            return BTH_BAD(call->error, "operand %zu must be a tensor, but is a sequence", i + 1);
+        arguments[i].tensor = call->inputs[i].tensor;
     }
+    /* Before opset 6, operators carried a hint for working in place. */
+    for (size_t i = 0; i < call->attributes.count; i++)
+        if (strcmp(call->attributes.items[i].name, "consumed_inputs") != 0)
+            BTH_TRY(read_attribute(call, &call->attributes.items[i], &arguments[count++]));
+    made->arguments = arguments;
+    made->argument_count = count;
     return BERTH_OK;
+}
+
+static bool is_read(const struct bth_onnx_name *name)
+{
+    return name && name->is_read;
 }
 
 /* Optional results that nothing reads, such as Dropout's mask, are left out. */
-static enum berth_status read_results(struct bth_onnx_context *context, const Onnx__NodeProto *node,
-                                      struct bth_call *call)
+static enum berth_status run_operator(const struct bth_onnx_call *call)
 {
+    const struct bth_onnx_node *node = call->node;
+    struct bth_call made = {.op = node->op, .result_count = node->outputs.count};
     struct bth_result *results = NULL;
-    size_t count = node->n_output;
 
-    if (count == 0)
-        return BTH_BAD(context->error, "it has no result");
-    while (count > 1 && !(call->op->traits & BTH_MANY_RESULTS) &&
-           !is_op(node, "BatchNormalization") &&
-           bth_names_find(&context->read, node->output[count - 1]) == BERTH_NONE)
-        count--;
-    BTH_NEW(results, &context->scratch, count, context->error);
-    for (size_t i = 0; i < count; i++) {
-        results[i].generated = !node->output[i][0];
-        results[i].name = results[i].generated ? call->op->name : node->output[i];
+    while (made.result_count > 1 && !(node->op->traits & BTH_MANY_RESULTS) &&
+           strcmp(node->op_name, "BatchNormalization") != 0 &&
+           !is_read(node->outputs.items[made.result_count - 1]))
+        made.result_count--;
+    BTH_NEW(results, call->region, made.result_count, call->error);
+    for (size_t i = 0; i < made.result_count; i++)
+        results[i] = result_for(call, i);
+    made.results = results;
+    BTH_TRY(read_arguments(call, &made));
+    return apply(call, &made, NULL);
+}
+
+static enum berth_status run_identity(const struct bth_onnx_call *call)
+{
+    return bth_onnx_operand(call, 0).tensor && call->frame->reader->depth == 0
+               ? run_operator(call)
+               : bth_onnx_pass(call);
+}
+
+static enum berth_status run_constant(const struct bth_onnx_call *call)
+{
+    struct bth_onnx_reader *reader = call->frame->reader;
+    const struct bth_onnx_attribute *value = call->attributes.items;
+
+    if (call->attributes.count != 1 || call->node->outputs.count != 1)
+        return BTH_BAD(call->error, "it needs one value and one result");
+    if (value->tensor)
+        return bth_onnx_weight(reader, value->tensor, call->node->outputs.items[0], NULL,
+                               &call->outputs[0].tensor);
+    if (!value->literal.integers && !value->literal.reals)
+        return BTH_FAIL(call->error, BERTH_UNSUPPORTED, "strings are unsupported");
+    const struct bth_result result = result_for(call, 0);
+    struct bth_declaration weight = {
+        .kind = BERTH_TENSOR_WEIGHT,
+        .name = result.name,
+        .generated = result.generated,
+        .type = {value->literal.integers ? BERTH_I64 : BERTH_F32,
+                 value->is_list,
+                 {(int64_t)value->literal.count}},
+    };
+    if (reader->depth > 0)
+        BTH_TRY(bth_onnx_spend(reader, value->literal.count / 128));
+    BTH_TRY(bth_literal_source(reader->graph, &value->literal, &weight.type, &weight.source,
+                               call->error));
+    return bth_graph_declare(reader->graph, &weight, &call->outputs[0].tensor, call->error);
+}
+
+bth_onnx_handler *bth_onnx_find_handler(const char *name, int64_t opset,
+                                        const struct bth_op **out_op)
+{
+    static const struct {
+        const char *name;
+        bth_onnx_handler *handler;
+    } own[] = {
+        {"ConcatFromSequence", bth_onnx_concat_from_sequence},
+        {"Constant", run_constant},
+        {"Identity", run_identity},
+        {"If", bth_onnx_if},
+        {"Loop", bth_onnx_loop},
+        {"Optional", bth_onnx_pass},
+        {"OptionalGetElement", bth_onnx_optional_get},
+        {"OptionalHasElement", bth_onnx_optional_has},
+        {"Scan", bth_onnx_scan},
+        {"SequenceAt", bth_onnx_sequence_at},
+        {"SequenceConstruct", bth_onnx_sequence_construct},
+        {"SequenceEmpty", bth_onnx_sequence_construct},
+        {"SequenceErase", bth_onnx_sequence_erase},
+        {"SequenceInsert", bth_onnx_sequence_insert},
+        {"SequenceLength", bth_onnx_sequence_length},
+        {"SequenceMap", bth_onnx_sequence_map},
+        {"SplitToSequence", bth_onnx_split_to_sequence},
+    };
+
+    /* Resize in opset 10 is Upsample under a new name. */
+    *out_op = bth_op_find(opset < 11 && strcmp(name, "Resize") == 0 ? "Upsample" : name);
+    for (size_t i = 0; i < BTH_COUNT(own); i++)
+        if (strcmp(own[i].name, name) == 0)
+            return own[i].handler;
+    if (!*out_op || *out_op == &bth_op_assign || (*out_op)->traits & BTH_USER)
+        return NULL;
+    return run_operator;
+}
+
+/* ---- Operators that it lacks ---- */
+
+/* Every tensor that the node reads: in a sequence or in a subgraph too. */
+static enum berth_status read_all_operands(const struct bth_onnx_call *call, struct bth_call *made)
+{
+    struct bth_argument *arguments = NULL;
+
+    for (size_t i = 0; i < call->node->reads.count; i++) {
+        struct bth_onnx_value value;
+
+        BTH_TRY(bth_onnx_value_of(call->frame, call->node->reads.items[i], &value));
+        BTH_TRY(bth_onnx_spend(call->frame->reader, value.length / 16));
+        for (size_t j = 0; j < (value.tensor ? 1 : value.length); j++)
+            BTH_PUSH(arguments, made->argument_count,
+                     (struct bth_argument){.tensor = value.tensor ? value.tensor
+                                                                  : value.sequence->items[j]},
+                     call->region, call->error);
     }
-    call->results = results;
-    call->result_count = count;
+    made->arguments = arguments;
     return BERTH_OK;
 }
 
-enum berth_status bth_onnx_node(struct bth_onnx_context *context, const Onnx__NodeProto *node)
+/* A result that nothing reads takes room if its shape is declared, and is left out if not. */
+enum berth_status bth_onnx_opaque(const struct bth_onnx_call *call)
 {
-    /* Resize in opset 10 is Upsample under a new name. */
-    const bool upsample = is_op(node, "Resize") && context->opset < 11;
-    struct bth_call call = {
-        .op = bth_op_find(upsample ? "Upsample" : node->op_type),
-        .name = bth_onnx_text(node->name)[0] ? node->name : NULL,
-        .opset = context->opset,
-    };
+    const struct bth_onnx_names *outputs = &call->node->outputs;
+    struct bth_call made = {.op = &bth_op_opaque, .foreign_op = call->node->op_name};
+    struct bth_result *results = NULL;
+    struct berth_type *types = NULL;
+    size_t *positions = NULL;
 
-    if (is_op(node, "Constant"))
-        return read_constant(context, node);
-    BTH_TRY(read_results(context, node, &call));
-    BTH_TRY(read_arguments(context, node, &call));
-    return bth_graph_apply(context->graph, &call, NULL, context->error);
+    call->frame->reader->met_opaque = true;
+    BTH_NEW(results, call->region, outputs->count, call->error);
+    BTH_NEW(types, call->region, outputs->count, call->error);
+    BTH_NEW(positions, call->region, outputs->count, call->error);
+    for (size_t i = 0; i < outputs->count; i++) {
+        const enum berth_status status =
+            outputs->items[i]
+                ? bth_onnx_declared_type(call->frame->reader, outputs->items[i], &types[i])
+                : BERTH_UNSUPPORTED;
+
+        if (status == BERTH_UNSUPPORTED && !is_read(outputs->items[i]))
+            continue;
+        BTH_TRY(status);
+        results[made.result_count] = result_for(call, i);
+        results[made.result_count].type = &types[i];
+        positions[made.result_count++] = i;
+    }
+    made.results = results;
+    BTH_TRY(read_all_operands(call, &made));
+    return apply(call, &made, positions);
 }

@@ -2,7 +2,7 @@
 
 #include "base/checked.h"
 #include "base/text.h"
-#include "planner/formats/protobuf.h"
+#include "planner/formats/npy.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +42,7 @@ static struct typed_list list_for(const Onnx__TensorProto *proto, enum berth_dty
 }
 
 static enum berth_status read_list(const Onnx__TensorProto *proto, const struct berth_type *type,
-                                   struct bth_region *region, struct bth_source *source,
+                                   struct bth_region *region, void **out_bytes,
                                    struct berth_error *error)
 {
     const struct typed_list list = list_for(proto, type->dtype);
@@ -55,15 +55,32 @@ static enum berth_status read_list(const Onnx__TensorProto *proto, const struct 
     BTH_KEEP(bytes, bth_region_alloc(region, list.count, size), error);
     for (size_t i = 0; i < list.count; i++)
         memcpy(bytes + i * size, (const char *)list.entries + i * list.entry_size, size);
-    source->bytes = bytes;
+    *out_bytes = bytes;
     return BERTH_OK;
+}
+
+static enum berth_status check_inside(const struct bth_source *source, struct berth_error *error)
+{
+    if (bth_path_stays_beside(source->graph_file->path, source->path))
+        return BERTH_OK;
+    return BTH_BAD(error,
+                   "its external data, %s, leads through a link to outside the model's folder",
+                   source->path);
 }
 
 static enum berth_status read_from_file(const struct bth_tensor *tensor, void *data,
                                         struct berth_error *error)
 {
-    return bth_file_read_part(tensor->source.path, tensor->source.offset, data, tensor->size,
-                              error);
+    const struct bth_source *source = &tensor->source;
+
+    if (source->path) {
+        BTH_TRY(check_inside(source, error)); /* again, as the file may be new */
+        BTH_TRY(bth_file_read_part(source->path, source->offset, data, tensor->size, error));
+    } else {
+        BTH_TRY(bth_file_read_at(source->graph_file, source->offset, data, tensor->size, error));
+    }
+    bth_tidy_booleans(&tensor->type, data);
+    return BERTH_OK;
 }
 
 static bool leaves_folder(const char *location)
@@ -89,7 +106,7 @@ static const char *external_entry(const Onnx__TensorProto *proto, const char *ke
 }
 
 static enum berth_status read_external(const Onnx__TensorProto *proto, uint64_t size,
-                                       const char *model_path, struct bth_region *region,
+                                       const struct bth_open_file *model, struct bth_region *region,
                                        struct bth_source *source, struct berth_error *error)
 {
     const char *location = external_entry(proto, "location");
@@ -97,12 +114,13 @@ static enum berth_status read_external(const Onnx__TensorProto *proto, uint64_t 
     const char *length = external_entry(proto, "length");
     uint64_t stated = size;
 
-    if (!model_path)
+    if (!model)
         return BTH_FAIL(error, BERTH_UNSUPPORTED, "external data is unsupported outside a model");
     if (!location || !location[0])
         return BTH_BAD(error, "its external data has no location");
     if (leaves_folder(location))
         return BTH_BAD(error, "its external data, \"%s\", is outside the model's folder", location);
+    source->offset = 0;
     if (offset)
         BTH_TRY(berth_size_parse(offset, &source->offset, error));
     if (length)
@@ -110,28 +128,45 @@ static enum berth_status read_external(const Onnx__TensorProto *proto, uint64_t 
     if (stated != size)
         return BTH_BAD(error, "it takes %" PRIu64 " bytes, but its external data has %" PRIu64,
                        size, stated);
-    source->kind = BTH_SOURCE_FILE;
-    source->read = read_from_file;
-    BTH_KEEP(source->path, bth_path_beside(region, model_path, location), error);
-    return BERTH_OK;
+    BTH_KEEP(source->path, bth_path_beside(region, model->path, location), error);
+    return check_inside(source, error);
 }
 
-enum berth_status bth_onnx_tensor(const Onnx__TensorProto *proto, const char *model_path,
+bool bth_onnx_is_bulk(const ProtobufCMessageDescriptor *message,
+                      const ProtobufCFieldDescriptor *field)
+{
+    /* Packed floats and doubles have the same bytes as raw data. */
+    return message == &onnx__tensor_proto__descriptor &&
+           (strcmp(field->name, "raw_data") == 0 || field->type == PROTOBUF_C_TYPE_FLOAT ||
+            field->type == PROTOBUF_C_TYPE_DOUBLE);
+}
+
+enum berth_status bth_onnx_tensor(const Onnx__TensorProto *proto, const struct bth_open_file *model,
                                   struct bth_region *region, struct berth_type *out_type,
                                   struct bth_source *out_source, struct berth_error *error)
 {
+    const struct bth_bulk bulk = bth_protobuf_bulk(&proto->base);
+    const uint64_t held = bulk.size ? bulk.size : proto->raw_data.len;
     uint64_t size = 0;
 
     BTH_TRY(read_type(proto, out_type, error));
     BTH_TRY(berth_type_size(out_type, &size, error));
-    *out_source = (struct bth_source){.kind = BTH_SOURCE_BYTES, .bytes = proto->raw_data.data};
+    *out_source = (struct bth_source){.kind = BTH_SOURCE_FILE,
+                                      .graph_file = model,
+                                      .offset = bulk.offset,
+                                      .read = read_from_file};
     if (proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
-        return read_external(proto, size, model_path, region, out_source, error);
-    if (proto->raw_data.len == 0)
-        return read_list(proto, out_type, region, out_source, error);
-    if (proto->raw_data.len != size)
-        return BTH_BAD(error, "%s takes %" PRIu64 " bytes, but the file holds %zu",
-                       BTH_TYPE_TEXT(out_type), size, proto->raw_data.len);
+        return read_external(proto, size, model, region, out_source, error);
+    if (held != 0 && held != size)
+        return BTH_BAD(error, "%s takes %" PRIu64 " bytes, but the file holds %" PRIu64,
+                       BTH_TYPE_TEXT(out_type), size, held);
+    if (bulk.size)
+        return BERTH_OK;
+    void *bytes = proto->raw_data.data;
+    if (held == 0)
+        BTH_TRY(read_list(proto, out_type, region, &bytes, error));
+    bth_tidy_booleans(out_type, bytes);
+    *out_source = (struct bth_source){.kind = BTH_SOURCE_BYTES, .bytes = bytes};
     return BERTH_OK;
 }
 

@@ -2,13 +2,16 @@
 #ifndef BTH_FORMATS_ONNX_TENSOR_H
 #define BTH_FORMATS_ONNX_TENSOR_H
 
-#include "base/file.h"
 #include "onnx.pb-c.h"
+#include "planner/formats/protobuf.h"
 #include "planner/graph/graph.h"
 
-/* The source may point into `proto` and into `region`. External data is looked for beside
- * `model_path`; where that is NULL, it is an error. */
-enum berth_status bth_onnx_tensor(const Onnx__TensorProto *proto, const char *model_path,
+/* A tensor's elements, where they can be read later as they lie. */
+bth_bulk_test bth_onnx_is_bulk;
+
+/* The source may point into `proto` and into `region`, and at `model`. External data is looked for
+ * beside that file; where it is NULL, external data is an error. */
+enum berth_status bth_onnx_tensor(const Onnx__TensorProto *proto, const struct bth_open_file *model,
                                   struct bth_region *region, struct berth_type *out_type,
                                   struct bth_source *out_source, struct berth_error *error);
 

@@ -115,6 +115,17 @@ static enum berth_status infer(struct berth_graph *graph, const struct bth_call 
     return BERTH_OK;
 }
 
+/* The shape rule may have fixed the values of an operand, and so made the node constant. */
+static void use_constants(const struct bth_call *call, struct bth_node *node)
+{
+    if (node->op->traits & BTH_USER)
+        return;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && node->inputs[i]->constant)
+            node->inputs[i] = node->inputs[i]->constant;
+    node->folded = can_fold(call, node);
+}
+
 static enum berth_status make_results(struct berth_graph *graph, const struct bth_call *call,
                                       struct bth_node *node, struct berth_error *error)
 {
@@ -124,6 +135,7 @@ static enum berth_status make_results(struct berth_graph *graph, const struct bt
     BTH_NEW(types, &graph->region, call->result_count, error);
     BTH_NEW(node->outputs, &graph->region, call->result_count, error);
     BTH_TRY(infer(graph, call, node, types, error));
+    use_constants(call, node);
     for (size_t i = 0; i < call->result_count; i++) {
         const struct bth_result *result = &call->results[i];
 
@@ -170,7 +182,8 @@ enum berth_status bth_graph_apply(struct berth_graph *graph, const struct bth_ca
                               .index = graph->node_count,
                               .place = call->place,
                               .opset = call->opset,
-                              .scratch_bytes = call->scratch_bytes};
+                              .scratch_bytes = call->scratch_bytes,
+                              .foreign_op = call->foreign_op};
     BTH_TRY(keep_text(graph, &node->name, error));
     BTH_TRY(bth_bind_arguments(graph, call, node, error));
     node->folded = can_fold(call, node);

@@ -45,7 +45,8 @@ struct bth_call {
     struct bth_tensor *const *inplace;
     size_t inplace_count;
     const struct berth_kernel *kernel;
-    bool on_device; /* do not fold it */
+    const char *foreign_op; /* as in bth_node; it lasts as long as the graph */
+    bool on_device;         /* do not fold it */
 };
 
 /* declare.c. `out_tensor` may be NULL. */
@@ -74,6 +75,17 @@ enum berth_status bth_literal_weight(struct berth_graph *graph,
 /* apply.c. `out_node` may be NULL. */
 enum berth_status bth_graph_apply(struct berth_graph *graph, const struct bth_call *call,
                                   struct bth_node **out_node, struct berth_error *error);
+
+/* What a graph's inputs will get, for as long as it is being read. */
+struct bth_samples {
+    const struct berth_sample *items;
+    size_t count;
+    const struct berth_graph *previous; /* or NULL; its fixed inputs serve where no item does */
+};
+
+/* decide.c: the sample for an input, or NULL. */
+const struct berth_array *bth_sample_for(const struct bth_samples *samples, const char *input,
+                                         size_t position);
 
 /* bind.c: sets the node's inputs and attributes from the call, by the operator's signature. */
 enum berth_status bth_bind_arguments(struct berth_graph *graph, const struct bth_call *call,

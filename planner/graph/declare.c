@@ -5,7 +5,7 @@
 
 static struct bth_port port_of(const char *name, struct bth_tensor *tensor, bool external)
 {
-    return (struct bth_port){{name, tensor->type, tensor->size, external}, tensor};
+    return (struct bth_port){{name, tensor->type, tensor->size, external, NULL}, tensor};
 }
 
 static bool holds(enum berth_dtype dtype, double value)

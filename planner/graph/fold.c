@@ -175,17 +175,6 @@ void bth_folder_free(struct bth_folder *folder)
     folder->capacity = 0;
 }
 
-enum berth_status bth_constant_value(struct berth_graph *graph, const struct bth_tensor *tensor,
-                                     const void **out_data, struct berth_error *error)
-{
-    if (tensor->kind != BERTH_TENSOR_WEIGHT)
-        return BTH_FAIL(error, BERTH_UNSUPPORTED,
-                        "\"%s\" must be a constant: a value that a step computes in the run is "
-                        "unsupported here",
-                        tensor->name);
-    return bth_folder_value(graph->folder, tensor, out_data, error);
-}
-
 bool bth_constant_is_cheap(const struct bth_folder *folder, const struct bth_tensor *tensor)
 {
     const struct bth_tensor *sources[CHEAP_TENSORS] = {tensor};

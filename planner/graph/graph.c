@@ -35,6 +35,8 @@ void berth_graph_destroy(struct berth_graph *graph)
     bth_names_free(&graph->names);
     bth_names_free(&graph->output_names);
     bth_names_free(&graph->suffixes);
+    bth_names_free(&graph->given_dims);
+    bth_file_close(&graph->file);
     bth_region_free(&graph->region);
     free(graph);
 }

@@ -7,8 +7,8 @@
 #ifndef BTH_GRAPH_GRAPH_H
 #define BTH_GRAPH_GRAPH_H
 
+#include "base/file.h"
 #include "base/names.h"
-#include "base/region.h"
 #include "planner/graph/type.h"
 
 #include <berth/plan.h>
@@ -31,7 +31,8 @@ struct bth_source {
     uint64_t seed;
     double low; /* both 0: chosen by the type */
     double high;
-    const char *path;
+    const char *path; /* NULL: the data is in the graph's own file */
+    const struct bth_open_file *graph_file;
     uint64_t offset;
     /* Set by the reader that knows the file's format. */
     enum berth_status (*read)(const struct bth_tensor *tensor, void *data,
@@ -52,6 +53,9 @@ struct bth_tensor {
     struct bth_source source;
     struct bth_tensor *state;   /* of a state or a version: the state */
     struct bth_tensor *current; /* of a state: its latest version, at first itself */
+    /* Of a tensor that is no weight, but whose values decided a shape: a weight that has them. */
+    struct bth_tensor *constant;
+    bool decided; /* its values follow from the inputs that are fixed */
 };
 
 struct bth_node {
@@ -73,6 +77,7 @@ struct bth_node {
     struct bth_tensor *const *inplace; /* as in berth_operation */
     size_t inplace_count;
     const struct berth_kernel *kernel;
+    const char *foreign_op; /* of an opaque node from ONNX: its operator, after its domain */
 };
 
 struct bth_port {
@@ -101,6 +106,13 @@ struct berth_graph {
     struct bth_names output_names;
     struct bth_names suffixes; /* the last number given to each stem of a generated name */
     struct bth_folder *folder; /* the constants that shape rules have read */
+    struct bth_feeds *feeds;
+
+    /* Of a graph that was read. */
+    struct bth_open_file file;         /* open while weights lie in it */
+    const struct bth_origin *origin;   /* what it can be read from again */
+    struct bth_names given_dims;       /* indices of the dims that do not follow from the others */
+    const struct bth_samples *samples; /* only while it is being read */
 };
 
 /* The tensor that a user means by `name` now, or NULL. */
