@@ -125,7 +125,9 @@ static const struct {
     {"output y", 8, "\"y\""},
     {"berth 1", 1, "first statement"},
     {"y = fourier(x)", 5, "unsupported operator \"fourier\"", BERTH_UNSUPPORTED},
-    {"y = reshape(x, cast(flatten(m), to=i64))", 5, "must be a constant", BERTH_UNSUPPORTED},
+    {"y = reshape(x, cast(flatten(m), to=i64))", 5, "as with --input m=FILE"},
+    {"y = reshape(x, cast(global_max_pool(conv(x, w)), to=i64))", 5, "must be a constant",
+     BERTH_UNSUPPORTED},
 };
 
 START_TEST(errors_name_the_place_and_the_cause)

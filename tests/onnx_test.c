@@ -177,6 +177,8 @@ START_TEST(errors_name_the_node)
           "f32[1, 2]");
     m->node.input[1] = format("c");
     FAILS(load(m, NULL, 0), BERTH_BAD_INPUT, "node \"join\"", "\"c\"");
+    m->node.input[1] = format("b");
+    m->graph.output[0]->type = NULL;
     m->node.op_type = format("Fourier");
     FAILS(load(m, NULL, 0), BERTH_UNSUPPORTED, "m.onnx", "unsupported operator Fourier",
           "\"join\"");
