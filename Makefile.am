@@ -15,9 +15,10 @@ EXTRA_DIST = LICENSE build-aux/embed.sh planner/berth-plan.sym runtime/berth.sym
 ## ---- libberth-plan ----
 
 pkginclude_HEADERS = \
-	include/berth/array.h include/berth/base.h include/berth/graph.h include/berth/ledger.h \
-	include/berth/lifetimes.h include/berth/pack.h include/berth/plan.h include/berth/planner.h \
-	include/berth/search.h include/berth/target.h
+	include/berth/array.h include/berth/base.h include/berth/bound.h include/berth/feed.h \
+	include/berth/fit.h include/berth/graph.h include/berth/ledger.h include/berth/lifetimes.h \
+	include/berth/pack.h include/berth/plan.h include/berth/planner.h include/berth/search.h \
+	include/berth/target.h
 
 libberth_plan_la_SOURCES = \
 	base/checked.h base/clock.h base/error.c base/error.h base/file.c base/file.h base/ledger.c \
@@ -37,21 +38,22 @@ libberth_plan_la_SOURCES = \
 	planner/formats/onnx_sequence.c planner/formats/onnx_symbol.c planner/formats/onnx_symbol.h \
 	planner/formats/onnx_tensor.c planner/formats/onnx_tensor.h planner/formats/plan_json.h \
 	planner/formats/plan_read.c planner/formats/plan_write.c planner/formats/protobuf.c \
-	planner/formats/protobuf.h planner/formats/readers.h planner/formats/target_json.c \
+	planner/formats/protobuf.h planner/formats/readers.h planner/formats/rebind.c \
+	planner/formats/target_json.c \
 	planner/graph/apply.c planner/graph/array.c planner/graph/bind.c planner/graph/build.h \
-	planner/graph/builder.c planner/graph/decide.c planner/graph/declare.c planner/graph/fold.c \
-	planner/graph/fold.h planner/graph/fold_arithmetic.c planner/graph/fold_function.c \
-	planner/graph/fold_reduce.c planner/graph/graph.c planner/graph/graph.h planner/graph/group.c \
-	planner/graph/group.h planner/graph/hash.c planner/graph/layout.c planner/graph/layout.h \
-	planner/graph/literal.c planner/graph/number.c planner/graph/number.h planner/graph/op.c \
-	planner/graph/op.h planner/graph/op_table.c planner/graph/params.h \
-	planner/graph/rule_elementwise.c planner/graph/rule_index.c planner/graph/rule_lookup.c \
-	planner/graph/rule_matmul.c planner/graph/rule_move.c planner/graph/rule_norm.c \
-	planner/graph/rule_reduce.c planner/graph/rule_resample.c planner/graph/rule_view.c \
-	planner/graph/rule_window.c planner/graph/rules.c planner/graph/rules.h \
-	planner/graph/sampling.h planner/graph/stand_in.c planner/graph/stand_in.h \
-	planner/graph/strides.c planner/graph/strides.h planner/graph/type.c planner/graph/type.h \
-	planner/graph/walk.c planner/graph/walk.h \
+	planner/graph/builder.c planner/graph/decide.c planner/graph/declare.c planner/graph/feed.c \
+	planner/graph/feed.h planner/graph/fold.c planner/graph/fold.h \
+	planner/graph/fold_arithmetic.c planner/graph/fold_function.c planner/graph/fold_reduce.c \
+	planner/graph/graph.c planner/graph/graph.h planner/graph/group.c planner/graph/group.h \
+	planner/graph/hash.c planner/graph/layout.c planner/graph/layout.h planner/graph/literal.c \
+	planner/graph/number.c planner/graph/number.h planner/graph/op.c planner/graph/op.h \
+	planner/graph/op_table.c planner/graph/params.h planner/graph/rule_elementwise.c \
+	planner/graph/rule_index.c planner/graph/rule_lookup.c planner/graph/rule_matmul.c \
+	planner/graph/rule_move.c planner/graph/rule_norm.c planner/graph/rule_reduce.c \
+	planner/graph/rule_resample.c planner/graph/rule_view.c planner/graph/rule_window.c \
+	planner/graph/rules.c planner/graph/rules.h planner/graph/sampling.h planner/graph/stand_in.c \
+	planner/graph/stand_in.h planner/graph/strides.c planner/graph/strides.h planner/graph/type.c \
+	planner/graph/type.h planner/graph/walk.c planner/graph/walk.h \
 	planner/pack/arenas.c planner/pack/arenas.h planner/pack/climb.c planner/pack/climb.h \
 	planner/pack/contacts.c planner/pack/contacts.h planner/pack/effort.c planner/pack/effort.h \
 	planner/pack/explain.c planner/pack/first_fit.c planner/pack/first_fit.h planner/pack/job.c \
@@ -63,8 +65,9 @@ libberth_plan_la_SOURCES = \
 	planner/passes/alias.c planner/passes/fuse.c planner/passes/fuse.h planner/passes/layout.c \
 	planner/passes/lifetimes.c planner/passes/passes.h planner/passes/planner.c \
 	planner/passes/schedule.c \
-	planner/plan/budget.c planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h \
-	planner/plan/target.c
+	planner/plan/budget.c planner/plan/fit.c planner/plan/fit_graphs.c planner/plan/fit_graphs.h \
+	planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h planner/plan/target.c \
+	planner/plan/within.c planner/plan/within.h planner/plan/within_places.c
 libberth_plan_la_LIBADD = libonnx-schema.la $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(PTHREAD_LIBS) -lm
 libberth_plan_la_LDFLAGS = $(LIBRARY_FLAGS) -Wl,--version-script=$(srcdir)/planner/berth-plan.sym
 EXTRA_libberth_plan_la_DEPENDENCIES = planner/berth-plan.sym
@@ -109,12 +112,13 @@ libruntime_la_SOURCES = \
 	runtime/device/context.c runtime/device/context.h runtime/device/describe.c \
 	runtime/device/device.h runtime/device/driver.c runtime/device/driver.h runtime/device/list.c \
 	runtime/device/programs.c runtime/device/programs.h \
-	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/executor.c runtime/exec/executor.h \
-	runtime/exec/formulas.c runtime/exec/formulas.h runtime/exec/gates.c runtime/exec/launch.c \
-	runtime/exec/lower.c runtime/exec/lower.h runtime/exec/lower_elementwise.c \
-	runtime/exec/lower_lookup.c runtime/exec/lower_move.c runtime/exec/lower_product.c \
-	runtime/exec/lower_reduce.c runtime/exec/lower_user.c runtime/exec/lower_window.c \
-	runtime/exec/lowerers.h runtime/exec/steps.c runtime/exec/weights.c \
+	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/constants.c runtime/exec/executor.c \
+	runtime/exec/executor.h runtime/exec/formulas.c runtime/exec/formulas.h runtime/exec/gates.c \
+	runtime/exec/launch.c runtime/exec/lower.c runtime/exec/lower.h \
+	runtime/exec/lower_elementwise.c runtime/exec/lower_lookup.c runtime/exec/lower_move.c \
+	runtime/exec/lower_product.c runtime/exec/lower_reduce.c runtime/exec/lower_user.c \
+	runtime/exec/lower_window.c runtime/exec/lowerers.h runtime/exec/shapes.c \
+	runtime/exec/shapes.h runtime/exec/states.c runtime/exec/steps.c runtime/exec/weights.c \
 	runtime/kernels/sources.h \
 	runtime/memory/arena.c runtime/memory/buffer.c runtime/memory/buffer.h runtime/memory/cache.c \
 	runtime/memory/chores.c runtime/memory/collect.c runtime/memory/copy.c runtime/memory/copy.h \
@@ -141,12 +145,12 @@ EXTRA_libberth_la_DEPENDENCIES = runtime/berth.sym
 
 bin_PROGRAMS = berth
 berth_SOURCES = \
-	cli/check.c cli/commands.h cli/main.c cli/options.c cli/options.h cli/pack.c cli/plan.c \
-	cli/planning.c cli/report.c cli/report.h cli/summary.c cli/watch.c cli/watch.h
+	cli/check.c cli/commands.h cli/fit.c cli/main.c cli/options.c cli/options.h cli/pack.c \
+	cli/plan.c cli/planning.c cli/report.c cli/report.h cli/summary.c cli/watch.c cli/watch.h
 berth_LDADD = libberth-plan.la $(JANSSON_LIBS)
 if RUNTIME
 berth_SOURCES += \
-	cli/devices.c cli/replay.c cli/run.c cli/run.h cli/run_data.c cli/run_report.c
+	cli/devices.c cli/replay.c cli/run.c cli/run.h cli/run_data.c cli/run_dims.c cli/run_report.c
 berth_LDADD += libberth.la $(OPENCL_LIBS)
 else
 berth_SOURCES += cli/no_runtime.c
@@ -198,10 +202,10 @@ endif
 
 PLANNER_TESTS = \
 	tests/array_test tests/base_test tests/builder_test tests/check_test tests/command_test \
-	tests/dsl_test tests/exact_test tests/instances_test tests/lifetimes_test tests/onnx_test \
-	tests/pack_test tests/plan_test
+	tests/dsl_test tests/exact_test tests/fit_test tests/instances_test tests/lifetimes_test \
+	tests/onnx_test tests/pack_test tests/plan_test
 DEVICE_TESTS = \
-	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test \
+	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
 	tests/driver_test tests/executor_test tests/heap_test tests/kernel_test tests/ledger_test \
 	tests/models_test tests/pool_test tests/replay_test tests/resident_test tests/run_test \
 	tests/stress_test tests/transfer_test tests/user_kernel_test

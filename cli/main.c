@@ -24,6 +24,9 @@ static const struct command {
 } commands[] = {
     {"plan", FOR_PLAN, plan_command, " GRAPH", 1, 1, "work out how many bytes a graph needs",
      "model.onnx --dim batch=8 --budget 256MiB -o plan.json"},
+    {"fit", FOR_FIT, fit_command, " GRAPH", 1, 1,
+     "find the largest batch or sequence that fits a budget",
+     "model.onnx --budget 2GiB --vary batch"},
     {"pack", FOR_PACK, pack_command, " LIFETIMES.csv", 0, 1,
      "give buffers with lifetimes the lowest offsets", "buffers.csv --capacity 1MiB -o packed.csv"},
     {"check", FOR_CHECK, check_command, " PLAN.json|PACKED.csv [GRAPH]", 1, 2,

@@ -22,6 +22,7 @@ enum kind {
     COUNT,
     DIM,
     INPUT,
+    FEED,
     IGNORED
 };
 
@@ -35,14 +36,17 @@ struct option {
 };
 
 #define AT(field) offsetof(struct options, field)
-#define PLANNING (FOR_PLAN | FOR_RUN)
+#define PLANNING (FOR_PLAN | FOR_FIT | FOR_RUN)
 #define SEARCHING (PLANNING | FOR_PACK)
 #define FOR_ALL (~0U)
 
 /* clang-format off */
 static const struct option table[] = {
     {"--dim", "NAME=VALUE", PLANNING | FOR_CHECK, DIM, 0, "set one of the graph's dims"},
-    {"--budget", "SIZE", PLANNING, LIMIT, AT(budget), "fail if the ceiling is above SIZE"},
+    {"--feed", "OUTPUT=INPUT", PLANNING | FOR_CHECK, FEED, 0, "keep OUTPUT on the device as the next INPUT; * matches any text"},
+    {"--vary", "DIM", FOR_FIT, TEXT, AT(vary), "the dim to make as large as possible"},
+    {"--budget", "SIZE", FOR_FIT, LIMIT, AT(budget), "the most that the ceiling may be"},
+    {"--budget", "SIZE", FOR_PLAN | FOR_RUN, LIMIT, AT(budget), "fail if the ceiling is above SIZE"},
     {"--budget", "SIZE", FOR_REPLAY, LIMIT, AT(budget), "never hold more than SIZE"},
     {"--capacity", "SIZE", FOR_CHECK, LIMIT, AT(budget), "fail if the ceiling, or the height, is above SIZE"},
     {"--capacity", "SIZE", FOR_PACK, LIMIT, AT(budget), "stop at the first packing within SIZE"},
@@ -64,6 +68,7 @@ static const struct option table[] = {
     {"-o", "FILE", PLANNING, TEXT, AT(output), "save the plan"},
     {"--plan", "FILE", FOR_RUN, TEXT, AT(plan_in), "run a saved plan"},
     {"--input", "NAME=FILE", FOR_RUN, INPUT, 0, "an input's data, as .npy or .pb"},
+    {"--input", "NAME=FILE", FOR_PLAN | FOR_FIT | FOR_CHECK, INPUT, 0, "an input whose shape or values decide the dims"},
     {"--output-dir", "DIR", FOR_RUN, TEXT, AT(output_dir), "write each output as DIR/NAME.npy"},
     {"--output-format", "npy|pb", FOR_RUN, TEXT, AT(output_format), "the format of those files"},
     {"--test-data", "DIR", FOR_RUN, TEXT, AT(test_data), "read input_N.pb, and compare with output_N.pb"},
@@ -78,7 +83,8 @@ static const struct option table[] = {
     {"--output", "FILE", FOR_PACK, TEXT_OR_NONE, AT(output), "MiniMalloc's spelling of -o"},
     {"--timeout", "DURATION", FOR_PACK, SECONDS, AT(planning.time_limit_seconds), "MiniMalloc's spelling of --time-limit, like 60s"},
     {"--minimize_capacity", NULL, FOR_PACK, SWITCH, AT(minimize), "MiniMalloc's spelling of --minimize"},
-    /* These tune MiniMalloc's search or draw its result, and mean nothing here. */
+    {"--print_solution", NULL, FOR_PACK, SWITCH, AT(print_solution), "draw the packing, as a LaTeX document on standard output"},
+    /* These tune MiniMalloc's search, and mean nothing here. */
     {"--canonical_only", NULL, FOR_PACK, IGNORED},
     {"--check_dominance", NULL, FOR_PACK, IGNORED},
     {"--dynamic_decomposition", NULL, FOR_PACK, IGNORED},
@@ -86,7 +92,6 @@ static const struct option table[] = {
     {"--hatless_pruning", NULL, FOR_PACK, IGNORED},
     {"--monotonic_floor", NULL, FOR_PACK, IGNORED},
     {"--preordering_heuristics", "LIST", FOR_PACK, IGNORED},
-    {"--print_solution", NULL, FOR_PACK, IGNORED},
     {"--section_inference", NULL, FOR_PACK, IGNORED},
     {"--static_preordering", NULL, FOR_PACK, IGNORED},
     {"--unallocated_floor", NULL, FOR_PACK, IGNORED},
@@ -157,6 +162,10 @@ static enum berth_status parse_pair(const struct option *option, char *text,
     if (option->kind == DIM) {
         options->dims[options->dim_count].name = text;
         return parse_integer(equals + 1, &options->dims[options->dim_count++].value, error);
+    }
+    if (option->kind == FEED) {
+        options->feeds[options->feed_count++] = (struct berth_feed){text, equals + 1};
+        return BERTH_OK;
     }
     for (size_t i = 0; i < options->input_count; i++)
         if (strcmp(options->inputs[i].name, text) == 0)
@@ -266,12 +275,13 @@ enum berth_status options_parse(enum command_bit command, size_t count, char **a
     *options = (struct options){.operands = calloc(count + 1, sizeof(char *)),
                                 .dims = calloc(count + 1, sizeof *options->dims),
                                 .inputs = calloc(count + 1, sizeof *options->inputs),
+                                .feeds = calloc(count + 1, sizeof *options->feeds),
                                 .planning = {sizeof options->planning},
                                 .output_format = "npy",
                                 .rtol = 1e-3,
                                 .atol = 1e-4,
                                 .repeat = 1};
-    if (!options->operands || !options->dims || !options->inputs)
+    if (!options->operands || !options->dims || !options->inputs || !options->feeds)
         return NO_MEMORY(error);
     for (size_t i = 0; i < count; i++) {
         bool took_next = false;
@@ -302,6 +312,7 @@ void options_free(struct options *options)
     free(options->operands);
     free(options->dims);
     free(options->inputs);
+    free(options->feeds);
 }
 
 void options_print_help(FILE *stream, enum command_bit command)

@@ -13,6 +13,7 @@ enum command_bit {
     FOR_DEVICES = 1 << 3,
     FOR_REPLAY = 1 << 4,
     FOR_PACK = 1 << 5,
+    FOR_FIT = 1 << 6,
 };
 
 struct limit {
@@ -33,13 +34,17 @@ struct options {
     size_t dim_count;
     struct named_file *inputs;
     size_t input_count;
+    struct berth_feed *feeds; /* as given: a name may have a "*" */
+    size_t feed_count;
     bool help;
     bool json;
     bool random_weights;
     bool minimize;
     bool validate;
+    bool print_solution;
     struct limit budget;
     struct berth_plan_options planning; /* without its target and budget */
+    const char *vary;
     const char *device;
     const char *target;
     const char *input;

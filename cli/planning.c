@@ -1,6 +1,5 @@
 /* From the options to a graph and a plan. */
 #include "cli/commands.h"
-#include "cli/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,39 +31,112 @@ static enum berth_status load_with_dims(const char *path, const struct options *
     return status;
 }
 
+enum berth_status add_sample(struct samples *samples, const char *name, struct berth_array *array,
+                             struct berth_error *error)
+{
+    struct berth_sample *items = reallocarray(samples->items, samples->count + 1, sizeof *items);
+    struct berth_array **arrays =
+        reallocarray(samples->arrays, samples->count + 1, sizeof(struct berth_array *));
+
+    samples->items = items ? items : samples->items;
+    samples->arrays = arrays ? arrays : samples->arrays;
+    if (!items || !arrays) {
+        berth_array_destroy(array);
+        return NO_MEMORY(error);
+    }
+    items[samples->count] = (struct berth_sample){name, .array = array};
+    arrays[samples->count++] = array;
+    return BERTH_OK;
+}
+
+enum berth_status load_samples(const struct options *options, struct samples *samples,
+                               struct berth_error *error)
+{
+    for (size_t i = 0; i < options->input_count; i++) {
+        struct berth_array *array = NULL;
+
+        TRY(berth_array_load(options->inputs[i].path, &array, error));
+        TRY(add_sample(samples, options->inputs[i].name, array, error));
+    }
+    return BERTH_OK;
+}
+
+void free_samples(struct samples *samples)
+{
+    for (size_t i = 0; i < samples->count; i++)
+        berth_array_destroy(samples->arrays[i]);
+    free(samples->arrays);
+    free(samples->items);
+}
+
+/* Where the plan's dims do not suit the graph, the plan is for another: the check says so. */
+enum berth_status load_bound(const char *path, const struct options *options,
+                             const struct berth_plan *plan, const struct berth_sample *samples,
+                             size_t sample_count, struct berth_graph **out_graph,
+                             struct berth_error *error)
+{
+    const struct berth_load_options load = {sizeof load, options->dims, options->dim_count,
+                                            samples,     sample_count,  BERTH_LOAD_DIMS_ARE_BOUNDS};
+    struct berth_load_options planned = load;
+
+    planned.dims = plan ? berth_plan_info(plan)->dims : NULL;
+    planned.dim_count = plan ? berth_plan_info(plan)->dim_count : 0;
+    if (plan && berth_graph_load(path, &planned, out_graph, error) == BERTH_OK)
+        return BERTH_OK;
+    return berth_graph_load(path, &load, out_graph, error);
+}
+
+static enum berth_status load_fed(const char *path, const struct options *options,
+                                  const struct berth_plan *plan, struct berth_load_options load,
+                                  struct berth_graph **out_graph, struct berth_error *error)
+{
+    if (!plan ||
+        load_with_dims(path, options, berth_plan_info(plan), load, out_graph, error) != BERTH_OK)
+        TRY(berth_graph_load(path, &load, out_graph, error));
+    return berth_graph_feed(*out_graph, options->feeds, options->feed_count, error);
+}
+
 enum berth_status load_graph(const char *path, const struct options *options,
                              const struct berth_plan *plan, const struct berth_sample *samples,
                              size_t sample_count, struct berth_graph **out_graph,
                              struct berth_error *error)
 {
-    const struct berth_load_options load = {sizeof load, options->dims, options->dim_count, samples,
-                                            sample_count};
+    struct samples given = {0};
+    enum berth_status status = samples ? BERTH_OK : load_samples(options, &given, error);
+    const struct berth_load_options load = {sizeof load, options->dims, options->dim_count,
+                                            samples ? samples : given.items,
+                                            samples ? sample_count : given.count};
 
-    /* Where the plan's dims do not suit the graph, the plan is for another: the check says so. */
-    if (plan &&
-        load_with_dims(path, options, berth_plan_info(plan), load, out_graph, error) == BERTH_OK)
-        return BERTH_OK;
-    return berth_graph_load(path, &load, out_graph, error);
+    if (status == BERTH_OK)
+        status = load_fed(path, options, plan, load, out_graph, error);
+    free_samples(&given);
+    return status;
+}
+
+enum berth_status start_planning(struct planning *planning, const struct options *options,
+                                 const struct berth_target *fallback, struct berth_error *error)
+{
+    *planning = (struct planning){options->planning, {sizeof planning->target}};
+    if (options->target)
+        TRY(berth_target_load(options->target, &planning->target, error));
+    planning->options.target = options->target ? &planning->target : fallback;
+    planning->options.budget_bytes = options->budget.bytes;
+    TRY(watch_start(&planning->watch, error));
+    planning->options.cancel = planning->watch.cancel;
+    planning->options.on_progress = planning->watch.on_progress;
+    planning->options.context = &planning->watch;
+    return BERTH_OK;
 }
 
 enum berth_status make_plan(const struct berth_graph *graph, const struct options *options,
                             const struct berth_target *fallback, struct berth_plan **out_plan,
                             struct berth_error *error)
 {
-    struct berth_plan_options planning = options->planning;
-    struct berth_target target = {sizeof target};
-    struct watch watch;
+    struct planning planning;
 
-    if (options->target)
-        TRY(berth_target_load(options->target, &target, error));
-    planning.target = options->target ? &target : fallback;
-    planning.budget_bytes = options->budget.bytes;
-    TRY(watch_start(&watch, error));
-    planning.cancel = watch.cancel;
-    planning.on_progress = watch.on_progress;
-    planning.context = &watch;
-    const enum berth_status status = berth_plan_create(graph, &planning, out_plan, error);
-    watch_stop(&watch);
+    TRY(start_planning(&planning, options, fallback, error));
+    const enum berth_status status = berth_plan_create(graph, &planning.options, out_plan, error);
+    watch_stop(&planning.watch);
     TRY(status);
     /* To the planner, a budget of 0 is none. */
     return check_budget(*out_plan, options, error);

@@ -26,8 +26,8 @@ static enum berth_status load_data_or_blame_graph(struct run *run)
     const enum berth_status status = load_data(run);
     struct berth_error graph_error;
 
-    if (status == BERTH_OK || load_graph(run->options->operands[0], run->options, NULL, NULL, 0,
-                                         &run->graph, &graph_error) != BERTH_UNSUPPORTED)
+    if (status == BERTH_OK || load_bound(run->options->operands[0], run->options, NULL, NULL, 0,
+                                         &run->model, &graph_error) != BERTH_UNSUPPORTED)
         return status;
     *run->error = graph_error;
     return BERTH_UNSUPPORTED;
@@ -42,8 +42,7 @@ static enum berth_status load_graph_for_data(struct run *run)
         return NO_MEMORY(run->error);
     for (size_t i = 0; i < run->given.count; i++)
         samples[i] = (struct berth_sample){run->given.items[i].name, i, run->given.items[i].array};
-    const enum berth_status status = load_graph(run->options->operands[0], run->options, run->plan,
-                                                samples, run->given.count, &run->graph, run->error);
+    const enum berth_status status = choose_dims(run, samples, run->given.count);
     free(samples);
     return status;
 }
@@ -71,21 +70,21 @@ static enum berth_status make_executor(struct run *run)
 {
     const struct options *options = run->options;
     const struct berth_executor_options executing = {
-        sizeof executing, options->random_weights ? BERTH_EXECUTOR_RANDOM_WEIGHTS : 0,
-        options->seed};
-    const size_t inputs = berth_graph_input_count(run->graph);
-    const size_t outputs = berth_graph_output_count(run->graph);
+        sizeof executing, (options->random_weights ? BERTH_EXECUTOR_RANDOM_WEIGHTS : 0) | (is_below_bound(run) ? BERTH_EXECUTOR_VARY_DIMS : 0),
+        options->seed, .kept_dims = 1};
+    const size_t inputs = berth_graph_input_count(run->bound);
+    const size_t outputs = berth_graph_output_count(run->bound);
 
     run->externals = calloc(inputs + outputs + 1, sizeof(cl_mem));
     if (!run->externals)
         return NO_MEMORY(run->error);
-    TRY(berth_executor_create(run->runtime, run->graph, run->plan, &executing, &run->executor,
+    TRY(berth_executor_create(run->runtime, run->bound, run->plan, &executing, &run->executor,
                               run->error));
     for (size_t i = 0; i < inputs; i++)
-        TRY(bind_external(run, berth_graph_input(run->graph, i)));
+        TRY(bind_external(run, berth_graph_input(run->bound, i)));
     for (size_t i = 0; i < outputs; i++)
-        TRY(bind_external(run, berth_graph_output(run->graph, i)));
-    return BERTH_OK;
+        TRY(bind_external(run, berth_graph_output(run->bound, i)));
+    return is_below_bound(run) ? set_dims(run) : BERTH_OK;
 }
 
 static enum berth_status prepare(struct run *run)
@@ -102,9 +101,10 @@ static enum berth_status prepare(struct run *run)
     if (run->plan)
         TRY(check_budget(run->plan, options, run->error));
     else
-        TRY(make_plan(run->graph, options, berth_runtime_device(run->runtime)->target, &run->plan,
+        TRY(make_plan(run->bound, options, berth_runtime_device(run->runtime)->target, &run->plan,
                       run->error));
     TRY(berth_plan_check_target(run->plan, berth_runtime_device(run->runtime)->target, run->error));
+    TRY(note_data(run));
     TRY(match_data(run));
     TRY(make_output_dir(run));
     TRY(make_executor(run));
@@ -119,11 +119,13 @@ static double now_in_milliseconds(void)
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
 }
 
-static enum berth_status write_inputs(const struct run *run)
+static enum berth_status write_inputs(const struct run *run, bool is_first)
 {
     for (size_t i = 0; i < run->inputs.count; i++) {
         const struct berth_port *port = berth_graph_input(run->graph, i);
 
+        if (is_fed_input(run, i) && !(is_first && run->has_data[i]))
+            continue;
         TRY(berth_executor_write_input(run->executor, port->name,
                                        berth_array_data(run->inputs.items[i].array), port->size,
                                        run->error));
@@ -139,8 +141,10 @@ static enum berth_status execute(struct run *run)
     if (!run->milliseconds)
         return NO_MEMORY(run->error);
     for (uint64_t i = 0; i < run->options->repeat; i++) {
-        if (i == 0 || donated)
-            TRY(write_inputs(run));
+        if (i > 0 && run->grows)
+            TRY(grow(run));
+        if (i == 0 || donated || run->grows)
+            TRY(write_inputs(run, i == 0));
         const double start = now_in_milliseconds();
         TRY(berth_executor_run(run->executor, run->error));
         run->milliseconds[i] = now_in_milliseconds() - start;
@@ -148,6 +152,8 @@ static enum berth_status execute(struct run *run)
     for (size_t i = 0; i < run->outputs.count; i++) {
         const struct berth_port *port = berth_graph_output(run->graph, i);
 
+        if (stays_on_device(run, i))
+            continue;
         TRY(berth_executor_read_output(run->executor, port->name,
                                        berth_array_data(run->outputs.items[i].array), port->size,
                                        run->error));
@@ -178,7 +184,12 @@ enum berth_status run_command(const struct options *options, struct berth_error 
         clReleaseMemObject(run.externals[i]);
     berth_runtime_destroy(run.runtime);
     berth_plan_destroy(run.plan);
-    berth_graph_destroy(run.graph);
+    if (run.graph != run.first)
+        berth_graph_destroy(run.graph);
+    berth_graph_destroy(run.first);
+    berth_graph_destroy(run.bound);
+    berth_graph_destroy(run.model);
+    free(run.has_data);
     free_data(&run.given);
     free_data(&run.inputs);
     free_data(&run.expected);

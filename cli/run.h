@@ -24,7 +24,12 @@ struct run {
     struct data inputs;   /* by the graph's inputs */
     struct data expected; /* the test data's outputs */
     struct data outputs;
-    struct berth_graph *graph;
+    bool *has_data;            /* by the graph's inputs */
+    struct berth_graph *model; /* as it was read; the next three borrow from it */
+    struct berth_graph *bound; /* what is planned, with its feeds */
+    struct berth_graph *first; /* under the dims of the first run */
+    struct berth_graph *graph; /* under those of the present run */
+    bool grows;                /* from one run to the next */
     struct berth_plan *plan;
     struct berth_runtime *runtime;
     struct berth_executor *executor;
@@ -45,6 +50,28 @@ enum berth_status make_output_dir(const struct run *run);
 enum berth_status save_outputs(const struct run *run);
 enum berth_status compare_outputs(const struct run *run);
 void free_data(struct data *data);
+
+/* ---- run_dims.c ---- */
+
+/* Makes the graphs. */
+enum berth_status choose_dims(struct run *run, const struct berth_sample *samples, size_t count);
+
+/* Finds the inputs that have data. A fed one that has none starts as zeros. */
+enum berth_status note_data(struct run *run);
+
+/* Whether any run has other dims than the bound. */
+bool is_below_bound(const struct run *run);
+
+/* Gives the executor the present run's dims. */
+enum berth_status set_dims(const struct run *run);
+
+/* Goes on to the next run's. */
+enum berth_status grow(struct run *run);
+
+bool is_fed_input(const struct run *run, size_t index);
+
+/* Whether an output is fed, and nothing asks for its values. */
+bool stays_on_device(const struct run *run, size_t index);
 
 /* ---- run_report.c ---- */
 

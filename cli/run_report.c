@@ -16,17 +16,37 @@ static double median(double *values, size_t count)
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-static void print_output(const char *name, const struct berth_array *array)
+static void print_output(const char *name, const struct berth_array *array, bool unread)
 {
     const struct berth_type *type = berth_array_type(array);
     uint64_t count = 1;
 
+    if (unread) {
+        say(stdout, "%s : %s stays on the device\n", name, berth_type_format(type).text);
+        return;
+    }
     for (uint32_t i = 0; i < type->rank; i++)
         count *= (uint64_t)type->dims[i];
     say(stdout, "%s : %s =", name, berth_type_format(type).text);
     for (uint64_t i = 0; i < count && i < SHOWN_ELEMENTS; i++)
         say(stdout, " %.7g", berth_array_get(array, i));
     say(stdout, "%s\n", count > SHOWN_ELEMENTS ? " ..." : "");
+}
+
+/* Those of the last run. NULL when memory runs out. */
+static json_t *dims_json(const struct run *run)
+{
+    size_t count = 0;
+    const struct berth_dim *dims = berth_graph_dims(run->graph, &count);
+    json_t *json = json_object();
+
+    for (size_t i = 0; i < count; i++) {
+        if (json_object_set_new(json, dims[i].name, json_integer(dims[i].value)) != 0) {
+            json_decref(json);
+            return NULL;
+        }
+    }
+    return json;
 }
 
 enum berth_status report_run(const struct run *run, bool outputs_match)
@@ -41,13 +61,13 @@ enum berth_status report_run(const struct run *run, bool outputs_match)
     TRY(berth_ledger_read(berth_runtime_ledger(run->runtime), BERTH_OWNER_ALL, &ledger,
                           run->error));
     if (options->json)
-        return print_json(json_pack("{ss sI sI sI sf sI so* so}", "device", device, "ceiling_bytes",
+        return print_json(json_pack("{ss sI sI sI sf sI so* so so}", "device", device, "ceiling_bytes",
                                     (json_int_t)info->ceiling_bytes, "arena_bytes",
                                     (json_int_t)info->arena_bytes, "external_bytes",
                                     (json_int_t)info->external_bytes, "run_ms", milliseconds,
                                     "repeat", (json_int_t)options->repeat, "outputs_match",
                                     options->test_data ? json_boolean(outputs_match) : NULL,
-                                    "ledger", ledger_json(&ledger)),
+                                    "dims", dims_json(run), "ledger", ledger_json(&ledger)),
                           run->error);
     say(stdout, "%s on %s\n\n", options->operands[0], device);
     snprintf(remark, sizeof remark, "%" PRIu64 " bytes, of which the arena has %" PRIu64,
@@ -61,7 +81,7 @@ enum berth_status report_run(const struct run *run, bool outputs_match)
         say(stdout, "  the median of %" PRIu64 " runs", options->repeat);
     say(stdout, "\n\n");
     for (size_t i = 0; i < run->outputs.count; i++)
-        print_output(berth_graph_output(run->graph, i)->name, run->outputs.items[i].array);
+        print_output(berth_graph_output(run->graph, i)->name, run->outputs.items[i].array, stays_on_device(run, i));
     if (options->test_data && outputs_match)
         say(stdout, "\nThe outputs match %s (rtol %g, atol %g).\n", options->test_data,
             options->rtol, options->atol);

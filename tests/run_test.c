@@ -128,7 +128,7 @@ static const struct {
     {"$berth run g.berth --plan plan.json --no-reuse", 2, "planned already"},
     {"$berth run g.berth --input z=data/input_0.pb", 2, "no input \"z\""},
     {"$berth run g.berth --input x=wide.npy", 2, "wide.npy: mismatched shapes: it holds f64[5]"},
-    {"$berth run g.berth --input x=data/input_0.pb --dim n=4", 2, "\"n\""},
+    {"$berth run g.berth --input x=data/input_0.pb --dim n=1", 2, "\"n\""},
     {"head -c 100 wide.npy >cut.npy; $berth run g.berth --input x=cut.npy", 2, "cut.npy"},
     {"rm data/output_0.pb; $berth run g.berth --test-data data", 2, "0 output_N.pb"},
     {"rm data/input_0.pb; $berth run g.berth --test-data data", 2, "no input_0.pb"},

@@ -14,6 +14,8 @@ struct berth_executor;
 
 enum berth_executor_flags {
     BERTH_EXECUTOR_RANDOM_WEIGHTS = 1 << 0, /* in place of those whose data is missing */
+    /* The plan is an upper bound: see berth_executor_set_dims. */
+    BERTH_EXECUTOR_VARY_DIMS = 1 << 1,
 };
 
 struct berth_executor_options {
@@ -25,11 +27,13 @@ struct berth_executor_options {
      * stands for the rest of the buffer. */
     const struct berth_range *arenas;
     size_t arena_count;
+    /* How many sets of dims keep their kernels and constants ready on the host; 0 selects 32. */
+    size_t kept_dims;
 };
 
 /* Checks the plan against the graph and the device, builds the kernels, creates the arenas and
- * uploads the weights. The executor refers to neither the graph nor the plan afterwards. The
- * caller owns it. */
+ * uploads the weights. The caller owns the executor. With BERTH_EXECUTOR_VARY_DIMS the graph and
+ * the plan must outlive it; otherwise it refers to neither. */
 enum berth_status
 berth_executor_create(struct berth_runtime *runtime, const struct berth_graph *graph,
                       const struct berth_plan *plan, const struct berth_executor_options *options,
@@ -37,6 +41,33 @@ berth_executor_create(struct berth_runtime *runtime, const struct berth_graph *g
 
 /* Does not wait: the arenas are retired, and released once the device has finished with them. */
 void berth_executor_destroy(struct berth_executor *executor);
+
+/* Runs the model under these dims from now on; those left out are the bound's. It needs
+ * BERTH_EXECUTOR_VARY_DIMS, and a graph that was read, not built. No buffer is created, and only
+ * the constants that depend on the dims are uploaded.
+ *
+ * When the dims change, inputs and outputs lose their values, and external ones keep their buffers
+ * if those are large enough. States keep theirs: a smaller one is the first corner of the bound's.
+ *
+ * BERTH_DOES_NOT_FIT for a dim above the bound's. After a failure of the device nothing runs until
+ * a call succeeds; after any other, the executor is as it was. */
+enum berth_status berth_executor_set_dims(struct berth_executor *executor,
+                                          const struct berth_dim *dims, size_t count,
+                                          struct berth_error *error);
+
+/* The same, for a graph that the caller has made of the same model. The executor does not refer to
+ * it afterwards. */
+enum berth_status berth_executor_set_graph(struct berth_executor *executor,
+                                           const struct berth_graph *graph,
+                                           struct berth_error *error);
+
+/* An input, an output or a state under the present dims, or NULL. It lasts until they change. */
+const struct berth_port *berth_executor_input(const struct berth_executor *executor,
+                                              const char *name);
+const struct berth_port *berth_executor_output(const struct berth_executor *executor,
+                                               const char *name);
+const struct berth_port *berth_executor_state(const struct berth_executor *executor,
+                                              const char *name);
 
 /* Gives an external input or output its buffer, for the runs from now on. The caller keeps the
  * buffer alive while it is bound. That of an output must be readable too: a run may hold other
@@ -46,7 +77,7 @@ enum berth_status berth_executor_bind(struct berth_executor *executor, const cha
 
 /* These copy the whole tensor, and return when the copy is done. An input keeps its value over
  * runs unless it is donated. Then each run needs it anew, and writing it ends the outputs of the
- * run before. */
+ * run before. A fed input needs no writing, and a fed output no reading. */
 enum berth_status berth_executor_write_input(struct berth_executor *executor, const char *name,
                                              const void *data, uint64_t size,
                                              struct berth_error *error);

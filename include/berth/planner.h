@@ -4,6 +4,9 @@
 
 #include <berth/array.h>
 #include <berth/base.h>
+#include <berth/bound.h>
+#include <berth/feed.h>
+#include <berth/fit.h>
 #include <berth/graph.h>
 #include <berth/ledger.h>
 #include <berth/lifetimes.h>

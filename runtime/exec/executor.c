@@ -23,7 +23,7 @@ static enum berth_status finish(const struct bth_context *context, struct berth_
 
 static enum berth_status check(struct bth_setup *setup)
 {
-    const uint64_t unknown = setup->options.flags & ~(uint64_t)BERTH_EXECUTOR_RANDOM_WEIGHTS;
+    const uint64_t unknown = setup->options.flags & ~(uint64_t)(BERTH_EXECUTOR_RANDOM_WEIGHTS | BERTH_EXECUTOR_VARY_DIMS);
 
     if (unknown)
         return BTH_FAIL(setup->error, BERTH_UNSUPPORTED, "unsupported executor flags 0x%" PRIx64,
@@ -40,9 +40,28 @@ static enum berth_status set_up(struct bth_setup *setup)
     BTH_TRY(check(setup));
     BTH_TRY(bth_make_arenas(setup));
     BTH_TRY(bth_open_gates(setup));
+    BTH_TRY(bth_choose_layouts(setup));
+    if (setup->bound)
+        return bth_lower_steps(setup);
     BTH_TRY(bth_upload_weights(setup));
     BTH_TRY(bth_lower_steps(setup));
+    if (setup->options.flags & BERTH_EXECUTOR_VARY_DIMS)
+        BTH_TRY(bth_shapes_open(setup));
     return finish(&setup->executor->runtime->context, setup->error);
+}
+
+enum berth_status bth_executor_make(struct berth_runtime *runtime, struct bth_setup *setup)
+{
+    BTH_KEEP(setup->executor, calloc(1, sizeof *setup->executor), setup->error);
+    setup->executor->runtime = runtime;
+    setup->executor->active = setup->executor;
+    setup->device = &runtime->context.device;
+    const enum berth_status status = set_up(setup);
+    if (status != BERTH_OK) {
+        berth_executor_destroy(setup->executor);
+        setup->executor = NULL;
+    }
+    return status;
 }
 
 enum berth_status
@@ -56,15 +75,9 @@ berth_executor_create(struct berth_runtime *runtime, const struct berth_graph *g
     *out_executor = NULL;
     BTH_REQUIRE(runtime && graph && plan, error);
     BTH_TRY(bth_options_read(&setup.options, sizeof setup.options, options, error));
-    BTH_KEEP(setup.executor, calloc(1, sizeof *setup.executor), error);
-    setup.executor->runtime = runtime;
-    setup.device = &runtime->context.device;
-    const enum berth_status status = set_up(&setup);
+    const enum berth_status status = bth_executor_make(runtime, &setup);
     bth_region_free(&setup.region);
-    if (status == BERTH_OK)
-        *out_executor = setup.executor;
-    else
-        berth_executor_destroy(setup.executor);
+    *out_executor = setup.executor;
     return status;
 }
 
@@ -72,6 +85,7 @@ void berth_executor_destroy(struct berth_executor *executor)
 {
     if (!executor)
         return;
+    bth_shapes_close(executor->shapes);
     for (size_t i = 0; i < executor->launch_count; i++)
         executor->runtime->context.cl->ReleaseKernel(executor->launches[i].kernel);
     bth_retire_arenas(executor);
@@ -103,10 +117,11 @@ static enum berth_status start(struct berth_executor *executor, struct berth_err
 enum berth_status berth_executor_run(struct berth_executor *executor, struct berth_error *error)
 {
     BTH_REQUIRE(executor, error);
-    BTH_TRY(start(executor, error));
+    BTH_TRY(bth_check_settled(executor, error));
+    BTH_TRY(start(executor->active, error));
     const enum berth_status status = finish(&executor->runtime->context, error);
     if (status != BERTH_OK)
-        bth_note_run(executor, false);
+        bth_note_run(executor->active, false);
     return status;
 }
 
@@ -117,7 +132,8 @@ enum berth_status berth_executor_enqueue(struct berth_executor *executor, cl_eve
         *out_event = NULL;
     BTH_REQUIRE(executor, error);
     const struct bth_context *context = &executor->runtime->context;
-    BTH_TRY(start(executor, error));
+    BTH_TRY(bth_check_settled(executor, error));
+    BTH_TRY(start(executor->active, error));
     if (out_event)
         BTH_TRY(mark(context, out_event, error));
     const cl_int code = context->cl->Flush(context->queue);

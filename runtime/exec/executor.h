@@ -3,6 +3,7 @@
 #define BTH_EXEC_EXECUTOR_H
 
 #include "planner/graph/op.h"
+#include "planner/graph/walk.h"
 #include "runtime/memory/runtime.h"
 
 #include <berth/arena.h>
@@ -37,8 +38,10 @@ struct bth_spot {
 };
 
 struct bth_gate {
-    const char *name;
+    struct berth_port port;
     struct bth_spot *spot;
+    const struct berth_type *room; /* of a fed one: the state in whose first corner it lies */
+    struct berth_range binding;    /* of an external one, as the caller gave it */
     bool has_value;
 };
 
@@ -65,6 +68,8 @@ struct berth_executor {
     bool bindings_checked;
     struct bth_launch *launches;
     size_t launch_count;
+    struct bth_shapes *shapes; /* NULL unless its dims vary */
+    struct berth_executor *active; /* the one that serves the present dims: at first, itself */
 };
 
 /* What making an executor works with. The plan has been checked against the graph. */
@@ -76,12 +81,19 @@ struct bth_setup {
     struct berth_executor_options options;
     const struct bth_node **nodes;     /* by step */
     struct bth_weight_layout *layouts; /* by the plan's tensor indices */
+    const struct bth_source *stand_ins; /* by the graph's tensor indices, or NULL */
+    /* The executor whose arenas and weights this one borrows to run smaller dims, or NULL. */
+    struct berth_executor *bound;
     struct bth_region region;
     struct berth_error *error;
 };
 
 /* steps.c: sets `nodes`. */
 enum berth_status bth_find_nodes(struct bth_setup *setup);
+
+/* Makes `setup->executor`, which is NULL after a failure. Set `graph`, `plan`, `options`, `bound`
+ * and `error`. The caller frees the setup's region. */
+enum berth_status bth_executor_make(struct berth_runtime *runtime, struct bth_setup *setup);
 
 /* The graph's tensor for one of the plan's; NULL for scratch. */
 const struct bth_tensor *bth_original(const struct bth_setup *setup, size_t tensor);
@@ -101,7 +113,32 @@ void bth_count_copy(struct berth_runtime *runtime, const struct bth_spot *spot,
 /* weights.c: chooses the weights' layouts, and uploads them and the states' first values. */
 enum berth_status bth_upload_weights(struct bth_setup *setup);
 
+enum berth_status bth_choose_layouts(struct bth_setup *setup);
+/* Whether the plan's tensor is a weight that has bytes of its own. */
+bool bth_is_stored_weight(const struct berth_plan *plan, size_t tensor);
+/* The bytes of a weight as the device holds them. They last until the folder forgets. */
+enum berth_status bth_weight_bytes(struct bth_folder *folder, const struct bth_tensor *tensor,
+                                   const struct bth_weight_layout *layout, const void **out_data,
+                                   struct berth_error *error);
+/* Copies all of a spot from the host, and counts it. */
+enum berth_status bth_upload(struct berth_runtime *runtime, const struct bth_spot *spot,
+                             const void *data, const char *name, struct berth_error *error);
+enum berth_status bth_download(struct berth_runtime *runtime, const struct bth_spot *spot,
+                               void *data, const char *name, struct berth_error *error);
+
+/* shapes.c: makes the new executor of `setup` the bound for smaller dims. */
+enum berth_status bth_shapes_open(const struct bth_setup *setup);
+void bth_shapes_close(struct bth_shapes *shapes);
+/* Fails if a change of dims has failed half way. */
+enum berth_status bth_check_settled(const struct berth_executor *executor,
+                                    struct berth_error *error);
+
 /* gates.c */
+struct bth_gate *bth_find_gate(const struct bth_gates *gates, const char *name);
+/* Gives `to` the caller's buffers, which the bound remembers, and no values. */
+void bth_pass_gates(struct berth_executor *bound, struct berth_executor *to);
+/* Visits the first corner of `room`, as operand 0, and the same elements with no gaps, as 1. */
+struct bth_walk bth_corner_walk(const struct berth_type *corner, const struct berth_type *room);
 enum berth_status bth_open_gates(struct bth_setup *setup);
 /* Fails unless every input has a value, and the caller's buffers are bound and apart. */
 enum berth_status bth_check_gates(struct berth_executor *executor, struct berth_error *error);

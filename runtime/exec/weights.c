@@ -28,7 +28,7 @@ static void vote(const struct bth_setup *setup, bool *voted, size_t tensor,
     voted[storage] = true;
 }
 
-static enum berth_status choose_layouts(struct bth_setup *setup)
+enum berth_status bth_choose_layouts(struct bth_setup *setup)
 {
     const struct berth_plan_info *info = berth_plan_info(setup->plan);
     const struct bth_weight_layout plain = {0};
@@ -74,27 +74,58 @@ static void pack(const struct bth_weight_layout *layout, const struct berth_type
     }
 }
 
+bool bth_is_stored_weight(const struct berth_plan *plan, size_t tensor)
+{
+    const struct berth_plan_tensor *planned = berth_plan_tensor(plan, tensor);
+
+    return planned->kind == BERTH_TENSOR_WEIGHT && planned->size > 0 &&
+           planned->alias_of == BERTH_NONE;
+}
+
+enum berth_status bth_weight_bytes(struct bth_folder *folder, const struct bth_tensor *tensor,
+                                   const struct bth_weight_layout *layout, const void **out_data,
+                                   struct berth_error *error)
+{
+    const enum berth_status status = bth_folder_value(folder, tensor, out_data, error);
+    char *packed = NULL;
+
+    if (status != BERTH_OK && folder->met_missing)
+        bth_error_append(error,
+                         "; to run without it, ask for random weights, as with --random-weights");
+    if (status != BERTH_OK || !layout->block)
+        return status;
+    BTH_NEW(packed, &folder->region, tensor->size, error);
+    pack(layout, &tensor->type, *out_data, packed);
+    *out_data = packed;
+    return BERTH_OK;
+}
+
 static enum berth_status upload(const struct bth_setup *setup, struct bth_folder *folder,
                                 size_t index)
 {
-    struct berth_runtime *runtime = setup->executor->runtime;
-    const struct bth_spot *spot = &setup->executor->spots[index];
     const struct bth_tensor *tensor = bth_original(setup, index);
     const void *data = NULL;
 
-    BTH_TRY(bth_folder_value(folder, tensor, &data, setup->error));
-    if (setup->layouts[index].block) {
-        char *packed = NULL;
-
-        BTH_NEW(packed, &folder->region, tensor->size, setup->error);
-        pack(&setup->layouts[index], &tensor->type, data, packed);
-        data = packed;
-    }
+    BTH_TRY(bth_weight_bytes(folder, tensor, &setup->layouts[index], &data, setup->error));
     BTH_TRY(bth_blame_tensor(setup->graph, tensor,
-                             bth_context_write(&runtime->context, spot->range, data, setup->error),
+                             bth_upload(setup->executor->runtime, &setup->executor->spots[index],
+                                        data, tensor->name, setup->error),
                              setup->error));
-    bth_count_copy(runtime, spot, BERTH_EVENT_UPLOAD, tensor->name);
     bth_folder_forget(folder);
+    return BERTH_OK;
+}
+
+/* Zeros need no copy from the host. */
+static enum berth_status start_state(const struct bth_setup *setup, struct bth_folder *folder,
+                                     size_t index)
+{
+    const struct bth_context *context = &setup->executor->runtime->context;
+
+    if (bth_original(setup, index)->source.kind != BTH_SOURCE_ZEROS)
+        return upload(setup, folder, index);
+    BTH_CL(bth_context_order(context), "clear a state", setup->error);
+    BTH_CL(bth_enqueue_zeros(context->cl, context->queue, setup->executor->spots[index].range, NULL),
+           "clear a state", setup->error);
     return BERTH_OK;
 }
 
@@ -102,14 +133,15 @@ static enum berth_status upload_all(struct bth_setup *setup, struct bth_folder *
 {
     if (setup->options.flags & BERTH_EXECUTOR_RANDOM_WEIGHTS)
         BTH_TRY(bth_choose_stand_ins(folder, setup->options.seed, &setup->region, setup->error));
+    setup->stand_ins = folder->stand_ins;
     for (size_t i = 0; i < berth_plan_info(setup->plan)->tensor_count; i++) {
         const struct berth_plan_tensor *tensor = berth_plan_tensor(setup->plan, i);
-        const bool first_state =
-            tensor->kind == BERTH_TENSOR_STATE && !bth_original(setup, i)->producer;
 
-        if (tensor->size > 0 && (first_state || (tensor->kind == BERTH_TENSOR_WEIGHT &&
-                                                 tensor->alias_of == BERTH_NONE)))
+        if (bth_is_stored_weight(setup->plan, i))
             BTH_TRY(upload(setup, folder, i));
+        else if (tensor->kind == BERTH_TENSOR_STATE && tensor->size > 0 &&
+                 !bth_original(setup, i)->producer)
+            BTH_TRY(start_state(setup, folder, i));
     }
     return BERTH_OK;
 }
@@ -117,12 +149,8 @@ static enum berth_status upload_all(struct bth_setup *setup, struct bth_folder *
 enum berth_status bth_upload_weights(struct bth_setup *setup)
 {
     struct bth_folder folder = {.graph = setup->graph};
-
-    BTH_TRY(choose_layouts(setup));
     const enum berth_status status = upload_all(setup, &folder);
-    if (folder.met_missing)
-        bth_error_append(setup->error,
-                         "; to run without it, ask for random weights, as with --random-weights");
+
     bth_folder_free(&folder);
     return status;
 }

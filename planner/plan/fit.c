@@ -1,0 +1,321 @@
+/* Finds the largest value of a dim that fits a budget. Plans are dear, and graphs are cheap:
+ *
+ *  1. Narrow the range between a value that fits and one that does not. Ceilings are nearly a
+ *     parabola in a dim, so aim where one through the last three meets the budget, and halve the
+ *     range when that gains too little. A value that the model refuses counts as too large.
+ *  2. Look beyond the answer: past values that the model refuses, and past a few that miss, since
+ *     ceilings are not quite monotonic. If one fits, go back to 1.
+ *
+ * So the answer fits, and the next value does not. One that fits far beyond it is not found. */
+#include "planner/plan/fit_graphs.h"
+
+#include "base/options.h"
+#include "planner/pack/effort.h"
+#include "planner/plan/plan.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#define POINTS 3
+#define MOST_GROWTH 1024 /* of the value, in one step */
+#define LEAST_MISSES 2   /* seen beyond the answer */
+#define MOST_MISSES 8
+
+enum verdict {
+    FITS,
+    MISSES,
+    REFUSED
+};
+
+struct trial {
+    int64_t value;
+    enum verdict verdict;
+    uint64_t ceiling; /* 0 if it has no plan */
+    uint64_t slack;   /* the part of it that a better packing might save */
+    const char *cause;
+    enum berth_status status;
+};
+
+struct search {
+    struct berth_fit_options options;
+    struct berth_plan_options planning;
+    struct bth_fit_graphs graphs;
+    struct trial *planned; /* in the order of their making */
+    size_t planned_count;
+    struct trial best; /* its value is 0 while none fits */
+    struct berth_plan *plan;
+    int64_t unit; /* divides every value that the model has taken */
+    int64_t gap;  /* the longest run of refused values that is known to end */
+    struct bth_region region;
+    struct berth_error why;
+    struct berth_error *error;
+};
+
+static bool is_cancelled(const struct search *s)
+{
+    return s->plan && bth_limits_cancelled(&(struct bth_limits){.cancel = s->planning.cancel});
+}
+
+static enum berth_status plan_value(struct search *s, struct trial *trial)
+{
+    struct berth_graph *graph = NULL;
+    struct berth_plan *plan = NULL;
+
+    BTH_TRY(bth_fit_graph(&s->graphs, trial->value, &graph, &s->why));
+    enum berth_status status = berth_plan_create(graph, &s->planning, &plan, &s->why);
+    berth_graph_destroy(graph);
+    BTH_TRY(status);
+    trial->ceiling = plan->info.ceiling_bytes;
+    trial->slack = plan->info.arena_bytes - plan->info.lower_bound_bytes;
+    status = berth_plan_check_budget(plan, s->options.budget_bytes, &s->why);
+    if (status == BERTH_OK && trial->value > s->best.value) {
+        struct berth_plan *beaten = s->plan;
+
+        s->plan = plan;
+        s->best = *trial;
+        plan = beaten;
+    }
+    berth_plan_destroy(plan);
+    return status;
+}
+
+static enum berth_status try_value(struct search *s, int64_t value, struct trial *out_trial)
+{
+    for (size_t i = 0; i < s->planned_count; i++) {
+        if (s->planned[i].value == value) {
+            *out_trial = s->planned[i];
+            return BERTH_OK;
+        }
+    }
+    *out_trial = (struct trial){value, FITS};
+    const enum berth_status status = out_trial->status = plan_value(s, out_trial);
+    if (bth_value_is_refused(status)) {
+        out_trial->verdict = REFUSED;
+        return BERTH_OK;
+    }
+    if (status == BERTH_DOES_NOT_FIT) {
+        out_trial->verdict = MISSES;
+        BTH_KEEP(out_trial->cause, bth_region_printf(&s->region, "%s", s->why.message), s->error);
+    } else if (status != BERTH_OK) {
+        return BTH_FAIL(s->error, status, "%s", s->why.message);
+    }
+    BTH_PUSH(s->planned, s->planned_count, *out_trial, &s->region, s->error);
+    for (int64_t rest = 0; value != 0; value = rest) {
+        rest = s->unit % value;
+        s->unit = value;
+    }
+    return BERTH_OK;
+}
+
+/* The ceiling at `value`, by a polynomial through the points. */
+static double predict(const struct trial *const *points, size_t count, int64_t value)
+{
+    double sum = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        double term = (double)points[i]->ceiling - (double)points[0]->ceiling;
+
+        for (size_t j = 0; j < count; j++)
+            if (j != i)
+                term *= (double)(value - points[j]->value) /
+                        (double)(points[i]->value - points[j]->value);
+        sum += term;
+    }
+    return (double)points[0]->ceiling + sum;
+}
+
+/* The last value in [low, high] that is predicted to fit, or else `low`. */
+static int64_t aim(const struct search *s, int64_t low, int64_t high)
+{
+    const struct trial *points[POINTS];
+    size_t count = 0;
+
+    for (size_t i = s->planned_count; i-- > 0 && count < POINTS;)
+        if (s->planned[i].ceiling > 0)
+            points[count++] = &s->planned[i];
+    if (count < 2)
+        return s->best.value < high / 8 ? BTH_MAX(low, 8 * s->best.value) : high;
+    while (low < high) {
+        const int64_t middle = high - (high - low) / 2;
+
+        if (predict(points, count, middle) <= (double)s->options.budget_bytes)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
+}
+
+static int64_t halve(int64_t low, int64_t high)
+{
+    return high / 4 > low ? (int64_t)sqrt((double)low * (double)high) : low + (high - low) / 2;
+}
+
+/* Tries a value that the model takes, at or not far below `value`, and above the best. */
+static enum berth_status try_near(struct search *s, int64_t value, struct trial *out_trial)
+{
+    const int64_t multiple = value - value % s->unit;
+
+    BTH_TRY(try_value(s, value, out_trial));
+    if (out_trial->verdict == REFUSED && multiple != value && multiple > s->best.value)
+        BTH_TRY(try_value(s, multiple, out_trial));
+    for (int64_t back = 1; out_trial->verdict == REFUSED && back <= s->gap && value - back > s->best.value;
+         back++)
+        BTH_TRY(try_value(s, value - back, out_trial));
+    return BERTH_OK;
+}
+
+static enum berth_status narrow(struct search *s)
+{
+    int64_t high = INT64_MAX; /* the largest value that may fit */
+    int stalls = 0;
+
+    for (size_t i = 0; i < s->planned_count; i++)
+        if (s->planned[i].value > s->best.value)
+            high = BTH_MIN(high, s->planned[i].value - 1);
+    while (s->best.value < high && !is_cancelled(s)) {
+        const int64_t low = s->best.value + 1;
+        const int64_t width = high - low;
+        const int64_t reach = high == INT64_MAX && low < high / MOST_GROWTH ? low * MOST_GROWTH : high;
+        int64_t value = aim(s, low, reach);
+        struct trial trial;
+
+        if (stalls >= 2)
+            value = high == INT64_MAX ? BTH_MAX(value, low + BTH_MIN(low, width))
+                                      : halve(low, high);
+        else if (value == high && high < INT64_MAX)
+            value = s->planned[s->planned_count - 1].value == high + 1 ? high : halve(low, high);
+        BTH_TRY(try_near(s, value, &trial));
+        if (trial.verdict != FITS)
+            high = (trial.verdict == MISSES ? trial.value : value) - 1;
+        stalls = stalls >= 2 || high - s->best.value <= width / 2 ? 0 : stalls + 1;
+    }
+    return BERTH_OK;
+}
+
+/* Whether larger values may fit though this one missed: through bad luck in packing, or because
+ * it stands above the trend of those that fit. */
+static bool is_near_miss(const struct search *s, const struct trial *trial)
+{
+    const struct trial *points[2] = {&s->best, &s->best};
+
+    for (size_t i = 0; i < s->planned_count; i++)
+        if (s->planned[i].verdict == FITS && s->planned[i].value < points[1]->value)
+            points[1] = &s->planned[i];
+    if (trial->ceiling > 0 && trial->ceiling - trial->slack <= s->options.budget_bytes)
+        return true;
+    return points[1] != points[0] && trial->value < INT64_MAX &&
+           predict(points, 2, trial->value + 1) <= (double)s->options.budget_bytes;
+}
+
+/* Unless it finds a better value, *next is the first beyond the best that misses, or else the
+ * first that is refused. */
+static enum berth_status look_beyond(struct search *s, struct trial *next)
+{
+    const int64_t best = s->best.value;
+    int64_t taken = best;
+    int misses = 0;
+
+    *next = (struct trial){0};
+    for (int64_t value = best; value < INT64_MAX && !is_cancelled(s);) {
+        struct trial trial;
+
+        if (value - taken < BTH_FIT_REACH)
+            value++;
+        else if (value - taken < s->unit && taken <= INT64_MAX - s->unit)
+            value = taken + s->unit;
+        else
+            break;
+        BTH_TRY(try_value(s, value, &trial));
+        if (trial.verdict == REFUSED && value == best + 1) {
+            *next = trial;
+            BTH_KEEP(next->cause, bth_region_printf(&s->region, "%s", s->why.message), s->error);
+        }
+        if (trial.verdict == REFUSED)
+            continue;
+        if (value - taken <= BTH_FIT_REACH && value - taken != s->unit)
+            s->gap = BTH_MAX(s->gap, value - taken - 1);
+        if (trial.verdict == FITS)
+            break;
+        taken = value;
+        *next = misses++ == 0 ? trial : *next;
+        if (misses == MOST_MISSES || (misses >= LEAST_MISSES && !is_near_miss(s, &trial)))
+            break;
+    }
+    return BERTH_OK;
+}
+
+static enum berth_status conclude(const struct search *s, const struct trial *next,
+                                  struct berth_fit *fit)
+{
+    const char *dim = s->options.dim;
+
+    if (!s->plan) {
+        const struct trial *least = next->value > 0 ? next : &s->planned[0];
+
+        return BTH_FAIL(s->error, least->status, "even with %s = %" PRId64 ": %s", dim,
+                        least->value, least->cause);
+    }
+    if (s->best.value == INT64_MAX)
+        return BTH_FAIL(s->error, BERTH_BAD_ARGUMENT,
+                        "%s: every value of \"%s\" fits, so there is no largest: the ceiling does "
+                        "not grow with it, and is %" PRIu64 " bytes",
+                        s->plan->path, dim, s->best.ceiling);
+    *fit = (struct berth_fit){sizeof *fit, s->best.value, s->best.ceiling, BERTH_FIT_GRAPH};
+    if (is_cancelled(s) || !next->cause) {
+        fit->limit = BERTH_FIT_CANCELLED;
+    } else if (next->verdict == MISSES) {
+        fit->limit = next->ceiling > 0 ? BERTH_FIT_BUDGET : BERTH_FIT_BUFFER;
+        fit->next_value = next->value;
+        fit->next_ceiling_bytes = next->ceiling;
+    }
+    fit->plan_count = s->planned_count;
+    snprintf(fit->cause, sizeof fit->cause, "%s", next->cause ? next->cause : "");
+    return BERTH_OK;
+}
+
+static enum berth_status search(struct search *s, struct berth_fit *fit)
+{
+    struct trial trial;
+    int64_t value = 0;
+
+    BTH_TRY(bth_options_read(&s->planning, sizeof s->planning, s->options.planning, s->error));
+    s->planning.struct_size = sizeof s->planning;
+    s->planning.flags |= BERTH_PLAN_NO_STREAM;
+    s->planning.budget_bytes = 0;
+    BTH_TRY(bth_fit_graphs_open(&s->graphs, &value, s->error));
+    BTH_TRY(try_value(s, value, &trial));
+    if (trial.verdict == REFUSED)
+        return BTH_FAIL(s->error, trial.status, "%s", s->why.message);
+    do {
+        BTH_TRY(narrow(s));
+        value = s->best.value;
+        BTH_TRY(look_beyond(s, &trial));
+    } while (s->best.value > value);
+    return conclude(s, &trial, fit);
+}
+
+enum berth_status berth_fit(const struct berth_fit_options *options, struct berth_fit *fit,
+                            struct berth_plan **out_plan, struct berth_error *error)
+{
+    struct search s = {.graphs = {&s.options}, .error = error};
+    struct berth_fit found;
+
+    if (out_plan)
+        *out_plan = NULL;
+    BTH_REQUIRE(options && fit, error);
+    BTH_TRY(bth_options_read(&s.options, sizeof s.options, options, error));
+    if (!s.options.dim || !s.options.path == !s.options.make_graph)
+        return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
+                        "a fit requires a dim, and either a path or a callback");
+    enum berth_status status = search(&s, &found);
+    if (status == BERTH_OK)
+        status = bth_options_write(fit, &found, sizeof found, error);
+    if (status == BERTH_OK && out_plan)
+        *out_plan = s.plan;
+    else
+        berth_plan_destroy(s.plan);
+    bth_fit_graphs_close(&s.graphs);
+    bth_region_free(&s.region);
+    return status;
+}

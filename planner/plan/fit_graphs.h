@@ -1,0 +1,35 @@
+/* The graphs of a fit: one for each value of its dim that the model takes. */
+#ifndef BTH_PLAN_FIT_GRAPHS_H
+#define BTH_PLAN_FIT_GRAPHS_H
+
+#include "base/error.h"
+
+#include <berth/fit.h>
+
+/* Set `options`, and zero the rest. */
+struct bth_fit_graphs {
+    const struct berth_fit_options *options;
+    struct berth_load_options load;
+    struct berth_dim *dims;    /* the caller's, with the varied one last */
+    struct berth_graph *first; /* the others are read from it, not from the file */
+};
+
+/* Finds some value that the model takes. The caller closes `graphs`, also after a failure. */
+enum berth_status bth_fit_graphs_open(struct bth_fit_graphs *graphs, int64_t *out_value,
+                                      struct berth_error *error);
+void bth_fit_graphs_close(struct bth_fit_graphs *graphs);
+
+/* The caller destroys the graph before it closes `graphs`. */
+enum berth_status bth_fit_graph(struct bth_fit_graphs *graphs, int64_t value,
+                                struct berth_graph **out_graph, struct berth_error *error);
+
+/* Whether a failure may be due to the value alone. */
+static inline bool bth_value_is_refused(enum berth_status status)
+{
+    return status == BERTH_BAD_INPUT || status == BERTH_UNSUPPORTED;
+}
+
+/* How far apart two values that the model takes may be, unless all are multiples of that. */
+#define BTH_FIT_REACH 512
+
+#endif

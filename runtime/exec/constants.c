@@ -1,0 +1,208 @@
+/* Weights under smaller dims. One that is made the same way as the bound's, from the same data, is
+ * on the device already, and is never computed again. The others are constants that follow the
+ * dims, such as masks and positions. */
+#include "runtime/exec/shapes.h"
+
+#include "planner/graph/fold.h"
+
+#include <string.h>
+
+struct lister {
+    const struct bth_setup *setup;
+    const struct bth_shapes *shapes;
+    const struct bth_tensor **twins; /* by the graph's indices: the bound's with the same value */
+    struct bth_folder folder;
+};
+
+static bool same_bytes(const void *a, const void *b, uint64_t size)
+{
+    return a == b || size == 0 || (a && b && memcmp(a, b, size) == 0);
+}
+
+static bool same_text(const char *a, const char *b)
+{
+    return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+static bool same_source(const struct bth_tensor *tensor, const struct bth_source *b)
+{
+    const struct bth_source *a = &tensor->source;
+    const uint64_t size = a->kind == BTH_SOURCE_BYTES    ? tensor->size
+                          : a->kind == BTH_SOURCE_REPEAT ? bth_dtype_size(tensor->type.dtype)
+                                                         : 0;
+
+    return a->kind == b->kind && a->seed == b->seed && a->low == b->low && a->high == b->high &&
+           a->offset == b->offset && a->graph_file == b->graph_file &&
+           same_text(a->path, b->path) && same_bytes(a->bytes, b->bytes, size);
+}
+
+static bool same_attribute(const struct berth_attribute *a, const struct berth_attribute *b)
+{
+    return same_text(a->name, b->name) && same_text(a->text, b->text) && a->count == b->count &&
+           same_bytes(a->integers, b->integers, a->count * sizeof *a->integers) &&
+           same_bytes(a->reals, b->reals, a->count * sizeof *a->reals);
+}
+
+static bool same_node(const struct lister *l, const struct bth_node *a, const struct bth_node *b)
+{
+    bool same = a->op == b->op && a->opset == b->opset && a->input_count == b->input_count &&
+                a->attribute_count == b->attribute_count && !a->like == !b->like &&
+                (!a->like || berth_type_equal(&a->like->type, &b->like->type));
+
+    for (size_t i = 0; same && i < a->input_count; i++)
+        same = a->inputs[i] ? b->inputs[i] && l->twins[a->inputs[i]->index] == b->inputs[i]
+                            : !b->inputs[i];
+    for (size_t i = 0; same && i < a->attribute_count; i++)
+        same = same_attribute(&a->attributes[i], &b->attributes[i]);
+    return same;
+}
+
+static bool is_twin(const struct lister *l, const struct bth_tensor *a, const struct bth_tensor *b)
+{
+    if (b->kind != BERTH_TENSOR_WEIGHT || !berth_type_equal(&a->type, &b->type) ||
+        !a->producer != !b->producer)
+        return false;
+    return !a->producer ? same_source(a, &b->source)
+                        : same_node(l, a->producer, b->producer) &&
+                              a->index - a->producer->outputs[0]->index ==
+                                  b->index - b->producer->outputs[0]->index;
+}
+
+/* Missing weights get the bound's stand-ins, so that what is folded from them agrees. */
+static enum berth_status find_twins(struct lister *l, struct bth_region *region)
+{
+    const struct berth_graph *graph = l->setup->graph;
+    const struct berth_graph *bound = l->shapes->graph;
+    struct bth_source *stand_ins = NULL;
+
+    BTH_NEW(l->twins, region, graph->tensor_count, l->setup->error);
+    if (l->shapes->stand_ins)
+        BTH_NEW(stand_ins, region, graph->tensor_count, l->setup->error);
+    l->folder.stand_ins = stand_ins;
+    for (size_t i = 0; i < graph->tensor_count; i++) {
+        const struct bth_tensor *tensor = graph->tensors[i];
+        const size_t found = tensor->kind == BERTH_TENSOR_WEIGHT
+                                 ? bth_names_find(&bound->names, tensor->name)
+                                 : BERTH_NONE;
+
+        if (found != BERTH_NONE && is_twin(l, tensor, bound->tensors[found]))
+            l->twins[i] = bound->tensors[found];
+        if (found != BERTH_NONE && stand_ins)
+            stand_ins[i] = l->shapes->stand_ins[found];
+    }
+    return BERTH_OK;
+}
+
+static bool is_slot_of(const struct berth_plan *bound, size_t slot,
+                       const struct berth_plan_tensor *weight)
+{
+    const struct berth_plan_tensor *place = berth_plan_tensor(bound, slot);
+
+    return place && bth_is_stored_weight(bound, slot) && place->arena == weight->arena &&
+           place->offset == weight->offset;
+}
+
+/* berth_plan_within puts each weight in the place of one of the bound's, mostly its namesake. */
+static size_t slot_of(const struct berth_plan *bound, const struct berth_plan_tensor *weight)
+{
+    size_t slot = berth_plan_find_tensor(bound, weight->name);
+
+    for (size_t i = 0; !is_slot_of(bound, slot, weight); i++)
+        slot = i;
+    return slot;
+}
+
+static enum berth_status list_constant(struct lister *l, size_t index, struct bth_shape *shape)
+{
+    const struct bth_setup *setup = l->setup;
+    struct bth_region *region = &setup->executor->region;
+    const struct bth_tensor *tensor = bth_original(setup, index);
+    const struct bth_weight_layout *layout = &setup->layouts[index];
+    struct bth_constant constant = {slot_of(l->shapes->plan, berth_plan_tensor(setup->plan, index)),
+                                    .size = tensor->size};
+
+    if (!l->twins[tensor->index] ||
+        constant.slot != berth_plan_find_tensor(l->shapes->plan, tensor->name) ||
+        memcmp(layout, &l->shapes->layouts[constant.slot], sizeof *layout) != 0) {
+        BTH_TRY(bth_weight_bytes(&l->folder, tensor, layout, &constant.data, setup->error));
+        BTH_KEEP(constant.data, bth_region_copy(region, constant.data, tensor->size, 1),
+                 setup->error);
+    }
+    BTH_PUSH(shape->constants, shape->constant_count, constant, region, setup->error);
+    return BERTH_OK;
+}
+
+enum berth_status bth_list_constants(const struct bth_setup *setup, struct bth_shape *shape)
+{
+    struct lister l = {setup, (setup->bound ? setup->bound : setup->executor)->shapes,
+                       .folder = {.graph = setup->graph}};
+    struct bth_region region = {0};
+    enum berth_status status = find_twins(&l, &region);
+
+    for (size_t i = 0; status == BERTH_OK && i < berth_plan_info(setup->plan)->tensor_count; i++)
+        if (bth_is_stored_weight(setup->plan, i))
+            status = list_constant(&l, i, shape);
+    bth_folder_free(&l.folder);
+    bth_region_free(&region);
+    return status;
+}
+
+static enum berth_status recall(struct berth_executor *bound, size_t index,
+                                struct berth_error *error)
+{
+    const struct bth_shapes *shapes = bound->shapes;
+    const struct bth_tensor *tensor =
+        bth_original(&(struct bth_setup){.graph = shapes->graph, .plan = shapes->plan}, index);
+    struct bth_folder folder = {.graph = shapes->graph, .stand_ins = shapes->stand_ins};
+    const void *data = NULL;
+    const enum berth_status status =
+        bth_weight_bytes(&folder, tensor, &shapes->layouts[index], &data, error);
+
+    if (status == BERTH_OK)
+        shapes->slots[index].original = bth_region_copy(&bound->region, data, tensor->size, 1);
+    bth_folder_free(&folder);
+    BTH_TRY(status);
+    return shapes->slots[index].original ? BERTH_OK : BTH_NO_MEMORY(error);
+}
+
+/* Often a constant begins as the one before it did, so only the rest is uploaded. */
+static enum berth_status place(struct berth_executor *bound, const struct bth_constant *constant,
+                               struct berth_error *error)
+{
+    struct bth_weight_slot *slot = &bound->shapes->slots[constant->slot];
+    struct bth_spot spot = bound->spots[constant->slot];
+    uint64_t same = 0;
+
+    if (!constant->data && !slot->original)
+        BTH_TRY(recall(bound, constant->slot, error));
+    if (!slot->held)
+        BTH_NEW(slot->held, &bound->region, spot.range.size, error);
+    const char *data = constant->data ? constant->data : slot->original;
+    const uint64_t known = slot->held_size;
+    while (same < BTH_MIN(known, constant->size) && slot->held[same] == data[same])
+        same++;
+    slot->displaced = true;
+    if (same < constant->size) {
+        spot.range.offset += same;
+        spot.range.size = constant->size - same;
+        slot->held_size = same;
+        BTH_TRY(bth_upload(bound->runtime, &spot, data + same,
+                           berth_plan_tensor(bound->shapes->plan, constant->slot)->name, error));
+        memcpy(slot->held + same, data + same, spot.range.size);
+        slot->held_size = BTH_MAX(known, constant->size);
+    }
+    slot->displaced = constant->data != NULL;
+    return BERTH_OK;
+}
+
+enum berth_status bth_place_constants(struct berth_executor *bound, const struct bth_shape *shape,
+                                      struct berth_error *error)
+{
+    for (size_t i = 0; i < shape->constant_count; i++) {
+        const struct bth_constant *constant = &shape->constants[i];
+
+        if (constant->data || bound->shapes->slots[constant->slot].displaced)
+            BTH_TRY(place(bound, constant, error));
+    }
+    return BERTH_OK;
+}

@@ -1,0 +1,230 @@
+/* Changing an executor's dims. All that can be refused is prepared first, apart from the device's
+ * memory; only then does the shape take over. */
+#include "runtime/exec/shapes.h"
+
+#include <berth/bound.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+#define KEPT_DIMS 32
+
+enum berth_status bth_shapes_open(const struct bth_setup *setup)
+{
+    struct berth_executor *executor = setup->executor;
+    struct bth_region *region = &executor->region;
+    const size_t count = berth_plan_info(setup->plan)->tensor_count;
+    struct bth_shapes *shapes = NULL;
+
+    BTH_NEW(shapes, region, 1, setup->error);
+    *shapes = (struct bth_shapes){setup->graph, setup->plan, setup->options,
+                                  .bound = {executor}, .active = &shapes->bound};
+    if (shapes->options.kept_dims == 0)
+        shapes->options.kept_dims = KEPT_DIMS;
+    BTH_KEEP(shapes->layouts, bth_region_copy(region, setup->layouts, count, sizeof *setup->layouts),
+             setup->error);
+    if (setup->stand_ins)
+        BTH_KEEP(shapes->stand_ins,
+                 bth_region_copy(region, setup->stand_ins, setup->graph->tensor_count,
+                                 sizeof *setup->stand_ins),
+                 setup->error);
+    BTH_NEW(shapes->slots, region, count, setup->error);
+    BTH_NEW(shapes->states, region, executor->states.count, setup->error);
+    executor->shapes = shapes;
+    return bth_list_constants(setup, &shapes->bound);
+}
+
+/* Keeps the first `count` of the recent shapes, and the active one. */
+static void forget(struct bth_shapes *shapes, size_t count)
+{
+    for (struct bth_shape **link = &shapes->recent; *link;) {
+        struct bth_shape *shape = *link;
+
+        if (shape == shapes->active || (count > 0 && shape->dim_count != BERTH_NONE)) {
+            count -= count > 0;
+            link = &shape->next;
+        } else {
+            *link = shape->next;
+            berth_executor_destroy(shape->executor);
+        }
+    }
+}
+
+void bth_shapes_close(struct bth_shapes *shapes)
+{
+    if (!shapes)
+        return;
+    shapes->active = &shapes->bound;
+    forget(shapes, 0);
+    for (size_t i = 0; i < shapes->bound.executor->states.count; i++)
+        free(shapes->states[i].whole);
+}
+
+enum berth_status bth_check_settled(const struct berth_executor *executor,
+                                    struct berth_error *error)
+{
+    if (executor->shapes && executor->shapes->unsettled)
+        return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
+                        "the last change of dims failed half way; set them again");
+    return BERTH_OK;
+}
+
+static enum berth_status describe(const struct bth_setup *setup, const struct berth_dim *dims,
+                                  size_t count, struct bth_shape **out_shape)
+{
+    struct bth_region *region = &setup->executor->region;
+    struct bth_shape *shape = NULL;
+
+    BTH_NEW(shape, region, 1, setup->error);
+    *shape = (struct bth_shape){setup->executor, .dim_count = count};
+    for (size_t i = 0, listed = 0; count != BERTH_NONE && i < count; i++) {
+        struct berth_dim dim = dims[i];
+
+        BTH_KEEP(dim.name, bth_region_printf(region, "%s", dim.name), setup->error);
+        BTH_PUSH(shape->dims, listed, dim, region, setup->error);
+    }
+    BTH_TRY(bth_list_constants(setup, shape));
+    *out_shape = shape;
+    return BERTH_OK;
+}
+
+/* Adds a shape at the front of the recent ones. */
+static enum berth_status prepare(struct berth_executor *bound, const struct berth_graph *graph,
+                                 const struct berth_dim *dims, size_t count,
+                                 struct berth_error *error)
+{
+    struct bth_shapes *shapes = bound->shapes;
+    struct bth_setup setup = {.graph = graph, .bound = bound, .error = error};
+    struct berth_plan *plan = NULL;
+    struct bth_shape *shape = NULL;
+
+    BTH_TRY(bth_check_states(bound, graph, error));
+    BTH_TRY(berth_plan_within(graph, shapes->plan, &plan, error));
+    setup.plan = plan;
+    setup.options.arenas = bound->arenas;
+    setup.options.arena_count = bound->arena_count;
+    enum berth_status status = bth_executor_make(bound->runtime, &setup);
+    if (status == BERTH_OK)
+        status = describe(&setup, dims, count, &shape);
+    if (status == BERTH_OK) {
+        shape->next = shapes->recent;
+        shapes->recent = shape;
+    } else {
+        berth_executor_destroy(setup.executor);
+    }
+    bth_region_free(&setup.region);
+    berth_plan_destroy(plan);
+    return status;
+}
+
+static enum berth_status activate(struct berth_executor *bound, struct bth_shape *shape,
+                                  struct berth_error *error)
+{
+    struct bth_shapes *shapes = bound->shapes;
+
+    if (shape == shapes->active && !shapes->unsettled)
+        return BERTH_OK;
+    shapes->active = shape;
+    bound->active = shape->executor;
+    shapes->unsettled = true;
+    forget(shapes, shapes->options.kept_dims);
+    bth_pass_gates(bound, shape->executor);
+    BTH_TRY(bth_place_constants(bound, shape, error));
+    BTH_TRY(bth_carry_states(bound, shape->executor, error));
+    shapes->unsettled = false;
+    return BERTH_OK;
+}
+
+static bool has_dims(const struct bth_shape *shape, const struct berth_dim *dims, size_t count)
+{
+    bool same = shape->dim_count == count;
+
+    for (size_t i = 0; same && i < count; i++)
+        same = shape->dims[i].value == dims[i].value &&
+               strcmp(shape->dims[i].name, dims[i].name) == 0;
+    return same;
+}
+
+/* Moves the shape of these dims to the front, if there is one. */
+static bool recall(struct bth_shapes *shapes, const struct berth_dim *dims, size_t count)
+{
+    struct bth_shape **link = &shapes->recent;
+
+    while (*link && !has_dims(*link, dims, count))
+        link = &(*link)->next;
+    struct bth_shape *shape = *link;
+    if (shape) {
+        *link = shape->next;
+        shape->next = shapes->recent;
+        shapes->recent = shape;
+    }
+    return shape != NULL;
+}
+
+/* Sets *out_same if each of the dims is the bound's. Those that it lacks are for the reader. */
+static enum berth_status check_dims(const struct berth_graph *bound, const struct berth_dim *dims,
+                                    size_t count, bool *out_same, struct berth_error *error)
+{
+    *out_same = true;
+    for (size_t i = 0; i < count; i++) {
+        size_t at = 0;
+
+        BTH_REQUIRE(dims[i].name, error);
+        while (at < bound->dim_count && strcmp(bound->dims[at].name, dims[i].name) != 0)
+            at++;
+        if (at < bound->dim_count && dims[i].value > bound->dims[at].value)
+            return BTH_FAIL(error, BERTH_DOES_NOT_FIT,
+                            "%s: the dim \"%s\" is %" PRId64 ", but the plan's bound is %" PRId64,
+                            bound->path, dims[i].name, dims[i].value, bound->dims[at].value);
+        *out_same &= at < bound->dim_count && dims[i].value == bound->dims[at].value;
+    }
+    return BERTH_OK;
+}
+
+static enum berth_status check_varies(const struct berth_executor *executor,
+                                      struct berth_error *error)
+{
+    if (executor->shapes)
+        return BERTH_OK;
+    return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
+                    "the executor's dims are fixed: create it with BERTH_EXECUTOR_VARY_DIMS");
+}
+
+enum berth_status berth_executor_set_dims(struct berth_executor *executor,
+                                          const struct berth_dim *dims, size_t count,
+                                          struct berth_error *error)
+{
+    const struct berth_load_options options = {sizeof options, dims, count};
+    struct berth_graph *graph = NULL;
+    bool same = false;
+
+    BTH_REQUIRE(executor && (dims || !count), error);
+    BTH_TRY(check_varies(executor, error));
+    struct bth_shapes *shapes = executor->shapes;
+    BTH_TRY(check_dims(shapes->graph, dims, count, &same, error));
+    if (same)
+        return activate(executor, &shapes->bound, error);
+    if (!recall(shapes, dims, count)) {
+        BTH_TRY(berth_graph_rebind(shapes->graph, &options, &graph, error));
+        const enum berth_status status = prepare(executor, graph, dims, count, error);
+        berth_graph_destroy(graph);
+        BTH_TRY(status);
+    }
+    return activate(executor, shapes->recent, error);
+}
+
+enum berth_status berth_executor_set_graph(struct berth_executor *executor,
+                                           const struct berth_graph *graph,
+                                           struct berth_error *error)
+{
+    bool same = false;
+
+    BTH_REQUIRE(executor && graph, error);
+    BTH_TRY(check_varies(executor, error));
+    struct bth_shapes *shapes = executor->shapes;
+    if (graph == shapes->graph)
+        return activate(executor, &shapes->bound, error);
+    BTH_TRY(check_dims(shapes->graph, graph->dims, graph->dim_count, &same, error));
+    BTH_TRY(prepare(executor, graph, NULL, BERTH_NONE, error));
+    return activate(executor, shapes->recent, error);
+}
