@@ -169,8 +169,8 @@ bench: all
 ## ---- The rest of the tarball ----
 
 BENCHMARK_FILES = \
-	bench/conformance.py bench/instances.py bench/models.py bench/pack.py bench/requirements.txt \
-	bench/zoo.py bench/zoo_export.py bench/zoo_models.py
+	bench/conformance.py bench/decode.py bench/instances.py bench/models.py bench/pack.py \
+	bench/requirements.txt bench/zoo.py bench/zoo_export.py bench/zoo_models.py
 EXAMPLE_FILES = \
 	examples/mlp/model.berth \
 	examples/pipeline/filters.cl examples/pipeline/model.berth \
