@@ -25,7 +25,8 @@ libberth_plan_la_SOURCES = \
 	base/ledger.h base/list.h base/lock.c base/lock.h base/names.c base/names.h base/options.c \
 	base/options.h base/random.h base/region.c base/region.h base/size.c base/text.c base/text.h \
 	planner/check/check.c planner/check/check.h planner/check/graph_match.c \
-	planner/check/overlaps.c planner/check/packed.c planner/check/packed.h planner/check/values.c \
+	planner/check/layouts.c planner/check/overlaps.c planner/check/packed.c \
+	planner/check/packed.h planner/check/values.c planner/check/writes.c planner/check/writes.h \
 	planner/formats/array_file.c planner/formats/csv.c planner/formats/csv.h \
 	planner/formats/dims.c planner/formats/dims.h planner/formats/dsl.c \
 	planner/formats/dsl_call.c planner/formats/dsl_lexer.c planner/formats/dsl_lexer.h \
@@ -51,9 +52,10 @@ libberth_plan_la_SOURCES = \
 	planner/graph/rule_index.c planner/graph/rule_lookup.c planner/graph/rule_matmul.c \
 	planner/graph/rule_move.c planner/graph/rule_norm.c planner/graph/rule_reduce.c \
 	planner/graph/rule_resample.c planner/graph/rule_view.c planner/graph/rule_window.c \
-	planner/graph/rules.c planner/graph/rules.h planner/graph/sampling.h planner/graph/stand_in.c \
-	planner/graph/stand_in.h planner/graph/strides.c planner/graph/strides.h planner/graph/type.c \
-	planner/graph/type.h planner/graph/walk.c planner/graph/walk.h \
+	planner/graph/rules.c planner/graph/rules.h planner/graph/sampling.h planner/graph/site.c \
+	planner/graph/site.h planner/graph/stand_in.c planner/graph/stand_in.h \
+	planner/graph/strides.c planner/graph/strides.h planner/graph/type.c planner/graph/type.h \
+	planner/graph/walk.c planner/graph/walk.h \
 	planner/pack/arenas.c planner/pack/arenas.h planner/pack/climb.c planner/pack/climb.h \
 	planner/pack/contacts.c planner/pack/contacts.h planner/pack/effort.c planner/pack/effort.h \
 	planner/pack/explain.c planner/pack/first_fit.c planner/pack/first_fit.h planner/pack/job.c \
@@ -62,12 +64,15 @@ libberth_plan_la_SOURCES = \
 	planner/pack/packing.c planner/pack/pairs.c planner/pack/pairs.h planner/pack/problem.c \
 	planner/pack/problem.h planner/pack/repair.c planner/pack/repair.h planner/pack/skyline.c \
 	planner/pack/skyline.h planner/pack/solve.c planner/pack/solve.h \
-	planner/passes/alias.c planner/passes/fuse.c planner/passes/fuse.h planner/passes/layout.c \
-	planner/passes/lifetimes.c planner/passes/passes.h planner/passes/planner.c \
-	planner/passes/schedule.c \
+	planner/passes/alias.c planner/passes/blocks.c planner/passes/blocks.h \
+	planner/passes/declined.c planner/passes/draft.c planner/passes/draft.h planner/passes/fuse.c \
+	planner/passes/fuse.h planner/passes/layout.c planner/passes/lifetimes.c \
+	planner/passes/order.c planner/passes/passes.h planner/passes/planner.c \
+	planner/passes/schedule.c planner/passes/tasks.c planner/passes/tasks.h \
 	planner/plan/budget.c planner/plan/fit.c planner/plan/fit_graphs.c planner/plan/fit_graphs.h \
 	planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h planner/plan/target.c \
-	planner/plan/within.c planner/plan/within.h planner/plan/within_places.c
+	planner/plan/windows.c planner/plan/windows.h planner/plan/within.c planner/plan/within.h \
+	planner/plan/within_places.c
 libberth_plan_la_LIBADD = libonnx-schema.la $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(PTHREAD_LIBS) -lm
 libberth_plan_la_LDFLAGS = $(LIBRARY_FLAGS) -Wl,--version-script=$(srcdir)/planner/berth-plan.sym
 EXTRA_libberth_plan_la_DEPENDENCIES = planner/berth-plan.sym
@@ -223,6 +228,7 @@ tests_count_buffers_la_LDFLAGS = -module -shared -avoid-version -rpath /nowhere
 tests_count_buffers_la_LIBADD = -ldl
 
 examples_library_LDADD = libberth.la libberth-plan.la
+examples_decode_LDADD = $(examples_library_LDADD)
 examples_clblast_LDADD = $(examples_library_LDADD) $(CLBLAST_LIBS)
 
 if HAVE_CHECK
@@ -231,7 +237,7 @@ check_PROGRAMS = $(TESTS)
 TESTS =
 if RUNTIME
 check_LTLIBRARIES += tests/libdevice.la tests/count_buffers.la
-check_PROGRAMS += examples/library
+check_PROGRAMS += examples/library examples/decode
 TESTS += $(DEVICE_TESTS)
 endif
 TESTS += $(PLANNER_TESTS)

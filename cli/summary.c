@@ -17,6 +17,12 @@ static void print_heading(const char *path, const struct berth_plan_info *info)
     say(stdout, "; target %s, alignment %" PRIu64 "\n\n", info->target->name, info->alignment);
 }
 
+static void print_saving(const struct berth_plan_info *info, const char *pass, uint64_t bytes,
+                         enum berth_plan_flags off)
+{
+    say_size(pass, bytes, info->flags & off ? "turned off" : "");
+}
+
 static void print_sizes(const struct berth_plan_info *info)
 {
     const uint64_t saved =
@@ -40,6 +46,11 @@ static void print_sizes(const struct berth_plan_info *info)
     snprintf(remark, sizeof remark, "%.1f%% of the %s that the arena takes with no reuse",
              percent(saved, info->naive_bytes), berth_size_format(info->naive_bytes).text);
     say_size("saving", saved, remark);
+    if (!(info->flags & BERTH_PLAN_NO_REUSE)) {
+        print_saving(info, "  aliases", info->alias_saving_bytes, BERTH_PLAN_NO_ALIAS);
+        print_saving(info, "  fusion", info->fusion_saving_bytes, BERTH_PLAN_NO_FUSE);
+        print_saving(info, "  order", info->order_saving_bytes, BERTH_PLAN_NO_REORDER);
+    }
     snprintf(remark, sizeof remark, "the arena is %s (%.2f%%) above it%s",
              berth_size_format(gap).text, percent(gap, info->lower_bound_bytes),
              info->optimal ? ", but proved optimal" : "");

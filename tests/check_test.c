@@ -85,9 +85,13 @@ static const struct {
      {{"tensors", 0, "arena", "1"},
       {"tensors", 0, "offset", "0"},
       {"tensors", 1, "alias_of", "\"e\""}},
-     "no alias of \"e\""},
+     "alias of \"e\""},
     {CHAIN, {{"steps", 0, "inputs", "[\"b\"]"}}, "before that is made"},
-    {CHAIN, {{"tensors", 1, "size", "399"}}, "400 in the graph", true},
+    {CHAIN, {{"tensors", 1, "size", "399"}}, "takes 400"},
+    {CHAIN,
+     {{"tensors", 1, "size", "399"}, {"tensors", 1, "shape", "[399]"}},
+     "400 in the graph",
+     true},
     {CHAIN, {{"steps", 2, "inputs", "[\"x\"]"}}, "none of the graph's", true},
     {"input x : u8[8]\ny : u8[8] = opaque(x) scratch 9\noutput y",
      {{"steps", 0, "scratch", NULL}},
@@ -109,7 +113,7 @@ END_TEST
 START_TEST(calling_it_an_alias_does_not_make_an_overlap_safe)
 {
     static const char dsl[] =
-        "input x : f32[5, 5]\na = relu(x)\nb = transpose(a)\nc = neg(b)\ny = add(c, b)\noutput y";
+        "input x : f32[5, 4]\na = relu(x)\nb = transpose(a)\nc = neg(b)\ny = add(c, b)\noutput y";
     const struct berth_plan *plan = plan_of(dsl, BERTH_PLAN_NO_REUSE);
     const struct edit over_operand[] = {
         {"tensors", 2, "alias_of", "\"a\""}, {"tensors", 2, "arena", "1"}, {0}};

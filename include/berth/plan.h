@@ -16,12 +16,14 @@ struct berth_plan;
 
 enum berth_plan_flags {
     BERTH_PLAN_DONATE_INPUTS = 1 << 0, /* a run may overwrite its inputs */
-    BERTH_PLAN_NO_REUSE = 1 << 1,      /* every tensor has a buffer of its own */
+    BERTH_PLAN_NO_REUSE = 1 << 1,      /* each tensor has a buffer of its own; no pass runs */
     BERTH_PLAN_NO_ALIAS = 1 << 2,      /* no views, and no work in place */
-    /* These hold a plan to what this version does anyway. */
-    BERTH_PLAN_NO_REORDER = 1 << 3, /* steps are in the graph's order */
-    BERTH_PLAN_NO_FUSE = 1 << 4,    /* a step is one operator */
-    BERTH_PLAN_NO_STREAM = 1 << 5,  /* tensors are whole, and stay on the device */
+    BERTH_PLAN_NO_REORDER = 1 << 3,    /* steps are in the graph's order */
+    BERTH_PLAN_NO_FUSE = 1 << 4,       /* a step is one operator */
+    BERTH_PLAN_NO_STREAM = 1 << 5,     /* tensors are whole, and stay on the device */
+    /* The plan is to serve smaller dims too. The parts of a tensor move with the dims, so nothing
+     * else uses its bytes while any part is live. */
+    BERTH_PLAN_AS_BOUND = 1 << 6,
 };
 
 struct berth_plan_options {
@@ -91,7 +93,7 @@ struct berth_plan_info {
     uint64_t state_bytes;
     uint64_t rounding_bytes;    /* what the target's driver adds */
     uint64_t lower_bound_bytes; /* of the arena, for this order and these aliases */
-    uint64_t naive_bytes;       /* the arena with no reuse */
+    uint64_t naive_bytes;       /* the arena with no reuse and no fusion */
     uint64_t external_bytes;    /* in the caller's own buffers, outside the ceiling */
     uint64_t host_bytes;        /* tensors that a run keeps on the host */
     uint64_t alignment;
@@ -109,6 +111,10 @@ struct berth_plan_info {
     size_t peak_tensor_count;
     const char *const *notes; /* each request that the planner declined, with the reason */
     size_t note_count;
+    /* What each pass took off the lower bound, when they are turned on in this order. */
+    uint64_t alias_saving_bytes;
+    uint64_t fusion_saving_bytes;
+    uint64_t order_saving_bytes;
 };
 
 /* One buffer on the device. */
@@ -143,12 +149,13 @@ struct berth_plan_tensor {
     const char *name;
     enum berth_tensor_kind kind;
     bool is_output;
-    uint64_t size; /* bytes, without padding */
+    uint64_t size; /* bytes, without padding; an element that a stride of 0 repeats counts once */
     size_t lower;  /* live over the steps [lower, upper) */
     size_t upper;
-    size_t arena; /* BERTH_NONE for an external or empty tensor */
-    uint64_t offset;
-    size_t alias_of;        /* the tensor that it views or overwrites, or BERTH_NONE */
+    size_t arena;    /* BERTH_NONE for an external or empty tensor */
+    uint64_t offset; /* of its first element, in the arena or in the external buffer */
+    /* What it views, overwrites or is a part of, which stands before it; or BERTH_NONE. */
+    size_t alias_of;
     size_t external;        /* the input or output in whose buffer it lies, or BERTH_NONE */
     struct berth_type type; /* scratch is bytes */
     const int64_t *strides; /* in elements, for each axis; NULL if it is row-major with no gaps */

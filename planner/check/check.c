@@ -1,9 +1,15 @@
 /* The order of the checks, and those that look at one tensor or one total at a time. */
 #include "planner/check/check.h"
 
-static bool same_place(const struct berth_plan_tensor *a, const struct berth_plan_tensor *b)
+struct bth_site bth_checked_site(const struct bth_checker *checker, size_t tensor)
 {
-    return a->external == b->external && a->arena == b->arena && a->offset == b->offset;
+    const struct berth_plan_tensor *tensors = checker->plan->tensors;
+    struct bth_site site = bth_plan_site(&tensors[tensor]);
+
+    site.at -= (int64_t)tensors[checker->families[tensor]].offset;
+    if (checker->originals && checker->originals[tensor])
+        site.type = &checker->originals[tensor]->type;
+    return site;
 }
 
 /* All that lies in one of the caller's buffers is one family, named by the buffer. */
@@ -19,7 +25,9 @@ static enum berth_status find_families(struct bth_checker *c)
             c->families[i] = tensors[i].external;
         else
             c->families[i] =
-                of != BERTH_NONE && same_place(&tensors[i], &tensors[of]) ? c->families[of] : i;
+                of != BERTH_NONE && bth_plan_holds(&tensors[c->families[of]], &tensors[i])
+                    ? c->families[of]
+                    : i;
     }
     return BERTH_OK;
 }
@@ -47,7 +55,7 @@ static enum berth_status check_external(const struct bth_checker *c,
         (buffer->kind != BERTH_TENSOR_INPUT && !buffer->is_output))
         return BTH_INVALID(c, "\"%s\" lies in \"%s\", which is no external input or output",
                            tensor->name, buffer->name);
-    if (tensor->arena != BERTH_NONE || tensor->size > buffer->size ||
+    if (tensor->arena != BERTH_NONE || buffer->offset > 0 || !bth_plan_holds(buffer, tensor) ||
         tensor->kind == BERTH_TENSOR_WEIGHT || tensor->kind == BERTH_TENSOR_STATE)
         return BTH_INVALID(c, "\"%s\" cannot lie in the caller's buffer for \"%s\"", tensor->name,
                            buffer->name);
@@ -68,7 +76,7 @@ static enum berth_status check_place(const struct bth_checker *c, size_t index)
     const struct berth_plan_tensor *tensor = &plan->tensors[index];
 
     if (tensor->size > 0 && tensor->alias_of != BERTH_NONE &&
-        !same_place(tensor, &plan->tensors[tensor->alias_of]))
+        c->families[index] != c->families[tensor->alias_of] && tensor->external != index)
         return BTH_INVALID(c, "\"%s\" is an alias of \"%s\", but lies elsewhere", tensor->name,
                            plan->tensors[tensor->alias_of].name);
     if (tensor->external != BERTH_NONE)
@@ -79,11 +87,12 @@ static enum berth_status check_place(const struct bth_checker *c, size_t index)
         return BTH_INVALID(c, "\"%s\" is in none of the plan's %zu arenas", tensor->name,
                            plan->info.arena_count);
     const struct berth_plan_arena *arena = &plan->arenas[tensor->arena];
-    if (tensor->offset + tensor->size > arena->size)
+    const uint64_t end = tensor->offset + bth_plan_span(tensor);
+    if (end > arena->size)
         return BTH_INVALID(c,
                            "\"%s\" ends at byte %" PRIu64 ", outside arena %zu, which has %" PRIu64,
-                           tensor->name, tensor->offset + tensor->size, tensor->arena, arena->size);
-    if (tensor->offset % plan->info.alignment != 0)
+                           tensor->name, end, tensor->arena, arena->size);
+    if (c->families[index] == index && tensor->offset % plan->info.alignment != 0)
         return BTH_INVALID(
             c, "\"%s\" is at offset %" PRIu64 ", which breaks the plan's alignment of %" PRIu64,
             tensor->name, tensor->offset, plan->info.alignment);
@@ -151,6 +160,7 @@ static enum berth_status check(struct bth_checker *c, const struct berth_graph *
     BTH_TRY(bth_check_overlaps(c));
     for (size_t i = 0; i < c->plan->info.tensor_count; i++)
         BTH_TRY(check_place(c, i));
+    BTH_TRY(bth_check_layouts(c));
     BTH_TRY(bth_check_values(c));
     return check_totals(c);
 }

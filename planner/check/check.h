@@ -1,5 +1,5 @@
 /* The checker. It trusts nothing in a plan, and shares no logic with the passes: it knows only
- * the graph and the operator table. Errors give only the cause. */
+ * the graph, the operator table and the arithmetic of strides. Errors give only the cause. */
 #ifndef BTH_CHECK_CHECK_H
 #define BTH_CHECK_CHECK_H
 
@@ -8,7 +8,7 @@
 
 struct bth_checker {
     const struct berth_plan *plan;
-    /* By the plan's tensor index: the first of the tensors that are declared to share its place. */
+    /* By the plan's tensor index: the head of its family, in which it is declared to lie. */
     size_t *families;
     /* With a graph: its tensor for each of the plan's, or NULL for scratch. */
     const struct bth_tensor **originals;
@@ -24,6 +24,12 @@ enum berth_status bth_check_graph(struct bth_checker *checker, const struct bert
 
 /* Tensors of different families that are live together share no byte. */
 enum berth_status bth_check_overlaps(struct bth_checker *checker);
+
+/* The tensor within its family's head, with the graph's type if there is a graph. */
+struct bth_site bth_checked_site(const struct bth_checker *checker, size_t tensor);
+
+/* Each step's kernel, and the caller, takes the strides and offsets that it gets. */
+enum berth_status bth_check_layouts(const struct bth_checker *checker);
 
 /* Each step finds the values that it reads, and a run leaves those that must outlive it. */
 enum berth_status bth_check_values(struct bth_checker *checker);

@@ -35,7 +35,12 @@ static enum berth_status match_tensor(const struct bth_checker *c, const struct 
                    ? BERTH_OK
                    : BTH_INVALID(c, "the graph has no tensor \"%s\"", tensor->name);
     const struct bth_tensor *original = c->originals[index] = graph->tensors[found];
-    if (tensor->size != original->size)
+    /* A plan need not give types, but strides mean nothing without one. */
+    const bool typed = tensor->strides || tensor->type.dtype != BERTH_U8 || tensor->type.rank != 1;
+    if (typed && !berth_type_equal(&tensor->type, &original->type))
+        return BTH_INVALID(c, "\"%s\" is %s in the plan, but %s in the graph", tensor->name,
+                           BTH_TYPE_TEXT(&tensor->type), BTH_TYPE_TEXT(&original->type));
+    if (!typed && tensor->size != original->size)
         return BTH_INVALID(c,
                            "\"%s\" has %" PRIu64 " bytes in the plan, but %" PRIu64 " in the graph",
                            tensor->name, tensor->size, original->size);

@@ -1,4 +1,5 @@
-/* Sweeps over the steps with a search tree of the byte ranges that are in use: O(n log n). */
+/* Sweeps over the steps with a search tree of the byte ranges that are in use. A family uses the
+ * bytes from the first that one of its live tensors has to the last. */
 #include "planner/check/check.h"
 
 #include <search.h>
@@ -9,91 +10,121 @@ struct member {
     struct member *next_to_start;
     struct member *next_to_end;
     struct member *next_live;
-    struct member **link;         /* what points at it in the live list */
-    struct member *live;          /* of a family's first tensor: the list */
-    const struct member *largest; /* and the one of them that is in the tree */
+    struct member **link; /* what points at it in the live list */
+    /* Of a family's head: */
+    struct member *live;
+    struct member *next_changed;
+    bool changed; /* and so it is out of the tree */
+    uint64_t from;
+    uint64_t to;
 };
 
 struct sweep {
     struct bth_checker *checker;
     struct member *members;
+    struct member *changed;
     void *tree;
 };
 
 /* Ranges that overlap are equal. */
 static int by_range(const void *left, const void *right)
 {
-    const struct berth_plan_tensor *a = ((const struct member *)left)->tensor;
-    const struct berth_plan_tensor *b = ((const struct member *)right)->tensor;
+    const struct member *a = left;
+    const struct member *b = right;
 
-    if (a->arena != b->arena)
-        return BTH_COMPARE(a->arena, b->arena);
-    return (a->offset >= b->offset + b->size) - (b->offset >= a->offset + a->size);
+    if (a->tensor->arena != b->tensor->arena)
+        return BTH_COMPARE(a->tensor->arena, b->tensor->arena);
+    return (a->from >= b->to) - (b->from >= a->to);
 }
 
-/* Makes `member`, which may be NULL, the one that stands for its family in the tree. */
-static enum berth_status represent(struct sweep *s, struct member *family,
-                                   const struct member *member, size_t step)
+static uint64_t end_of(const struct berth_plan_tensor *tensor)
+{
+    return tensor->offset + bth_plan_span(tensor);
+}
+
+/* The family's live tensor that has the most of the range. */
+static const struct berth_plan_tensor *nearest(const struct member *family, uint64_t from,
+                                               uint64_t to)
+{
+    const struct berth_plan_tensor *best = family->tensor;
+    uint64_t most = 0;
+
+    for (const struct member *member = family->live; member; member = member->next_live) {
+        const uint64_t start = BTH_MAX(from, member->tensor->offset);
+        const uint64_t end = BTH_MIN(to, end_of(member->tensor));
+
+        if (end > start && end - start > most) {
+            most = end - start;
+            best = member->tensor;
+        }
+    }
+    return best;
+}
+
+static enum berth_status report(const struct sweep *s, const struct member *a,
+                                const struct member *b, size_t step)
 {
     const struct berth_plan *plan = s->checker->plan;
+    const uint64_t from = BTH_MAX(a->from, b->from);
+    const uint64_t to = BTH_MIN(a->to, b->to);
 
-    if (family->largest)
-        tdelete(family->largest, &s->tree, by_range);
-    family->largest = member;
-    if (!member)
-        return BERTH_OK;
-    const struct member *const *found = tsearch(member, &s->tree, by_range);
-    if (!found)
-        return BTH_NO_MEMORY(s->checker->error);
-    if (*found == member)
-        return BERTH_OK;
-
-    const struct berth_plan_tensor *a = (*found)->tensor;
-    const struct berth_plan_tensor *b = member->tensor;
-    const uint64_t from = BTH_MAX(a->offset, b->offset);
-    const uint64_t to = BTH_MIN(a->offset + a->size, b->offset + b->size);
     return BTH_INVALID(
         s->checker,
         "\"%s\" and \"%s\" overlap: both are live at step %zu (\"%s\"), and share %" PRIu64
         " byte%s, [%" PRIu64 ", %" PRIu64 ") of arena %zu",
-        a->name, b->name, step, step < plan->info.step_count ? plan->steps[step].name : "",
-        to - from, BTH_PLURAL(to - from), from, to, a->arena);
+        nearest(a, from, to)->name, nearest(b, from, to)->name, step,
+        step < plan->info.step_count ? plan->steps[step].name : "", to - from,
+        BTH_PLURAL(to - from), from, to, a->tensor->arena);
 }
 
-static struct member *family_of(const struct sweep *s, const struct member *member)
+static enum berth_status put_back(struct sweep *s, struct member *family, size_t step)
 {
-    return &s->members[s->checker->families[member - s->members]];
+    family->changed = false;
+    family->from = UINT64_MAX;
+    family->to = 0;
+    for (const struct member *member = family->live; member; member = member->next_live) {
+        family->from = BTH_MIN(family->from, member->tensor->offset);
+        family->to = BTH_MAX(family->to, end_of(member->tensor));
+    }
+    if (!family->live)
+        return BERTH_OK;
+    const struct member *const *found = tsearch(family, &s->tree, by_range);
+    if (!found)
+        return BTH_NO_MEMORY(s->checker->error);
+    return *found == family ? BERTH_OK : report(s, *found, family, step);
 }
 
-static enum berth_status start(struct sweep *s, struct member *member, size_t step)
+/* Takes the member's family out of the tree, until the step's changes are made. */
+static struct member *change_family(struct sweep *s, const struct member *member)
 {
-    struct member *family = family_of(s, member);
+    struct member *family = &s->members[s->checker->families[member - s->members]];
+
+    if (family->changed)
+        return family;
+    if (family->live)
+        tdelete(family, &s->tree, by_range);
+    family->changed = true;
+    family->next_changed = s->changed;
+    return s->changed = family;
+}
+
+static void start(struct sweep *s, struct member *member)
+{
+    struct member *family = change_family(s, member);
 
     member->next_live = family->live;
     member->link = &family->live;
     if (family->live)
         family->live->link = &member->next_live;
     family->live = member;
-    if (family->largest && family->largest->tensor->size > member->tensor->size)
-        return BERTH_OK;
-    return represent(s, family, member, step);
 }
 
-static enum berth_status end(struct sweep *s, struct member *member, size_t step)
+static void end(struct sweep *s, struct member *member)
 {
-    struct member *family = family_of(s, member);
-    const struct member *heir = NULL;
-
+    change_family(s, member);
     *member->link = member->next_live;
     if (member->next_live)
         member->next_live->link = member->link;
-    if (family->largest != member)
-        return BERTH_OK;
-    for (const struct member *other = family->live;
-         other && (!heir || heir->tensor->size < member->tensor->size); other = other->next_live)
-        if (!heir || other->tensor->size > heir->tensor->size)
-            heir = other;
-    return represent(s, family, heir, step);
 }
 
 static enum berth_status sweep(struct sweep *s)
@@ -106,7 +137,7 @@ static enum berth_status sweep(struct sweep *s)
     BTH_NEW(s->members, &c->region, c->plan->info.tensor_count, c->error);
     BTH_NEW(starting, &c->region, horizon + 1, c->error);
     BTH_NEW(ending, &c->region, horizon + 1, c->error);
-    for (size_t i = c->plan->info.tensor_count; i-- > 0;) {
+    for (size_t i = 0; i < c->plan->info.tensor_count; i++) {
         const struct berth_plan_tensor *tensor = &c->plan->tensors[i];
 
         if (tensor->size == 0 || tensor->arena == BERTH_NONE || tensor->external != BERTH_NONE)
@@ -118,9 +149,11 @@ static enum berth_status sweep(struct sweep *s)
     }
     for (size_t step = 0; step < horizon; step++) {
         for (struct member *member = ending[step]; member; member = member->next_to_end)
-            BTH_TRY(end(s, member, step));
+            end(s, member);
         for (struct member *member = starting[step]; member; member = member->next_to_start)
-            BTH_TRY(start(s, member, step));
+            start(s, member);
+        for (; s->changed; s->changed = s->changed->next_changed)
+            BTH_TRY(put_back(s, s->changed, step));
     }
     return BERTH_OK;
 }

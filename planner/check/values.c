@@ -1,15 +1,15 @@
-/* Runs a plan on paper. Families do not overlap, so each is one cell that holds one value. */
-#include "planner/check/check.h"
+/* Runs a plan on paper. Families do not overlap, so a write can spoil only tensors of its own. */
+#include "planner/check/writes.h"
 
 #include "planner/graph/group.h"
 
-#include <string.h>
-
 struct cell {
-    size_t maker; /* the step that makes the tensor, or BERTH_NONE */
-    size_t value; /* the tensor whose value it has; BERTH_NONE until it exists */
-    /* Of a family's first tensor: */
-    size_t writer;  /* the tensor that was put there last, or BERTH_NONE */
+    size_t maker;   /* the step that makes the tensor, or BERTH_NONE */
+    bool made;      /* by now */
+    size_t spoiler; /* the tensor that has overwritten it, or BERTH_NONE */
+    size_t next;    /* in its family's list */
+    /* Of a family's head: */
+    size_t intact;  /* the list of those that are made, and not known to be spoiled or dead */
     size_t version; /* of a state: its latest */
 };
 
@@ -24,26 +24,19 @@ static struct cell *family_of(const struct run *r, size_t tensor)
     return &r->cells[r->checker->families[tensor]];
 }
 
-static bool share(const struct run *r, size_t a, size_t b)
-{
-    return family_of(r, a) == family_of(r, b) && r->tensors[a].size > 0 && r->tensors[b].size > 0;
-}
-
 /* The tensor that has overwritten this one, or NULL. */
 static const struct berth_plan_tensor *spoiler_of(const struct run *r, size_t tensor)
 {
-    const size_t writer = family_of(r, tensor)->writer;
-
-    return r->tensors[tensor].size == 0 || r->cells[writer].value == r->cells[tensor].value
-               ? NULL
-               : &r->tensors[writer];
+    return r->cells[tensor].spoiler == BERTH_NONE ? NULL : &r->tensors[r->cells[tensor].spoiler];
 }
 
-static void put(const struct run *r, size_t tensor, size_t value)
+static void put(const struct run *r, size_t tensor)
 {
-    r->cells[tensor].value = value;
-    if (r->tensors[tensor].size > 0)
-        family_of(r, tensor)->writer = tensor;
+    r->cells[tensor].made = true;
+    if (r->tensors[tensor].size == 0)
+        return;
+    r->cells[tensor].next = family_of(r, tensor)->intact;
+    family_of(r, tensor)->intact = tensor;
 }
 
 static enum berth_status find_makers(const struct run *r)
@@ -51,7 +44,7 @@ static enum berth_status find_makers(const struct run *r)
     const struct berth_plan *plan = r->checker->plan;
 
     for (size_t i = 0; i < plan->info.tensor_count; i++)
-        r->cells[i] = (struct cell){BERTH_NONE, BERTH_NONE, BERTH_NONE, i};
+        r->cells[i] = (struct cell){BERTH_NONE, false, BERTH_NONE, BERTH_NONE, BERTH_NONE, i};
     for (size_t i = 0; i < plan->info.step_count; i++) {
         for (size_t j = 0; j < plan->steps[i].output_count; j++) {
             const size_t output = plan->steps[i].outputs[j];
@@ -68,20 +61,48 @@ static enum berth_status find_makers(const struct run *r)
     return BERTH_OK;
 }
 
-static bool are_one_weight(const struct run *r, size_t a, size_t b)
+/* Whether the weight has no data but that of its family's head, at the places where that lies. */
+static bool is_view_of_head(const struct run *r, size_t weight)
 {
-    const struct bth_tensor **originals = r->checker->originals;
+    const struct bth_checker *c = r->checker;
+    const size_t head = c->families[weight];
+    struct bth_move room;
 
-    return r->tensors[a].kind == BERTH_TENSOR_WEIGHT && r->tensors[b].kind == BERTH_TENSOR_WEIGHT &&
-           r->tensors[a].size == r->tensors[b].size &&
-           (!originals || bth_weight_origin(originals[a]) == bth_weight_origin(originals[b]));
+    if (r->tensors[weight].kind != BERTH_TENSOR_WEIGHT ||
+        r->tensors[head].kind != BERTH_TENSOR_WEIGHT)
+        return false;
+    if (!c->originals)
+        return true;
+    const struct bth_tensor *origin = bth_weight_origin(c->originals[head]);
+    const struct bth_node *node = c->originals[weight]->producer;
+    if (bth_weight_origin(c->originals[weight]) == origin)
+        return bth_sites_equal(bth_checked_site(c, weight), bth_checked_site(c, head));
+    const struct bth_moves copies = node ? bth_copies_of(node, &room) : (struct bth_moves){0};
+    if (copies.count != 1)
+        return false;
+    const struct bth_tensor *source = node->inputs[copies.items->input];
+    return bth_weight_origin(source) == origin &&
+           bth_move_is_idle(copies.items, (struct bth_site){&source->type},
+                            bth_checked_site(c, weight));
+}
+
+/* Another tensor that is there before the first step, and has some of the same bytes. */
+static size_t rival_of(const struct run *r, size_t index)
+{
+    const struct bth_checker *c = r->checker;
+    size_t other = family_of(r, index)->intact;
+
+    while (other != BERTH_NONE &&
+           !bth_sites_meet(bth_checked_site(c, index), bth_checked_site(c, other)))
+        other = r->cells[other].next;
+    return other;
 }
 
 /* Inputs, weights and states are there before the first step. */
 static enum berth_status load(const struct run *r, size_t index)
 {
     const struct berth_plan_tensor *tensor = &r->tensors[index];
-    const size_t other = tensor->size > 0 ? family_of(r, index)->writer : BERTH_NONE;
+    const struct berth_plan_tensor *head = &r->tensors[r->checker->families[index]];
 
     if (tensor->kind == BERTH_TENSOR_SCRATCH || r->cells[index].maker != BERTH_NONE)
         return BERTH_OK;
@@ -92,15 +113,22 @@ static enum berth_status load(const struct run *r, size_t index)
             r->checker,
             "\"%s\" is there before the first step, but its lifetime starts at step %zu",
             tensor->name, tensor->lower);
-    if (tensor->size > 0 && tensor->alias_of != BERTH_NONE &&
-        !are_one_weight(r, index, tensor->alias_of))
-        return BTH_INVALID(r->checker, "\"%s\" has data of its own, so it is no alias of \"%s\"",
-                           tensor->name, r->tensors[tensor->alias_of].name);
-    if (other != BERTH_NONE && !are_one_weight(r, index, other))
-        return BTH_INVALID(r->checker,
-                           "\"%s\" and \"%s\" overlap: both are there before the first step",
-                           r->tensors[other].name, tensor->name);
-    put(r, index, other == BERTH_NONE ? index : r->cells[other].value);
+    const bool is_alias = tensor->size > 0 && head != tensor;
+    if (is_alias && !is_view_of_head(r, index)) {
+        const size_t other = rival_of(r, index);
+
+        /* An input may be a part of what a step makes later, such as a concat. */
+        if (tensor->kind != BERTH_TENSOR_INPUT || head->kind != BERTH_TENSOR_ACTIVATION ||
+            tensor->external != BERTH_NONE)
+            return BTH_INVALID(r->checker,
+                               "\"%s\" has data of its own, so it is no alias of \"%s\"",
+                               tensor->name, head->name);
+        if (other != BERTH_NONE)
+            return BTH_INVALID(r->checker,
+                               "\"%s\" and \"%s\" overlap: both are there before the first step",
+                               r->tensors[other].name, tensor->name);
+    }
+    put(r, index);
     return BERTH_OK;
 }
 
@@ -116,7 +144,7 @@ static enum berth_status check_live(const struct run *r, size_t step, size_t ind
 
 static enum berth_status check_read(const struct run *r, size_t step, size_t index)
 {
-    if (r->cells[index].value == BERTH_NONE)
+    if (!r->cells[index].made)
         return BTH_INVALID(r->checker, "it reads \"%s\" before that is made",
                            r->tensors[index].name);
     BTH_TRY(check_live(r, step, index));
@@ -127,62 +155,29 @@ static enum berth_status check_read(const struct run *r, size_t step, size_t ind
     return BERTH_OK;
 }
 
-static bool user_permits(const struct bth_node *node, size_t result,
-                         const struct bth_tensor *operand)
+static enum berth_status check_write(const struct run *r, const struct bth_write *write)
 {
-    if (node->output_count > 1)
-        return result < node->inplace_count && node->inplace[result] == operand;
-    size_t i = 0;
-    while (i < node->inplace_count && node->inplace[i] != operand)
-        i++;
-    return i < node->inplace_count;
-}
-
-/* Without a graph, what a user's operator permits is unknown, and so are element sizes. */
-static bool works_in_place(const struct run *r, const struct berth_plan_step *step,
-                           const struct bth_op *op, size_t result, size_t slot)
-{
-    const struct bth_tensor **originals = r->checker->originals;
-    const struct bth_tensor *written = originals ? originals[step->outputs[result]] : NULL;
-    const struct bth_tensor *operand = originals ? originals[step->inputs[slot]] : NULL;
-
-    if (op->traits & BTH_USER)
-        return !written || user_permits(written->producer, result, operand);
-    if (r->tensors[step->outputs[result]].size != r->tensors[step->inputs[slot]].size ||
-        (written && bth_type_count(&written->type) != bth_type_count(&operand->type)))
-        return false;
-    if (op == &bth_op_fused)
-        return !written ||
-               bth_group_may_overwrite(r->checker->nodes[step - r->checker->plan->steps], slot);
-    if (op->traits & BTH_ELEMENTWISE)
-        return slot <= 1 || strchr(op->signature, '*') == NULL;
-    return slot == 0 && op->traits & (BTH_OVER_FIRST | BTH_VIEW);
-}
-
-static enum berth_status check_write(const struct run *r, size_t index, const struct bth_op *op,
-                                     size_t result)
-{
-    const struct berth_plan_step *step = &r->checker->plan->steps[index];
-    const size_t output = step->outputs[result];
-    const size_t writer = family_of(r, output)->writer;
-    size_t value = output;
+    const size_t output = write->step->outputs[write->result];
+    const size_t index = (size_t)(write->step - r->checker->plan->steps);
+    size_t *link = &family_of(r, output)->intact;
 
     BTH_TRY(check_live(r, index, output));
-    if (writer != BERTH_NONE && r->cells[writer].maker == index && share(r, output, writer))
-        return BTH_INVALID(r->checker, "its results \"%s\" and \"%s\" overlap",
-                           r->tensors[writer].name, r->tensors[output].name);
-    for (size_t slot = 0; slot < step->input_count; slot++) {
-        if (!share(r, output, step->inputs[slot]))
-            continue;
-        if (!works_in_place(r, step, op, result, slot))
-            return BTH_INVALID(
-                r->checker,
-                "its result \"%s\" lies over its operand \"%s\", which %s may not overwrite",
-                r->tensors[output].name, r->tensors[step->inputs[slot]].name, op->name);
-        if (op->traits & BTH_VIEW)
-            value = r->cells[step->inputs[slot]].value;
+    BTH_TRY(bth_check_operands_spared(write));
+    while (*link != BERTH_NONE && r->tensors[output].size > 0) {
+        struct cell *other = &r->cells[*link];
+        const bool dead = r->tensors[*link].upper <= index;
+
+        if (!dead && bth_write_hits(write, *link))
+            other->spoiler = output;
+        if (other->spoiler != BERTH_NONE && other->maker == index)
+            return BTH_INVALID(r->checker, "its results \"%s\" and \"%s\" overlap",
+                               r->tensors[*link].name, r->tensors[output].name);
+        if (dead || other->spoiler != BERTH_NONE)
+            *link = other->next;
+        else
+            link = &other->next;
     }
-    put(r, output, value);
+    put(r, output);
     return BERTH_OK;
 }
 
@@ -197,6 +192,7 @@ static enum berth_status note_update(const struct run *r, const struct bth_op *o
     if (op != &bth_op_assign || r->tensors[output].size == 0)
         return BERTH_OK;
     if (r->tensors[state].kind != BERTH_TENSOR_STATE || r->cells[state].maker != BERTH_NONE ||
+        r->tensors[state].size != r->tensors[output].size ||
         (originals && originals[output]->state != originals[state]))
         return BTH_INVALID(r->checker, "\"%s\" does not lie where its state does",
                            r->tensors[output].name);
@@ -226,7 +222,7 @@ static enum berth_status take_step(const struct run *r, size_t index)
     for (size_t i = 0; i < step->input_count; i++)
         BTH_TRY(check_read(r, index, step->inputs[i]));
     for (size_t i = 0; i < step->output_count; i++) {
-        BTH_TRY(check_write(r, index, op, i));
+        BTH_TRY(check_write(r, &(struct bth_write){r->checker, step, op, i}));
         BTH_TRY(note_update(r, op, step->outputs[i]));
     }
     return step->scratch == BERTH_NONE ? BERTH_OK : check_scratch(r, index, step->scratch);
@@ -264,8 +260,11 @@ static enum berth_status check_end(const struct run *r, size_t index)
         return BTH_INVALID(r->checker,
                            "\"%s\" is %s, so it must live to the end, not only to step %zu",
                            tensor->name, role, tensor->upper);
-    const struct berth_plan_tensor *spoiler =
-        spoiler_of(r, tensor->is_output ? index : r->cells[index].version);
+    const size_t last = tensor->is_output ? index : r->cells[index].version;
+    if (r->tensors[last].upper != tensor->upper)
+        return BTH_INVALID(r->checker, "\"%s\" is a state's last value, so it must live to the end",
+                           r->tensors[last].name);
+    const struct berth_plan_tensor *spoiler = spoiler_of(r, last);
     if (spoiler)
         return BTH_INVALID(r->checker, "\"%s\" is %s, but \"%s\" overwrites it", tensor->name, role,
                            spoiler->name);

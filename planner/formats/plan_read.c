@@ -98,9 +98,71 @@ static enum berth_status read_arena(const struct reader *r, const json_t *json, 
     return BERTH_OK;
 }
 
+/* One for each axis. `out_count` is BERTH_NONE if the key is absent. */
+static enum berth_status read_axes(const struct reader *r, const json_t *json, const char *key,
+                                   int64_t *values, size_t *out_count)
+{
+    json_t *list = NULL;
+
+    BTH_TRY(bth_json_field(json, key, JSON_ARRAY, BTH_OPTIONAL, &list, r->error));
+    *out_count = list ? json_array_size(list) : BERTH_NONE;
+    if (json_array_size(list) > BERTH_MAX_RANK)
+        return BTH_BAD(r->error, "\"%s\" has more than %d axes", key, BERTH_MAX_RANK);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        values[i] = json_integer_value(json_array_get(list, i));
+        if (!json_is_integer(json_array_get(list, i)) || values[i] < 0)
+            return BTH_BAD(r->error, "\"%s\" must hold integers that are not negative", key);
+    }
+    return BERTH_OK;
+}
+
+static enum berth_status check_strides(const struct reader *r, const struct berth_type *type,
+                                       const int64_t *strides, size_t count)
+{
+    bool overflow = false;
+    int64_t span = 1;
+
+    if (count != type->rank || bth_type_count(type) == 0)
+        return BTH_BAD(r->error, "%zu strides do not suit %s", count, BTH_TYPE_TEXT(type));
+    for (size_t i = 0; i < count; i++)
+        span = bth_add(span, bth_mul(type->dims[i] - 1, strides[i], &overflow), &overflow);
+    bth_mul(span, (int64_t)bth_dtype_size(type->dtype), &overflow);
+    return overflow ? BTH_BAD(r->error, "the strides overflow") : BERTH_OK;
+}
+
+/* A tensor with no dtype and no shape is bytes. */
+static enum berth_status read_layout(const struct reader *r, const json_t *json,
+                                     struct berth_plan_tensor *tensor, int64_t *strides)
+{
+    struct berth_type *type = &tensor->type;
+    const char *dtype = NULL;
+    uint64_t size = 0;
+    size_t count = 0;
+
+    *type = (struct berth_type){BERTH_U8, 1, {(int64_t)tensor->size}};
+    BTH_TRY(bth_json_text(json, "dtype", BTH_OPTIONAL, &dtype, r->error));
+    if (dtype && !bth_dtype_from_name(dtype, &type->dtype))
+        return BTH_BAD(r->error, "unknown dtype \"%s\"", dtype);
+    BTH_TRY(read_axes(r, json, "shape", type->dims, &count));
+    type->rank = count == BERTH_NONE ? 1 : (uint32_t)count;
+    BTH_TRY(berth_type_size(type, &size, r->error));
+    BTH_TRY(read_axes(r, json, "strides", strides, &count));
+    if (count != BERTH_NONE) {
+        BTH_TRY(check_strides(r, type, strides, count));
+        tensor->strides = strides;
+        size = (uint64_t)bth_site_size(bth_plan_site(tensor));
+    }
+    if (size != tensor->size)
+        return BTH_FAIL(r->error, BERTH_INVALID_PLAN,
+                        "\"%s\" has %" PRIu64 " bytes, but its type, %s, takes %" PRIu64,
+                        tensor->name, tensor->size, BTH_TYPE_TEXT(type), size);
+    return BERTH_OK;
+}
+
 static enum berth_status read_tensor(const struct reader *r, const json_t *json, size_t index)
 {
     struct berth_plan_tensor tensor = {.arena = BERTH_NONE};
+    int64_t strides[BERTH_MAX_RANK] = {0};
     const char *kind = NULL;
     size_t found = 0;
 
@@ -118,6 +180,9 @@ static enum berth_status read_tensor(const struct reader *r, const json_t *json,
     BTH_TRY(bth_json_index(json, "arena", BTH_OPTIONAL, &tensor.arena, r->error));
     if (tensor.arena != BERTH_NONE)
         BTH_TRY(bth_json_size(json, "offset", BTH_REQUIRED, &tensor.offset, r->error));
+    else
+        BTH_TRY(bth_json_size(json, "external_offset", BTH_OPTIONAL, &tensor.offset, r->error));
+    BTH_TRY(read_layout(r, json, &tensor, strides));
     return bth_plan_add_tensor(r->plan, tensor, r->error);
 }
 
@@ -225,17 +290,27 @@ static enum berth_status read_figures(const struct reader *r, const json_t *root
     const struct {
         const char *key;
         uint64_t *value;
+        bool optional;
     } figures[] = {
-        {"ceiling_bytes", &info->ceiling_bytes},   {"arena_bytes", &info->arena_bytes},
-        {"weight_bytes", &info->weight_bytes},     {"state_bytes", &info->state_bytes},
-        {"rounding_bytes", &info->rounding_bytes}, {"lower_bound_bytes", &info->lower_bound_bytes},
-        {"naive_bytes", &info->naive_bytes},       {"host_bytes", &info->host_bytes},
+        {"ceiling_bytes", &info->ceiling_bytes},
+        {"arena_bytes", &info->arena_bytes},
+        {"weight_bytes", &info->weight_bytes},
+        {"state_bytes", &info->state_bytes},
+        {"rounding_bytes", &info->rounding_bytes},
+        {"lower_bound_bytes", &info->lower_bound_bytes},
+        {"naive_bytes", &info->naive_bytes},
+        {"host_bytes", &info->host_bytes},
         {"alignment", &info->alignment},
+        {"alias_saving_bytes", &info->alias_saving_bytes, true},
+        {"fusion_saving_bytes", &info->fusion_saving_bytes, true},
+        {"order_saving_bytes", &info->order_saving_bytes, true},
     };
     json_t *target = NULL;
 
     for (size_t i = 0; i < BTH_COUNT(figures); i++)
-        BTH_TRY(bth_json_size(root, figures[i].key, BTH_REQUIRED, figures[i].value, r->error));
+        BTH_TRY(bth_json_size(root, figures[i].key,
+                              figures[i].optional ? BTH_OPTIONAL : BTH_REQUIRED, figures[i].value,
+                              r->error));
     if (!bth_is_power_of_two(info->alignment))
         return BTH_BAD(r->error, "the alignment, %" PRIu64 ", is not a power of two",
                        info->alignment);

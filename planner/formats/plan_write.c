@@ -7,7 +7,7 @@
 const char *const bth_tensor_kind_names[] = {"input",      "weight",  "state",
                                              "activation", "scratch", NULL};
 const char *const bth_plan_flag_names[] = {"donate-inputs", "no-reuse",  "no-alias", "no-reorder",
-                                           "no-fuse",       "no-stream", NULL};
+                                           "no-fuse",       "no-stream", "as-bound", NULL};
 
 /* Both take over their arguments, and turn a NULL into a NULL result: memory has run out. */
 static json_t *append(json_t *list, json_t *item)
@@ -54,6 +54,15 @@ static json_t *texts_json(const char *const *texts, size_t count)
     return list;
 }
 
+static json_t *integers_json(const int64_t *integers, size_t count)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        list = append(list, json_integer(integers[i]));
+    return list;
+}
+
 static json_t *arena_json(const struct berth_plan *plan, size_t index)
 {
     return json_pack("{sI ss}", "size", (json_int_t)plan->arenas[index].size, "owner",
@@ -86,10 +95,16 @@ static json_t *tensor_json(const struct berth_plan *plan, size_t index)
     json = set(json, "arena", placed ? size_json(tensor->arena) : json_null());
     json = set(json, "offset", placed ? size_json(tensor->offset) : json_null());
     json = set(json, "alias_of", name_json(plan, tensor->alias_of));
+    json = set(json, "dtype", json_string(berth_dtype_name(tensor->type.dtype)));
+    json = set(json, "shape", integers_json(tensor->type.dims, tensor->type.rank));
+    if (tensor->strides)
+        json = set(json, "strides", integers_json(tensor->strides, tensor->type.rank));
     if (tensor->is_output)
         json = set(json, "output", json_true());
     if (tensor->external != BERTH_NONE)
         json = set(json, "external", name_json(plan, tensor->external));
+    if (tensor->external != BERTH_NONE && tensor->offset > 0)
+        json = set(json, "external_offset", size_json(tensor->offset));
     return json;
 }
 
@@ -124,6 +139,9 @@ static json_t *plan_json(const struct berth_plan *plan)
     json = set(json, "naive_bytes", size_json(info->naive_bytes));
     json = set(json, "external_bytes", size_json(info->external_bytes));
     json = set(json, "host_bytes", size_json(info->host_bytes));
+    json = set(json, "alias_saving_bytes", size_json(info->alias_saving_bytes));
+    json = set(json, "fusion_saving_bytes", size_json(info->fusion_saving_bytes));
+    json = set(json, "order_saving_bytes", size_json(info->order_saving_bytes));
     json = set(json, "optimal", json_boolean(info->optimal));
     json = set(json, "alignment", size_json(info->alignment));
     json = set(json, "flags", flags);

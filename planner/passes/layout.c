@@ -3,11 +3,10 @@
 #include "planner/passes/passes.h"
 
 #include "planner/pack/arenas.h"
-#include "planner/plan/plan.h"
+#include "planner/plan/windows.h"
 
 struct layout {
     struct berth_plan *plan;
-    const size_t *storage_of;
     uint64_t cap; /* the largest arena, before the driver's rounding */
     bool overflow;
     struct bth_region *region;
@@ -30,7 +29,7 @@ static bool needs_place(const struct layout *l, size_t index, enum berth_owner o
 {
     const struct berth_plan_tensor *tensor = &l->plan->tensors[index];
 
-    return l->storage_of[index] == index && tensor->size > 0 && tensor->external == BERTH_NONE &&
+    return tensor->alias_of == BERTH_NONE && tensor->size > 0 && tensor->external == BERTH_NONE &&
            owner_of(tensor) == owner;
 }
 
@@ -56,13 +55,8 @@ static enum berth_status check_sizes(struct layout *l)
 
         total = bth_size_add(total, size, &l->overflow);
         if (l->overflow)
-            return BTH_BAD(
-                l->error,
-                "with \"%s\", the sum of the tensors' sizes overflows: the limit is 2^63 - 1 bytes",
-                tensor->name);
-        if (owner_of(tensor) == BERTH_OWNER_ACTIVATIONS)
-            plan->info.naive_bytes += size;
-        if (size > l->cap && tensor->external == BERTH_NONE)
+            return BTH_SUM_OVERFLOWS(tensor, l->error);
+        if (size > l->cap && tensor->alias_of == BERTH_NONE && tensor->external == BERTH_NONE)
             return BTH_FAIL(l->error, BERTH_DOES_NOT_FIT,
                             "\"%s\" needs %" PRIu64 " bytes, but the largest buffer holds %" PRIu64
                             ": short by %" PRIu64,
@@ -103,38 +97,73 @@ static enum berth_status stack_up(struct layout *l, enum berth_owner owner)
     return BERTH_OK;
 }
 
+/* One family's windows as a buffer for the packer. `gaps` has room for two for each window. */
+static struct berth_lifetime buffer_of(const struct bth_window_use *windows, size_t count,
+                                       uint64_t size, struct berth_gap *gaps)
+{
+    struct berth_lifetime buffer = {.lower = (int64_t)windows->lower,
+                                    .upper = (int64_t)windows->lower,
+                                    .size = size,
+                                    .gaps = gaps};
+
+    for (const struct bth_window_use *w = windows; w < windows + count; w++) {
+        if (buffer.upper < (int64_t)w->lower)
+            gaps[buffer.gap_count++] = (struct berth_gap){buffer.upper, (int64_t)w->lower};
+        buffer.upper = (int64_t)w->upper;
+        if (w->to - w->from < size)
+            gaps[buffer.gap_count++] =
+                (struct berth_gap){(int64_t)w->lower, buffer.upper, w->from, w->to};
+    }
+    return buffer;
+}
+
 static enum berth_status pack_arena(struct layout *l, const struct bth_limits *limits)
 {
     struct berth_plan *plan = l->plan;
+    struct berth_plan_tensor **heads = NULL;
     struct berth_lifetime *buffers = NULL;
-    struct berth_lifetime **buffer_of = NULL;
+    struct berth_gap *gaps = NULL;
+    struct bth_windows windows;
     struct bth_arenas packing;
     size_t count = 0;
 
-    BTH_NEW(buffers, l->region, plan->info.tensor_count, l->error);
-    BTH_NEW(buffer_of, l->region, plan->info.tensor_count, l->error);
-    for (size_t i = 0; i < plan->info.tensor_count; i++) {
-        const struct berth_plan_tensor *tensor = &plan->tensors[i];
-
-        if (needs_place(l, i, BERTH_OWNER_ACTIVATIONS)) {
-            buffer_of[i] = &buffers[count++];
-            *buffer_of[i] = (struct berth_lifetime){
-                .lower = (int64_t)tensor->lower, .size = padded(l, tensor), .alignment = 1};
-        }
-        struct berth_lifetime *buffer = buffer_of[l->storage_of[i]];
-        if (buffer && tensor->size > 0)
-            buffer->upper = BTH_MAX(buffer->upper, (int64_t)tensor->upper);
+    BTH_TRY(bth_find_windows(plan, l->region, &windows, l->error));
+    BTH_NEW(heads, l->region, windows.count, l->error);
+    BTH_NEW(buffers, l->region, windows.count, l->error);
+    BTH_NEW(gaps, l->region, 2 * windows.count, l->error);
+    for (size_t first = 0, end = 0; first < windows.count; first = end, count++) {
+        while (end < windows.count && windows.items[end].head == windows.items[first].head)
+            end++;
+        heads[count] = &plan->tensors[windows.items[first].head];
+        buffers[count] = buffer_of(&windows.items[first], end - first, padded(l, heads[count]),
+                                   &gaps[2 * first]);
+        buffers[count].alignment = plan->info.alignment;
     }
     BTH_TRY(bth_pack_arenas(buffers, count, l->cap, limits, l->region, &packing, l->error));
     for (size_t i = 0; i < packing.count; i++)
         BTH_TRY(add_arena(l, BERTH_OWNER_ACTIVATIONS, packing.heights[i]));
-    for (size_t i = 0; i < plan->info.tensor_count; i++) {
-        if (buffer_of[i]) {
-            plan->tensors[i].arena = packing.arenas[buffer_of[i] - buffers];
-            plan->tensors[i].offset = packing.offsets[buffer_of[i] - buffers];
-        }
+    for (size_t i = 0; i < count; i++) {
+        heads[i]->arena = packing.arenas[i];
+        heads[i]->offset = packing.offsets[i];
     }
     plan->packing_bound = packing.bound;
+    return BERTH_OK;
+}
+
+/* Until now, an alias's offset was that within its head. */
+static enum berth_status place_aliases(const struct layout *l)
+{
+    struct berth_plan_tensor *tensors = l->plan->tensors;
+    size_t *heads = NULL;
+
+    BTH_NEW(heads, l->region, l->plan->info.tensor_count, l->error);
+    for (size_t i = 0; i < l->plan->info.tensor_count; i++) {
+        heads[i] = tensors[i].alias_of == BERTH_NONE ? i : heads[tensors[i].alias_of];
+        if (heads[i] != i && tensors[i].size > 0) {
+            tensors[i].arena = tensors[heads[i]].arena;
+            tensors[i].offset += tensors[heads[i]].offset;
+        }
+    }
     return BERTH_OK;
 }
 
@@ -158,22 +187,16 @@ static enum berth_status add_up(struct layout *l)
     return l->overflow ? BTH_BAD(l->error, "the ceiling overflows") : BERTH_OK;
 }
 
-enum berth_status bth_lay_out(struct berth_plan *plan, const size_t *storage_of,
-                              const struct bth_limits *limits, struct bth_region *region,
-                              struct berth_error *error)
+enum berth_status bth_lay_out(struct berth_plan *plan, const struct bth_limits *limits,
+                              struct bth_region *region, struct berth_error *error)
 {
-    struct layout l = {plan, storage_of, largest_arena(&plan->target), false, region, error};
+    struct layout l = {plan, largest_arena(&plan->target), false, region, error};
 
     BTH_TRY(check_sizes(&l));
     BTH_TRY(plan->info.flags & BERTH_PLAN_NO_REUSE ? stack_up(&l, BERTH_OWNER_ACTIVATIONS)
                                                    : pack_arena(&l, limits));
     BTH_TRY(stack_up(&l, BERTH_OWNER_WEIGHTS));
     BTH_TRY(stack_up(&l, BERTH_OWNER_STATE));
-    for (size_t i = 0; i < plan->info.tensor_count; i++) {
-        if (plan->tensors[i].size > 0) {
-            plan->tensors[i].arena = plan->tensors[storage_of[i]].arena;
-            plan->tensors[i].offset = plan->tensors[storage_of[i]].offset;
-        }
-    }
+    BTH_TRY(place_aliases(&l));
     return add_up(&l);
 }

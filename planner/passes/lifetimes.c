@@ -8,34 +8,58 @@
 
 struct lister {
     const struct bth_schedule *schedule;
-    const struct bth_aliases *aliases;
+    const struct bth_alias *aliases;
     struct berth_plan *plan;
     size_t *index_of; /* by the graph's index: the plan's */
     struct bth_region *region;
     struct berth_error *error;
 };
 
-static enum berth_status add_tensor(const struct lister *l, const struct bth_tensor *tensor)
+/* What it views or overwrites, where that holds it; otherwise its storage, unless it is that. */
+static size_t alias_of(const struct lister *l, const struct bth_tensor *tensor)
+{
+    const struct bth_alias *alias = &l->aliases[tensor->index];
+
+    if (alias->storage == tensor)
+        return BERTH_NONE;
+    return l->index_of[(alias->of && alias->of->size >= tensor->size ? alias->of : alias->storage)
+                           ->index];
+}
+
+static enum berth_status list_once(const struct lister *l, const struct bth_tensor *tensor)
 {
     const struct bth_use *use = &l->schedule->uses[tensor->index];
-    const struct bth_tensor *of = l->aliases->tensors[tensor->index].of;
+    const struct bth_alias *alias = &l->aliases[tensor->index];
     /* A state's place is its own for the whole run, whichever version lies there. */
     const bool to_end = use->last == BTH_FOREVER || tensor->state == tensor;
+    struct berth_plan_tensor entry = {.name = tensor->name,
+                                      .kind = tensor->kind,
+                                      .is_output = tensor->is_output,
+                                      .size = tensor->size,
+                                      .lower = use->first,
+                                      .upper = to_end ? bth_plan_horizon(l->plan) : use->last + 1,
+                                      .arena = BERTH_NONE,
+                                      .offset = alias->at,
+                                      .external = BERTH_NONE,
+                                      .type = tensor->type,
+                                      .strides = alias->strides};
 
+    if (l->index_of[tensor->index] != BERTH_NONE)
+        return BERTH_OK;
     l->index_of[tensor->index] = l->plan->info.tensor_count;
-    return bth_plan_add_tensor(
-        l->plan,
-        (struct berth_plan_tensor){.name = tensor->name,
-                                   .kind = tensor->kind,
-                                   .is_output = tensor->is_output,
-                                   .size = tensor->size,
-                                   .lower = use->first,
-                                   .upper = to_end ? bth_plan_horizon(l->plan) : use->last + 1,
-                                   .arena = BERTH_NONE,
-                                   .alias_of = of ? l->index_of[of->index] : BERTH_NONE,
-                                   .external = BERTH_NONE,
-                                   .type = tensor->type},
-        l->error);
+    entry.alias_of = alias_of(l, tensor);
+    if (alias->storage->external)
+        entry.external = l->index_of[alias->storage->index];
+    if (entry.strides)
+        entry.size = (uint64_t)bth_site_size(bth_plan_site(&entry));
+    return bth_plan_add_tensor(l->plan, entry, l->error);
+}
+
+/* A storage stands before all that lies in it, even if it is made later. */
+static enum berth_status add_tensor(const struct lister *l, const struct bth_tensor *tensor)
+{
+    BTH_TRY(list_once(l, l->aliases[tensor->index].storage));
+    return list_once(l, tensor);
 }
 
 static enum berth_status add_declared(const struct lister *l, enum berth_tensor_kind kind)
@@ -131,35 +155,23 @@ static enum berth_status add_step(const struct lister *l, size_t index)
 }
 
 enum berth_status bth_list_tensors(const struct bth_schedule *schedule,
-                                   const struct bth_aliases *aliases, struct berth_plan *plan,
-                                   struct bth_region *region, size_t **out_storage_of,
+                                   const struct bth_alias *aliases, struct berth_plan *plan,
+                                   struct bth_region *region, const size_t **out_index_of,
                                    struct berth_error *error)
 {
     const struct berth_graph *graph = schedule->graph;
     struct lister l = {schedule, aliases, plan, NULL, region, error};
-    size_t *storage_of = NULL;
 
     plan->info.step_count = schedule->step_count;
     BTH_NEW(plan->steps, &plan->region, schedule->step_count, error);
     BTH_NEW(l.index_of, region, graph->tensor_count, error);
+    for (size_t i = 0; i < graph->tensor_count; i++)
+        l.index_of[i] = BERTH_NONE;
     BTH_TRY(add_declared(&l, BERTH_TENSOR_INPUT));
     BTH_TRY(add_declared(&l, BERTH_TENSOR_STATE));
     BTH_TRY(add_declared(&l, BERTH_TENSOR_WEIGHT));
     for (size_t i = 0; i < schedule->step_count; i++)
         BTH_TRY(add_step(&l, i));
-
-    BTH_NEW(storage_of, region, plan->info.tensor_count, error);
-    for (size_t i = 0; i < plan->info.tensor_count; i++)
-        storage_of[i] = i;
-    for (size_t i = 0; i < graph->tensor_count; i++) {
-        const struct bth_tensor *storage = aliases->tensors[i].storage;
-
-        if (!schedule->uses[i].planned)
-            continue;
-        storage_of[l.index_of[i]] = l.index_of[storage->index];
-        if (storage->external)
-            plan->tensors[l.index_of[i]].external = l.index_of[storage->index];
-    }
-    *out_storage_of = storage_of;
+    *out_index_of = l.index_of;
     return BERTH_OK;
 }

@@ -1,9 +1,9 @@
-/* From a graph to a plan: schedule, then aliases, then layout. Each pass takes the results of
+/* From a graph to a plan: fusion, order, aliases, lifetimes, layout. Each pass takes the results of
  * those before it, and makes its own in `region`. Arrays go by the graph's tensor indices. */
 #ifndef BTH_PASSES_PASSES_H
 #define BTH_PASSES_PASSES_H
 
-#include "planner/graph/op.h"
+#include "planner/graph/site.h"
 #include "planner/pack/effort.h"
 
 /* The last step of a tensor that must outlive the run. */
@@ -47,35 +47,44 @@ enum berth_status bth_schedule(const struct berth_graph *graph, struct bth_steps
                                struct bth_schedule *out_schedule, struct berth_error *error);
 
 struct bth_sharing {
-    bool on;           /* if not, only a state shares its bytes, with its versions */
-    const bool *apart; /* the results that may not overwrite a larger operand */
+    bool on;            /* if not, only a state shares its bytes, with its versions */
+    uint64_t alignment; /* of what a user's operator sees */
+    const bool *whole;  /* the tensors that may not lie in a larger one; NULL: none */
+    const size_t *kin;  /* only tensors with the same number here may share; NULL: any */
 };
 
 struct bth_alias {
-    const struct bth_tensor *storage; /* the tensor at whose place it lies: itself, if none other */
-    const struct bth_tensor *of;      /* what it views or overwrites, or NULL */
-};
-
-struct bth_aliases {
-    struct bth_alias *tensors;
-    const char **notes; /* why each declined `inplace` was declined */
-    size_t note_count;
+    const struct bth_tensor *storage; /* the tensor that it lies in: itself, if none other */
+    const struct bth_tensor *of;      /* the operand that it views or overwrites, or NULL */
+    uint64_t at;                      /* the byte of the storage where it starts */
+    const int64_t *strides;           /* NULL if it is plain */
 };
 
 enum berth_status bth_find_aliases(const struct bth_schedule *schedule, struct bth_sharing sharing,
-                                   struct bth_region *region, struct bth_aliases *out_aliases,
+                                   struct bth_region *region, const struct bth_alias **out_aliases,
                                    struct berth_error *error);
 
-/* Lifetimes: lists the plan's tensors and steps. It sets `storage_of`, by the plan's tensor
- * indices, to the plan's tensor at whose place each one lies. */
+/* An order of the same steps with a low peak, if they keep the views that they have in `aliases`.
+ */
+enum berth_status bth_find_order(const struct bth_schedule *schedule,
+                                 const struct bth_alias *aliases, struct bth_sharing sharing,
+                                 struct bth_region *region, struct bth_steps *out_steps,
+                                 struct berth_error *error);
+
+/* Lifetimes: lists the plan's tensors and steps, with each storage at offset 0 of no arena. It
+ * gives the plan's index for each of the graph's tensors that is planned. */
 enum berth_status bth_list_tensors(const struct bth_schedule *schedule,
-                                   const struct bth_aliases *aliases, struct berth_plan *plan,
-                                   struct bth_region *region, size_t **out_storage_of,
+                                   const struct bth_alias *aliases, struct berth_plan *plan,
+                                   struct bth_region *region, const size_t **out_index_of,
                                    struct berth_error *error);
+
+/* Sets the plan's notes. */
+enum berth_status bth_note_declined(const struct bth_schedule *schedule,
+                                    const struct bth_alias *aliases, struct berth_plan *plan,
+                                    struct bth_region *region, struct berth_error *error);
 
 /* Layout: makes the plan's arenas, gives the tensors their places, and adds up the totals. */
-enum berth_status bth_lay_out(struct berth_plan *plan, const size_t *storage_of,
-                              const struct bth_limits *limits, struct bth_region *region,
-                              struct berth_error *error);
+enum berth_status bth_lay_out(struct berth_plan *plan, const struct bth_limits *limits,
+                              struct bth_region *region, struct berth_error *error);
 
 #endif

@@ -1,19 +1,20 @@
 /* Runs the passes. */
-#include "planner/passes/passes.h"
+#include "planner/passes/draft.h"
 
 #include "base/options.h"
 #include "planner/passes/fuse.h"
-#include "planner/plan/plan.h"
 
 #include <math.h>
 #include <string.h>
 
-#define SINGLE_TRIES 6
-
 struct planner {
     struct berth_plan_options options;
     struct berth_target target;
-    struct bth_schedule schedule;
+    struct bth_drafting drafting;
+    struct bth_draft best;
+    struct bth_draft rival;
+    struct bth_draft trial;
+    uint64_t naive_bytes;
     struct bth_region region;
     struct berth_error *error;
 };
@@ -43,17 +44,14 @@ static enum berth_status read_options(struct planner *p, const struct berth_plan
     return BERTH_OK;
 }
 
-static enum berth_status describe(const struct planner *p, const struct bth_aliases *aliases,
-                                  struct berth_plan *plan)
+static enum berth_status describe(const struct planner *p, struct berth_plan *plan)
 {
-    const struct berth_graph *graph = p->schedule.graph;
+    const struct berth_graph *graph = p->drafting.graph;
     struct berth_plan_info *info = &plan->info;
     struct berth_dim *dims = NULL;
-    const char **notes = NULL;
 
     plan->target = p->target;
-    info->alignment = p->options.alignment;
-    info->flags = p->options.flags;
+    info->naive_bytes = p->naive_bytes;
     BTH_KEEP(info->graph_hash, bth_region_printf(&plan->region, "%s", bth_graph_hash(graph).text),
              p->error);
     BTH_NEW(dims, &plan->region, graph->dim_count, p->error);
@@ -64,123 +62,150 @@ static enum berth_status describe(const struct planner *p, const struct bth_alia
         BTH_KEEP(dims[info->dim_count].name, bth_region_printf(&plan->region, "%s", dim->name),
                  p->error);
     }
-    BTH_NEW(notes, &plan->region, aliases->note_count, p->error);
-    for (; info->note_count < aliases->note_count; info->note_count++)
-        BTH_KEEP(notes[info->note_count],
-                 bth_region_printf(&plan->region, "%s", aliases->notes[info->note_count]),
-                 p->error);
     info->dims = dims;
-    info->notes = notes;
     return BERTH_OK;
 }
 
-/* The caller destroys the plan, also after a failure. It is one of `shares` plans that share the
- * search. With more than one, results overwrite larger operands, and the packer sees only the
- * larger. */
-static enum berth_status plan_with(struct planner *p, const struct bth_aliases *aliases,
-                                   uint32_t shares, struct berth_plan **out_plan)
+static bool is_on(const struct planner *p, enum berth_plan_flags off)
+{
+    return !(p->options.flags & (off | BERTH_PLAN_NO_REUSE));
+}
+
+static enum berth_status draft(const struct planner *p, struct bth_steps steps,
+                               struct bth_draft *out_draft)
+{
+    const struct bth_sharing sharing = {is_on(p, BERTH_PLAN_NO_ALIAS), p->options.alignment};
+
+    BTH_TRY(bth_draft_make(&p->drafting, steps, sharing, out_draft));
+    return bth_draft_trim(&p->drafting, out_draft);
+}
+
+/* Keeps the draft's order unless another is lower. */
+static enum berth_status reorder(struct planner *p, struct bth_draft *d)
+{
+    struct bth_steps steps;
+
+    if (!is_on(p, BERTH_PLAN_NO_REORDER))
+        return BERTH_OK;
+    BTH_TRY(bth_find_order(&d->schedule, d->aliases, d->sharing, &p->region, &steps, p->error));
+    if (memcmp(steps.items, d->schedule.steps, steps.count * sizeof(struct bth_node *)) == 0)
+        return BERTH_OK;
+    BTH_TRY(draft(p, steps, &p->trial));
+    bth_draft_keep_lower(d, &p->trial);
+    return BERTH_OK;
+}
+
+/* Brings `peak` down to `lower`, but not below the plan's own, and says by how much. */
+static uint64_t saving(const struct planner *p, uint64_t *peak, uint64_t lower)
+{
+    const uint64_t saved = *peak - BTH_MIN(*peak, BTH_MAX(lower, p->best.windows.peak_bytes));
+
+    *peak -= saved;
+    return saved;
+}
+
+/* Fusion is faster, so it stays unless the plan is smaller without it. */
+static enum berth_status fuse_and_reorder(struct planner *p, uint64_t *out_fused_peak)
+{
+    struct bth_steps steps = bth_draft_steps(&p->rival);
+
+    if (is_on(p, BERTH_PLAN_NO_FUSE))
+        BTH_TRY(bth_fuse(&p->rival.schedule, &p->region, &steps, p->error));
+    if (steps.count == p->rival.schedule.step_count) {
+        p->best = p->rival;
+        p->rival = (struct bth_draft){0};
+        *out_fused_peak = p->best.windows.peak_bytes;
+        return reorder(p, &p->best);
+    }
+    BTH_TRY(draft(p, steps, &p->best));
+    *out_fused_peak = p->best.windows.peak_bytes;
+    BTH_TRY(reorder(p, &p->best));
+    BTH_TRY(reorder(p, &p->rival));
+    bth_draft_keep_lower(&p->best, &p->rival);
+    return BERTH_OK;
+}
+
+/* Makes the draft a plan, as one of `shares` that share the packer's search. */
+static enum berth_status finish(struct planner *p, struct bth_draft *d, uint32_t shares)
 {
     const struct berth_plan_options *o = &p->options;
     struct bth_limits limits = {.threads = o->threads, o->cancel, o->on_progress, o->context};
-    size_t *storage_of = NULL;
+    struct berth_plan *plan = d->plan;
 
     BTH_TRY(bth_limits_set(&limits, o->time_limit_seconds / shares, p->error));
     limits.work /= shares;
-    BTH_TRY(bth_plan_new(p->schedule.graph->path, out_plan, p->error));
-    struct berth_plan *plan = *out_plan;
-    BTH_TRY(describe(p, aliases, plan));
-    BTH_TRY(bth_list_tensors(&p->schedule, aliases, plan, &p->region, &storage_of, p->error));
-    BTH_TRY(bth_lay_out(plan, storage_of, &limits, &p->region, p->error));
+    BTH_TRY(describe(p, plan));
+    BTH_TRY(bth_note_declined(&d->schedule, d->aliases, plan, &d->region, p->error));
+    BTH_TRY(bth_lay_out(plan, &limits, &d->region, p->error));
     BTH_TRY(bth_plan_measure(plan, p->error));
     plan->info.lower_bound_bytes = plan->peak_bytes;
-    plan->info.optimal = plan->info.arena_bytes == plan->peak_bytes ||
-                         (shares == 1 && plan->info.arena_bytes == plan->packing_bound);
+    plan->info.optimal =
+        plan->info.arena_bytes == plan->peak_bytes || plan->info.arena_bytes == plan->packing_bound;
     return BERTH_OK;
 }
 
-/* What a result wastes of the larger operand that it overwrites, in bytes times steps. */
-static double waste(const struct planner *p, const struct bth_aliases *aliases, size_t index)
+static bool has_parts(const struct bth_draft *d)
 {
-    const struct bth_tensor *tensor = p->schedule.graph->tensors[index];
-    const struct bth_tensor *of = aliases->tensors[index].of;
-    const struct bth_use *use = &p->schedule.uses[index];
+    for (size_t i = 0; i < d->plan->info.tensor_count; i++) {
+        const size_t head = d->windows.heads[i];
 
-    if (!of || of->size <= tensor->size)
-        return 0;
-    return (double)(of->size - tensor->size) *
-           (double)(BTH_MIN(use->last, p->schedule.step_count) - use->first + 1);
-}
-
-/* The most wasteful result that is not yet `tried`, or BERTH_NONE. */
-static size_t most_wasteful(const struct planner *p, const struct bth_aliases *aliases,
-                            const bool *tried)
-{
-    size_t worst = BERTH_NONE;
-    double most = 0;
-
-    for (size_t i = 0; i < p->schedule.graph->tensor_count; i++) {
-        if (!tried[i] && waste(p, aliases, i) > most) {
-            most = waste(p, aliases, i);
-            worst = i;
-        }
+        if (head != BERTH_NONE && d->plan->tensors[i].size < d->plan->tensors[head].size)
+            return true;
     }
-    return worst;
+    return false;
 }
 
-/* Plans again, with the results in `apart` kept off larger operands. The smaller plan is kept. */
-static enum berth_status try_apart(struct planner *p, const bool *apart, uint32_t shares,
-                                   struct berth_plan **plans, bool *out_kept)
+/* Parts make the packing harder, and a whole must fit one buffer. So if the arena is not at its
+ * bound, it is packed without them too. */
+static enum berth_status lay_out_best(struct planner *p)
 {
-    struct bth_aliases aliases;
+    const bool nested = has_parts(&p->best);
 
-    BTH_TRY(bth_find_aliases(&p->schedule, (struct bth_sharing){true, apart}, &p->region, &aliases,
-                             p->error));
-    BTH_TRY(plan_with(p, &aliases, shares, &plans[1]));
-    *out_kept = plans[1]->info.arena_bytes < plans[0]->info.arena_bytes;
-    berth_plan_destroy(plans[!*out_kept]);
-    plans[0] = plans[*out_kept];
-    plans[1] = NULL;
-    return BERTH_OK;
-}
-
-/* A small result that overwrites a large operand keeps all of its place for as long as it lives.
- * That may cost more than it saves, so the plan is tried without the most wasteful of them, one
- * by one, and then without any. */
-static enum berth_status plan_best(struct planner *p, const struct berth_graph *graph,
-                                   struct berth_plan **plans)
-{
-    const uint64_t flags = p->options.flags;
-    const bool aliased = !(flags & (BERTH_PLAN_NO_REUSE | BERTH_PLAN_NO_ALIAS));
-    struct bth_aliases aliases;
-    bool *apart = NULL;
-    bool *tried = NULL;
-    bool kept = false;
-
-    BTH_NEW(apart, &p->region, graph->tensor_count, p->error);
-    BTH_NEW(tried, &p->region, graph->tensor_count, p->error);
-    struct bth_steps steps;
-    const bool donate = flags & BERTH_PLAN_DONATE_INPUTS;
-    BTH_TRY(bth_choose_steps(graph, &p->region, &steps, p->error));
-    BTH_TRY(bth_schedule(graph, steps, donate, &p->region, &p->schedule, p->error));
-    if (!(flags & (BERTH_PLAN_NO_FUSE | BERTH_PLAN_NO_REUSE))) {
-        BTH_TRY(bth_fuse(&p->schedule, &p->region, &steps, p->error));
-        BTH_TRY(bth_schedule(graph, steps, donate, &p->region, &p->schedule, p->error));
-    }
-    BTH_TRY(bth_find_aliases(&p->schedule, (struct bth_sharing){aliased, apart}, &p->region,
-                             &aliases, p->error));
-    size_t next = most_wasteful(p, &aliases, tried);
-    const uint32_t shares = next == BERTH_NONE ? 1 : SINGLE_TRIES + 2;
-    BTH_TRY(plan_with(p, &aliases, shares, &plans[0]));
-    if (next == BERTH_NONE)
+    BTH_TRY(finish(p, &p->best, nested ? 2 : 1));
+    const struct berth_plan_info *info = &p->best.plan->info;
+    if (!nested || info->arena_bytes == info->lower_bound_bytes)
         return BERTH_OK;
-    for (size_t i = 0; i < SINGLE_TRIES && next != BERTH_NONE && !plans[0]->info.optimal; i++) {
-        apart[next] = tried[next] = true;
-        BTH_TRY(try_apart(p, apart, shares, plans, &kept));
-        apart[next] = kept;
-        next = most_wasteful(p, &aliases, tried);
+    BTH_TRY(bth_draft_unnest(&p->drafting, &p->best, &p->rival));
+    if (p->rival.windows.peak_bytes >= info->arena_bytes)
+        return BERTH_OK;
+    BTH_TRY(finish(p, &p->rival, 2));
+    if (p->rival.plan->info.arena_bytes < info->arena_bytes) {
+        p->best.windows.peak_bytes = UINT64_MAX;
+        bth_draft_keep_lower(&p->best, &p->rival);
     }
-    memset(apart, true, graph->tensor_count);
-    return plans[0]->info.optimal ? BERTH_OK : try_apart(p, apart, shares, plans, &kept);
+    return BERTH_OK;
+}
+
+/* With no alias, each tensor in the arena is the head of one window. */
+static uint64_t bytes_without_reuse(const struct bth_windows *windows)
+{
+    uint64_t bytes = 0;
+
+    for (size_t i = 0; i < windows->count; i++)
+        bytes += windows->items[i].to;
+    return bytes;
+}
+
+static enum berth_status plan_best(struct planner *p)
+{
+    const struct bth_sharing none = {false, p->options.alignment};
+    struct bth_steps steps;
+    uint64_t fused_peak = 0;
+
+    BTH_TRY(bth_choose_steps(p->drafting.graph, &p->region, &steps, p->error));
+    BTH_TRY(bth_draft_make(&p->drafting, steps, none, &p->rival));
+    uint64_t peak = p->rival.windows.peak_bytes;
+    p->naive_bytes = bytes_without_reuse(&p->rival.windows);
+    if (is_on(p, BERTH_PLAN_NO_ALIAS))
+        BTH_TRY(draft(p, steps, &p->rival));
+    const uint64_t aliased_peak = p->rival.windows.peak_bytes;
+    BTH_TRY(fuse_and_reorder(p, &fused_peak));
+    BTH_TRY(lay_out_best(p));
+    struct berth_plan_info *info = &p->best.plan->info;
+    info->alias_saving_bytes = saving(p, &peak, aliased_peak);
+    info->fusion_saving_bytes = saving(p, &peak, fused_peak);
+    info->order_saving_bytes = saving(p, &peak, 0);
+    return BERTH_OK;
 }
 
 enum berth_status berth_plan_create(const struct berth_graph *graph,
@@ -188,22 +213,24 @@ enum berth_status berth_plan_create(const struct berth_graph *graph,
                                     struct berth_plan **out_plan, struct berth_error *error)
 {
     struct planner p = {.error = error};
-    struct berth_plan *plans[2] = {NULL, NULL};
 
     BTH_REQUIRE(out_plan, error);
     *out_plan = NULL;
     BTH_REQUIRE(graph, error);
     BTH_TRY(read_options(&p, options));
-    enum berth_status status = plan_best(&p, graph, plans);
-    bth_region_free(&p.region);
-    berth_plan_destroy(plans[1]);
+    p.drafting = (struct bth_drafting){graph, p.options.flags, p.options.alignment, error};
+    enum berth_status status = plan_best(&p);
     if (status != BERTH_OK)
         bth_error_prefix(error, "%s", graph->path);
     else if (p.options.budget_bytes > 0)
-        status = berth_plan_check_budget(plans[0], p.options.budget_bytes, error);
-    if (status == BERTH_OK)
-        *out_plan = plans[0];
-    else
-        berth_plan_destroy(plans[0]);
+        status = berth_plan_check_budget(p.best.plan, p.options.budget_bytes, error);
+    if (status == BERTH_OK) {
+        *out_plan = p.best.plan;
+        p.best.plan = NULL;
+    }
+    bth_draft_free(&p.best);
+    bth_draft_free(&p.rival);
+    bth_draft_free(&p.trial);
+    bth_region_free(&p.region);
     return status;
 }

@@ -1,45 +1,23 @@
 /* The figures that follow from a plan's tensors and arenas. The plan may be an unchecked one. */
-#include "planner/plan/plan.h"
+#include "planner/plan/windows.h"
 
 #include "base/ledger.h"
 
 #include <stdlib.h>
 
-/* The steps in which a tensor is the one that counts for its bytes. A tensor that views or
- * overwrites another is never the larger, so it counts only once those before it have ended. */
-struct turn {
-    size_t family; /* the first tensor that it is an alias of, in the end */
-    size_t family_end;
-    size_t lower;
-    size_t upper;
-    uint64_t bytes; /* padded */
-};
-
-static bool is_in_arena(const struct berth_plan *plan, const struct berth_plan_tensor *tensor)
+/* By place, and of those that start at one byte, the longest first. */
+static int by_place(const void *left, const void *right, void *plan)
 {
-    return tensor->arena < plan->info.arena_count &&
-           plan->arenas[tensor->arena].owner == BERTH_OWNER_ACTIVATIONS;
-}
+    const size_t i = *(const size_t *)left;
+    const size_t j = *(const size_t *)right;
+    const struct berth_plan_tensor *a = &((const struct berth_plan *)plan)->tensors[i];
+    const struct berth_plan_tensor *b = &((const struct berth_plan *)plan)->tensors[j];
 
-static void take_turns(const struct berth_plan *plan, struct turn *turns, bool *overflow)
-{
-    uint64_t total = 0;
-
-    for (size_t i = 0; i < plan->info.tensor_count; i++) {
-        const struct berth_plan_tensor *tensor = &plan->tensors[i];
-        struct turn *turn = &turns[i];
-
-        turn->family = tensor->alias_of == BERTH_NONE ? i : turns[tensor->alias_of].family;
-        struct turn *head = &turns[turn->family];
-        const size_t lower = BTH_MAX(tensor->lower, head->family_end);
-        const size_t upper = BTH_MIN(tensor->upper, bth_plan_horizon(plan));
-        if (!is_in_arena(plan, tensor) || lower >= upper)
-            continue;
-        turn->lower = lower;
-        turn->upper = head->family_end = upper;
-        turn->bytes = bth_size_round(tensor->size, plan->info.alignment, overflow);
-        total = bth_size_add(total, turn->bytes, overflow);
-    }
+    if (a->arena != b->arena)
+        return BTH_COMPARE(a->arena, b->arena);
+    if (a->offset != b->offset)
+        return BTH_COMPARE(a->offset, b->offset);
+    return a->size != b->size ? BTH_COMPARE(b->size, a->size) : BTH_COMPARE(i, j);
 }
 
 static int larger_first(const void *left, const void *right, void *tensors)
@@ -51,37 +29,45 @@ static int larger_first(const void *left, const void *right, void *tensors)
     return all[a].size != all[b].size ? BTH_COMPARE(all[b].size, all[a].size) : BTH_COMPARE(a, b);
 }
 
+/* Leaves out each tensor that only views or overwrites the one before it. Returns the rest's count.
+ */
+static size_t drop_aliases(struct berth_plan *plan, size_t *tensors, size_t count)
+{
+    const struct berth_plan_tensor *last = NULL;
+    size_t kept = 0;
+
+    qsort_r(tensors, count, sizeof *tensors, by_place, plan);
+    for (size_t i = 0; i < count; i++) {
+        const struct berth_plan_tensor *tensor = &plan->tensors[tensors[i]];
+
+        if (last && bth_plan_holds(last, tensor) &&
+            (last->size == bth_plan_span(last) || last->offset == tensor->offset))
+            continue;
+        last = tensor;
+        tensors[kept++] = tensors[i];
+    }
+    return kept;
+}
+
 static enum berth_status find_peak(struct berth_plan *plan, struct bth_region *scratch,
                                    struct berth_error *error)
 {
     struct berth_plan_info *info = &plan->info;
-    struct turn *turns = NULL;
-    uint64_t *changes = NULL;
+    struct bth_windows windows;
     size_t *holders = NULL;
-    size_t peak = 0;
-    uint64_t live = 0;
-    bool overflow = false;
+    size_t count = 0;
 
-    BTH_NEW(turns, scratch, info->tensor_count, error);
-    BTH_NEW(changes, scratch, bth_plan_horizon(plan) + 1, error);
-    take_turns(plan, turns, &overflow);
-    if (overflow)
-        return BTH_BAD(error, "the sum of the tensors' sizes overflows");
-    for (size_t i = 0; i < info->tensor_count; i++) {
-        changes[turns[i].lower] += turns[i].bytes;
-        changes[turns[i].upper] -= turns[i].bytes;
-    }
-    for (size_t step = 0; step < bth_plan_horizon(plan); step++) {
-        live += changes[step];
-        peak = live > plan->peak_bytes ? step : peak;
-        plan->peak_bytes = BTH_MAX(plan->peak_bytes, live);
-    }
-    info->peak_step = info->step_count > 0 ? peak : BERTH_NONE;
+    BTH_TRY(bth_find_windows(plan, scratch, &windows, error));
+    plan->peak_bytes = windows.peak_bytes;
+    info->peak_step = info->step_count > 0 ? windows.peak_step : BERTH_NONE;
     for (size_t i = 0; i < info->tensor_count; i++)
-        if (turns[i].lower <= peak && peak < turns[i].upper)
-            BTH_PUSH(holders, info->peak_tensor_count, i, &plan->region, error);
-    if (holders)
-        qsort_r(holders, info->peak_tensor_count, sizeof *holders, larger_first, plan->tensors);
+        if (windows.heads[i] != BERTH_NONE && plan->tensors[i].lower <= windows.peak_step &&
+            windows.peak_step < plan->tensors[i].upper)
+            BTH_PUSH(holders, count, i, &plan->region, error);
+    if (!holders)
+        return BERTH_OK;
+    info->peak_tensor_count = drop_aliases(plan, holders, count);
+    qsort_r(holders, info->peak_tensor_count, sizeof *holders, larger_first, plan->tensors);
     info->peak_tensors = holders;
     return BERTH_OK;
 }

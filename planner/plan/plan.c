@@ -33,6 +33,10 @@ enum berth_status bth_plan_add_tensor(struct berth_plan *plan, struct berth_plan
 {
     BTH_TRY(bth_names_put(&plan->names, tensor.name, plan->info.tensor_count, error));
     BTH_KEEP(tensor.name, bth_region_printf(&plan->region, "%s", tensor.name), error);
+    if (tensor.strides)
+        BTH_KEEP(tensor.strides,
+                 bth_region_copy(&plan->region, tensor.strides, tensor.type.rank, sizeof(int64_t)),
+                 error);
     BTH_PUSH(plan->tensors, plan->info.tensor_count, tensor, &plan->region, error);
     return BERTH_OK;
 }

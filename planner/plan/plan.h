@@ -5,13 +5,15 @@
 #include "base/checked.h"
 #include "base/names.h"
 #include "base/region.h"
+#include "planner/graph/site.h"
 
 #include <berth/plan.h>
 
-#define BTH_PLAN_FLAGS (((uint64_t)BERTH_PLAN_NO_STREAM << 1) - 1)
+#define BTH_PLAN_FLAGS (((uint64_t)BERTH_PLAN_AS_BOUND << 1) - 1)
 
-/* A tensor's `alias_of` stands before it. Indices of tensors are in range; nothing else of a
- * loaded plan can be trusted before it is checked. */
+/* A tensor's `alias_of` stands before it. Indices of tensors are in range, and a tensor's type and
+ * strides agree with its size; nothing else of a loaded plan can be trusted before it is checked.
+ */
 struct berth_plan {
     struct bth_region region;
     const char *path; /* what messages call it */
@@ -30,7 +32,7 @@ struct berth_plan {
 enum berth_status bth_plan_new(const char *path, struct berth_plan **out_plan,
                                struct berth_error *error);
 
-/* Copies the tensor and its name. */
+/* Copies the tensor, its name and its strides. */
 enum berth_status bth_plan_add_tensor(struct berth_plan *plan, struct berth_plan_tensor tensor,
                                       struct berth_error *error);
 
@@ -39,6 +41,32 @@ static inline size_t bth_plan_horizon(const struct berth_plan *plan)
 {
     return BTH_MAX(plan->info.step_count, 1);
 }
+
+/* The tensor, which is not empty, at its offset. */
+static inline struct bth_site bth_plan_site(const struct berth_plan_tensor *tensor)
+{
+    return (struct bth_site){&tensor->type, (int64_t)tensor->offset, tensor->strides};
+}
+
+/* The bytes from its first element to just past its last. */
+static inline uint64_t bth_plan_span(const struct berth_plan_tensor *tensor)
+{
+    return tensor->strides ? (uint64_t)bth_site_span(bth_plan_site(tensor)) : tensor->size;
+}
+
+/* Whether `part` lies within the bytes that `whole` spans. */
+static inline bool bth_plan_holds(const struct berth_plan_tensor *whole,
+                                  const struct berth_plan_tensor *part)
+{
+    return whole->external == part->external && whole->arena == part->arena &&
+           whole->offset <= part->offset &&
+           part->offset + bth_plan_span(part) <= whole->offset + bth_plan_span(whole);
+}
+
+#define BTH_SUM_OVERFLOWS(tensor, error)                                                           \
+    BTH_BAD(error,                                                                                 \
+            "with \"%s\", the sum of the tensors' sizes overflows: the limit is 2^63 - 1 bytes",   \
+            (tensor)->name)
 
 /* Works out what follows from the rest: the peak, the external bytes and the ledger. */
 enum berth_status bth_plan_measure(struct berth_plan *plan, struct berth_error *error);

@@ -4,7 +4,6 @@
 
 #include "planner/graph/group.h"
 #include "planner/passes/fuse.h"
-#include "planner/passes/passes.h"
 
 #include <berth/bound.h>
 
@@ -78,37 +77,37 @@ static enum berth_status follow_steps(struct follower *f, struct bth_steps *step
     return BERTH_OK;
 }
 
-static enum berth_status schedule(struct follower *f, struct bth_schedule *out_schedule)
+static enum berth_status choose_steps(struct follower *f, struct bth_steps *out_steps)
 {
     const uint64_t flags = f->bound->info.flags;
-    const bool donate = flags & BERTH_PLAN_DONATE_INPUTS;
-    struct bth_steps steps;
+    struct bth_schedule schedule;
     bool same = false;
 
-    BTH_TRY(bth_choose_steps(f->graph, &f->region, &steps, f->error));
-    BTH_TRY(follow_steps(f, &steps, &same));
-    BTH_TRY(bth_schedule(f->graph, steps, donate, &f->region, out_schedule, f->error));
+    BTH_TRY(bth_choose_steps(f->graph, &f->region, out_steps, f->error));
+    BTH_TRY(follow_steps(f, out_steps, &same));
     if (same || flags & (BERTH_PLAN_NO_FUSE | BERTH_PLAN_NO_REUSE))
         return BERTH_OK;
-    BTH_TRY(bth_fuse(out_schedule, &f->region, &steps, f->error));
-    return bth_schedule(f->graph, steps, donate, &f->region, out_schedule, f->error);
+    BTH_TRY(bth_schedule(f->graph, *out_steps, flags & BERTH_PLAN_DONATE_INPUTS, &f->region,
+                         &schedule, f->error));
+    return bth_fuse(&schedule, &f->region, out_steps, f->error);
 }
 
-static enum berth_status find_aliases(struct follower *f, const struct bth_schedule *schedule,
-                                      struct bth_aliases *out_aliases)
+/* Only what shares bytes in the bound may do so here. A dim of 1 allows more views, and they would
+ * lengthen lifetimes. */
+static enum berth_status find_kin(struct follower *f, const size_t **out_kin)
 {
-    const bool on = !(f->bound->info.flags & (BERTH_PLAN_NO_REUSE | BERTH_PLAN_NO_ALIAS));
-    bool *apart = NULL;
+    size_t *heads = NULL;
+    size_t *kin = NULL;
 
-    BTH_NEW(apart, &f->region, f->graph->tensor_count, f->error);
-    for (size_t i = 0; i < f->bound->info.tensor_count; i++) {
-        const size_t found = bth_names_find(&f->graph->names, f->bound->tensors[i].name);
+    BTH_TRY(bth_find_heads(f->bound, &f->region, &heads, f->error));
+    BTH_NEW(kin, &f->region, f->graph->tensor_count, f->error);
+    for (size_t i = 0; i < f->graph->tensor_count; i++) {
+        const size_t found = berth_plan_find_tensor(f->bound, f->graph->tensors[i]->name);
 
-        if (found != BERTH_NONE)
-            apart[found] = f->bound->tensors[i].alias_of == BERTH_NONE;
+        kin[i] = found == BERTH_NONE ? BERTH_NONE : heads[found];
     }
-    return bth_find_aliases(schedule, (struct bth_sharing){on, apart}, &f->region, out_aliases,
-                            f->error);
+    *out_kin = kin;
+    return BERTH_OK;
 }
 
 /* The arenas and their totals are the bound's. */
@@ -128,11 +127,13 @@ static enum berth_status describe(const struct follower *f, struct berth_plan *p
                                           .flags = bound->flags,
                                           .target = &plan->target,
                                           .dim_count = f->graph->dim_count,
-                                          .arena_count = bound->arena_count};
-    BTH_KEEP(plan->arenas,
-             bth_region_copy(&plan->region, f->bound->arenas, bound->arena_count,
-                             sizeof *plan->arenas),
-             f->error);
+                                          .arena_count = bound->arena_count,
+                                          .step_count = plan->info.step_count,
+                                          .tensor_count = plan->info.tensor_count};
+    BTH_KEEP(
+        plan->arenas,
+        bth_region_copy(&plan->region, f->bound->arenas, bound->arena_count, sizeof *plan->arenas),
+        f->error);
     BTH_KEEP(plan->info.graph_hash,
              bth_region_printf(&plan->region, "%s", bth_graph_hash(f->graph).text), f->error);
     BTH_NEW(dims, &plan->region, f->graph->dim_count, f->error);
@@ -145,21 +146,21 @@ static enum berth_status describe(const struct follower *f, struct berth_plan *p
     return BERTH_OK;
 }
 
-static enum berth_status follow(struct follower *f, struct berth_plan **out_plan)
+static enum berth_status follow(struct follower *f, struct bth_draft *draft)
 {
-    struct bth_schedule steps;
-    struct bth_aliases aliases;
-    size_t *storage_of = NULL;
+    const struct berth_plan_info *bound = &f->bound->info;
+    const struct bth_drafting drafting = {f->graph, bound->flags, bound->alignment, f->error};
+    struct bth_sharing sharing = {!(bound->flags & (BERTH_PLAN_NO_REUSE | BERTH_PLAN_NO_ALIAS)),
+                                  bound->alignment};
+    struct bth_steps steps;
 
-    BTH_TRY(schedule(f, &steps));
-    BTH_TRY(find_aliases(f, &steps, &aliases));
-    BTH_TRY(bth_plan_new(f->graph->path, out_plan, f->error));
-    struct berth_plan *plan = *out_plan;
-    BTH_TRY(describe(f, plan));
-    BTH_TRY(bth_list_tensors(&steps, &aliases, plan, &f->region, &storage_of, f->error));
-    BTH_TRY(bth_place_within(plan, storage_of, f->bound, &f->region, f->error));
-    BTH_TRY(bth_plan_measure(plan, f->error));
-    plan->info.lower_bound_bytes = BTH_MIN(plan->peak_bytes, plan->info.arena_bytes);
+    BTH_TRY(choose_steps(f, &steps));
+    BTH_TRY(find_kin(f, &sharing.kin));
+    BTH_TRY(bth_draft_make(&drafting, steps, sharing, draft));
+    BTH_TRY(bth_place_within(draft, f->bound, f->error));
+    BTH_TRY(describe(f, draft->plan));
+    BTH_TRY(bth_plan_measure(draft->plan, f->error));
+    draft->plan->info.lower_bound_bytes = BTH_MIN(draft->plan->peak_bytes, bound->arena_bytes);
     return BERTH_OK;
 }
 
@@ -167,16 +168,19 @@ enum berth_status berth_plan_within(const struct berth_graph *graph, const struc
                                     struct berth_plan **out_plan, struct berth_error *error)
 {
     struct follower f = {graph, bound, .error = error};
+    struct bth_draft draft = {0};
 
     BTH_REQUIRE(out_plan, error);
     *out_plan = NULL;
     BTH_REQUIRE(graph && bound, error);
-    const enum berth_status status = follow(&f, out_plan);
-    bth_region_free(&f.region);
-    if (status != BERTH_OK) {
+    const enum berth_status status = follow(&f, &draft);
+    if (status == BERTH_OK) {
+        *out_plan = draft.plan;
+        draft.plan = NULL;
+    } else {
         bth_error_prefix(error, "%s", graph->path);
-        berth_plan_destroy(*out_plan);
-        *out_plan = NULL;
     }
+    bth_draft_free(&draft);
+    bth_region_free(&f.region);
     return status;
 }

@@ -2,12 +2,14 @@
 #ifndef BTH_PLAN_WITHIN_H
 #define BTH_PLAN_WITHIN_H
 
-#include "planner/plan/plan.h"
+#include "planner/passes/draft.h"
 
-/* Gives each storage of `plan` its place in the bound's arenas, and moves the tensors that lie in
- * it, whose offsets are from its start. */
-enum berth_status bth_place_within(struct berth_plan *plan, const size_t *storage_of,
-                                   const struct berth_plan *bound, struct bth_region *region,
+/* For each of the plan's tensors, the head of its family. */
+enum berth_status bth_find_heads(const struct berth_plan *plan, struct bth_region *region,
+                                 size_t **out_heads, struct berth_error *error);
+
+/* Gives the draft's tensors their places in the bound's arenas. Its own list of arenas is void. */
+enum berth_status bth_place_within(struct bth_draft *draft, const struct berth_plan *bound,
                                    struct berth_error *error);
 
 #endif

@@ -1,87 +1,115 @@
-/* Each storage takes the place of its namesake in the bound. One that is no larger and lives no
- * longer cannot collide there, so this needs no search and cannot fail. Only a graph that is built
- * differently under these dims is packed anew, within the same arenas. */
+/* Each family takes the place of its namesake in the bound. One whose windows lie within those of
+ * the namesake cannot collide, so this needs no search. With BERTH_PLAN_AS_BOUND, that holds for
+ * any family that is no larger. Only if it does not hold is the arena packed anew. */
 #include "planner/plan/within.h"
 
-#include "planner/pack/arenas.h"
-
-/* Of a storage and all that lies in it. */
+/* A family's windows, by step. */
 struct stay {
-    size_t lower;
-    size_t upper;
+    const struct bth_window_use *first;
+    const struct bth_window_use *end;
+    size_t taken_until; /* of one of the bound's: the step from which another may have its place */
 };
 
-/* Of one of the bound's tensors. */
-struct room {
-    size_t storage;
-    struct stay stay;
-    size_t taken_until; /* the step from which it is free for the next storage */
+struct place {
+    bool known;
+    size_t arena;
+    uint64_t offset;
 };
 
 struct placer {
+    struct bth_draft *draft;
     struct berth_plan *plan;
-    const size_t *storage_of;
     const struct berth_plan *bound;
+    size_t *heads;
+    size_t *bound_heads;
     struct stay *stays;
-    struct room *rooms;
-    struct bth_region *region;
+    struct stay *bound_stays;
+    struct place *places; /* by head */
     struct berth_error *error;
 };
 
-static void extend(struct stay *stay, const struct berth_plan_tensor *tensor)
+enum berth_status bth_find_heads(const struct berth_plan *plan, struct bth_region *region,
+                                 size_t **out_heads, struct berth_error *error)
 {
-    if (tensor->size == 0)
-        return;
-    stay->lower = stay->upper == 0 ? tensor->lower : BTH_MIN(stay->lower, tensor->lower);
-    stay->upper = BTH_MAX(stay->upper, tensor->upper);
+    size_t *heads = NULL;
+
+    BTH_NEW(heads, region, plan->info.tensor_count, error);
+    for (size_t i = 0; i < plan->info.tensor_count; i++) {
+        const struct berth_plan_tensor *tensor = &plan->tensors[i];
+
+        heads[i] = tensor->external != BERTH_NONE   ? tensor->external
+                   : tensor->alias_of == BERTH_NONE ? i
+                                                    : heads[tensor->alias_of];
+    }
+    *out_heads = heads;
+    return BERTH_OK;
 }
 
-static enum berth_status find_stays(struct placer *p)
+static enum berth_status find_stays(const struct placer *p, const struct berth_plan *plan,
+                                    const struct bth_windows *windows, struct stay **out_stays)
 {
-    BTH_NEW(p->stays, p->region, p->plan->info.tensor_count, p->error);
-    BTH_NEW(p->rooms, p->region, p->bound->info.tensor_count, p->error);
-    for (size_t i = 0; i < p->plan->info.tensor_count; i++)
-        extend(&p->stays[p->storage_of[i]], &p->plan->tensors[i]);
-    for (size_t i = 0; i < p->bound->info.tensor_count; i++) {
-        const size_t of = p->bound->tensors[i].alias_of;
+    BTH_NEW(*out_stays, &p->draft->region, plan->info.tensor_count, p->error);
+    for (size_t i = 0; i < windows->count; i++) {
+        struct stay *stay = &(*out_stays)[windows->items[i].head];
 
-        p->rooms[i].storage = of == BERTH_NONE ? i : p->rooms[of].storage;
-        extend(&p->rooms[p->rooms[i].storage].stay, &p->bound->tensors[i]);
+        stay->first = stay->first ? stay->first : &windows->items[i];
+        stay->end = &windows->items[i + 1];
     }
     return BERTH_OK;
 }
 
-static bool lasts(const struct berth_plan_tensor *storage)
+static bool lasts(const struct berth_plan_tensor *head)
 {
-    return storage->kind == BERTH_TENSOR_WEIGHT || storage->kind == BERTH_TENSOR_STATE;
+    return head->kind == BERTH_TENSOR_WEIGHT || head->kind == BERTH_TENSOR_STATE;
 }
 
 static bool needs_place(const struct placer *p, size_t index)
 {
     const struct berth_plan_tensor *tensor = &p->plan->tensors[index];
 
-    return p->storage_of[index] == index && tensor->size > 0 && tensor->external == BERTH_NONE;
+    return p->heads[index] == index && tensor->size > 0 && tensor->external == BERTH_NONE &&
+           !p->places[index].known;
 }
 
+/* The least shift, of at most `most`, that puts each window of `inner` within those of `outer`; or
+ * -1. The parts of a concat start earlier when they shrink, and the shift makes up for that. */
+static int64_t find_shift(const struct stay *inner, const struct stay *outer, int64_t most)
+{
+    const struct bth_window_use *around = outer->first;
+    int64_t least = 0;
+
+    for (const struct bth_window_use *window = inner->first; window != inner->end; window++) {
+        for (size_t step = window->lower; step < window->upper; step = around->upper) {
+            while (around != outer->end && around->upper <= step)
+                around++;
+            if (around == outer->end || around->lower > step)
+                return -1;
+            least = BTH_MAX(least, (int64_t)around->from - (int64_t)window->from);
+            most = BTH_MIN(most, (int64_t)around->to - (int64_t)window->to);
+        }
+    }
+    return least <= most ? least : -1;
+}
+
+/* `found` is one of the bound's tensors, or BERTH_NONE. */
 static bool take(const struct placer *p, size_t index, size_t found)
 {
-    struct berth_plan_tensor *tensor = &p->plan->tensors[index];
+    const struct berth_plan_tensor *tensor = &p->plan->tensors[index];
     const struct stay *stay = &p->stays[index];
 
     if (found == BERTH_NONE)
         return false;
-    struct room *room = &p->rooms[p->rooms[found].storage];
-    const struct berth_plan_tensor *place = &p->bound->tensors[p->rooms[found].storage];
-    if (place->arena == BERTH_NONE || tensor->size > place->size ||
-        stay->lower < room->taken_until)
+    const struct berth_plan_tensor *room = &p->bound->tensors[p->bound_heads[found]];
+    struct stay *around = &p->bound_stays[p->bound_heads[found]];
+    if (room->arena == BERTH_NONE || tensor->size > room->size ||
+        (stay->first ? stay->first->lower : 0) < around->taken_until ||
+        ((lasts(tensor) || lasts(room)) && tensor->kind != room->kind))
         return false;
-    if (lasts(tensor) || lasts(place)
-            ? tensor->kind != place->kind
-            : stay->lower < room->stay.lower || stay->upper > room->stay.upper)
+    const int64_t shift = find_shift(stay, around, (int64_t)(room->size - tensor->size));
+    if (shift < 0)
         return false;
-    tensor->arena = place->arena;
-    tensor->offset = place->offset;
-    room->taken_until = lasts(tensor) ? SIZE_MAX : stay->upper;
+    p->places[index] = (struct place){true, room->arena, room->offset + (uint64_t)shift};
+    around->taken_until = stay->first ? stay->end[-1].upper : SIZE_MAX;
     return true;
 }
 
@@ -99,8 +127,8 @@ static enum berth_status outgrown(const struct placer *p, size_t index)
     else if (namesake->size < tensor->size)
         bth_error_append(p->error, ", but has %" PRIu64 " there", namesake->size);
     else
-        bth_error_append(p->error, " of its own, which it shares with others there; a bound that "
-                                   "is planned with no aliases serves");
+        bth_error_append(p->error, " that it shares with others there; plan the bound with %s",
+                         p->bound->info.flags & BERTH_PLAN_AS_BOUND ? "--no-alias" : "--as-bound");
     return BERTH_DOES_NOT_FIT;
 }
 
@@ -108,80 +136,77 @@ static enum berth_status outgrown(const struct placer *p, size_t index)
 static enum berth_status take_spare(const struct placer *p, size_t index)
 {
     const struct berth_plan_tensor *tensor = &p->plan->tensors[index];
-    const struct berth_plan_tensor *places = p->bound->tensors;
+    const struct berth_plan_tensor *rooms = p->bound->tensors;
     size_t best = BERTH_NONE;
 
     for (size_t i = 0; tensor->kind == BERTH_TENSOR_WEIGHT && i < p->bound->info.tensor_count; i++)
-        if (places[i].kind == tensor->kind && p->rooms[i].storage == i &&
-            p->rooms[i].taken_until == 0 && places[i].size >= tensor->size &&
-            (best == BERTH_NONE || places[i].size < places[best].size))
+        if (rooms[i].kind == tensor->kind && p->bound_heads[i] == i &&
+            p->bound_stays[i].taken_until == 0 && rooms[i].size >= tensor->size &&
+            (best == BERTH_NONE || rooms[i].size < rooms[best].size))
             best = i;
     return take(p, index, best) ? BERTH_OK : outgrown(p, index);
 }
 
-/* `misfit` is the storage that is blamed if they do not fit. */
+/* `misfit` is the family that is blamed if they do not fit. */
 static enum berth_status pack_anew(const struct placer *p, size_t misfit)
 {
     const struct berth_plan *bound = p->bound;
     struct berth_plan *plan = p->plan;
     struct bth_limits limits = {.threads = 1};
-    struct berth_lifetime *buffers = NULL;
-    struct bth_arenas packing;
-    size_t *owners = NULL;
-    size_t count = 0;
-    bool overflow = false;
-    const uint64_t largest = bound->info.arena_count > 0 ? bound->arenas[0].size : 0;
 
-    BTH_NEW(buffers, p->region, plan->info.tensor_count, p->error);
-    BTH_NEW(owners, p->region, plan->info.tensor_count, p->error);
-    for (size_t i = 0; i < plan->info.tensor_count; i++) {
-        if (!needs_place(p, i) || lasts(&plan->tensors[i]))
-            continue;
-        const uint64_t size = bth_size_round(plan->tensors[i].size, plan->info.alignment, &overflow);
-        if (overflow || size > largest)
-            return outgrown(p, i);
-        owners[count] = i;
-        buffers[count++] = (struct berth_lifetime){.lower = (int64_t)p->stays[i].lower,
-                                                   .upper = (int64_t)p->stays[i].upper,
-                                                   .size = size,
-                                                   .alignment = 1};
-    }
+    plan->target = bound->target;
     BTH_TRY(bth_limits_set(&limits, 0, p->error));
-    BTH_TRY(bth_pack_arenas(buffers, count, largest, &limits, p->region, &packing, p->error));
-    for (size_t i = 0; i < packing.count; i++)
-        if (i >= bound->info.arena_count || bound->arenas[i].owner != BERTH_OWNER_ACTIVATIONS ||
-            packing.heights[i] > bound->arenas[i].size)
+    BTH_TRY(bth_lay_out(plan, &limits, &p->draft->region, p->error));
+    for (size_t i = 0; i < plan->info.arena_count; i++)
+        if (plan->arenas[i].owner == BERTH_OWNER_ACTIVATIONS &&
+            (i >= bound->info.arena_count || bound->arenas[i].owner != BERTH_OWNER_ACTIVATIONS ||
+             plan->arenas[i].size > bound->arenas[i].size))
             return outgrown(p, misfit);
-    for (size_t i = 0; i < count; i++) {
-        plan->tensors[owners[i]].arena = packing.arenas[i];
-        plan->tensors[owners[i]].offset = packing.offsets[i];
-    }
+    for (size_t i = 0; i < plan->info.tensor_count; i++)
+        if (p->stays[i].first)
+            p->places[i] = (struct place){true, plan->tensors[i].arena, plan->tensors[i].offset};
     return BERTH_OK;
 }
 
-enum berth_status bth_place_within(struct berth_plan *plan, const size_t *storage_of,
-                                   const struct berth_plan *bound, struct bth_region *region,
+/* Heads stand before their families, so going backwards moves each last. */
+static void move_families(const struct placer *p)
+{
+    struct berth_plan_tensor *tensors = p->plan->tensors;
+
+    for (size_t i = p->plan->info.tensor_count; i-- > 0;) {
+        const struct place *place = &p->places[p->heads[i]];
+
+        if (place->known && tensors[i].size > 0) {
+            tensors[i].arena = place->arena;
+            tensors[i].offset = place->offset + (tensors[i].offset - tensors[p->heads[i]].offset);
+        }
+    }
+}
+
+enum berth_status bth_place_within(struct bth_draft *draft, const struct berth_plan *bound,
                                    struct berth_error *error)
 {
-    struct placer p = {plan, storage_of, bound, .region = region, .error = error};
-    struct berth_plan_tensor *tensors = plan->tensors;
+    struct placer p = {draft, draft->plan, bound, .error = error};
+    const struct berth_plan_tensor *tensors = p.plan->tensors;
+    const size_t count = p.plan->info.tensor_count;
+    struct bth_windows windows;
     size_t misfit = BERTH_NONE;
 
-    BTH_TRY(find_stays(&p));
-    for (size_t i = 0; i < plan->info.tensor_count; i++)
+    BTH_NEW(p.places, &draft->region, count, error);
+    BTH_TRY(bth_find_heads(p.plan, &draft->region, &p.heads, error));
+    BTH_TRY(bth_find_heads(bound, &draft->region, &p.bound_heads, error));
+    BTH_TRY(bth_find_windows(bound, &draft->region, &windows, error));
+    BTH_TRY(find_stays(&p, p.plan, &draft->windows, &p.stays));
+    BTH_TRY(find_stays(&p, bound, &windows, &p.bound_stays));
+    for (size_t i = 0; i < count; i++)
         if (needs_place(&p, i) && !take(&p, i, berth_plan_find_tensor(bound, tensors[i].name)) &&
             !lasts(&tensors[i]))
             misfit = BTH_MIN(misfit, i);
-    for (size_t i = 0; i < plan->info.tensor_count; i++)
-        if (needs_place(&p, i) && lasts(&tensors[i]) && tensors[i].arena == BERTH_NONE)
+    for (size_t i = 0; i < count; i++)
+        if (needs_place(&p, i) && lasts(&tensors[i]))
             BTH_TRY(take_spare(&p, i));
     if (misfit != BERTH_NONE)
         BTH_TRY(pack_anew(&p, misfit));
-    for (size_t i = 0; i < plan->info.tensor_count; i++) {
-        if (storage_of[i] != i && tensors[i].size > 0 && tensors[i].external == BERTH_NONE) {
-            tensors[i].arena = tensors[storage_of[i]].arena;
-            tensors[i].offset += tensors[storage_of[i]].offset;
-        }
-    }
+    move_families(&p);
     return BERTH_OK;
 }

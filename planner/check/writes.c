@@ -1,0 +1,155 @@
+#include "planner/check/writes.h"
+
+#include "planner/graph/group.h"
+
+#include <string.h>
+
+static size_t result_of(const struct bth_write *w)
+{
+    return w->step->outputs[w->result];
+}
+
+/* NULL without a graph. */
+static const struct bth_node *node_of(const struct bth_write *w)
+{
+    return w->checker->nodes ? w->checker->nodes[w->step - w->checker->plan->steps] : NULL;
+}
+
+static bool is_kin(const struct bth_write *w, size_t tensor)
+{
+    const struct bth_checker *c = w->checker;
+
+    return c->families[tensor] == c->families[result_of(w)] && c->plan->tensors[tensor].size > 0 &&
+           c->plan->tensors[result_of(w)].size > 0;
+}
+
+/* Whether a copy that is not in place hits `other`; with NULL, whether there is such a copy. */
+static bool copies_hit(const struct bth_write *w, struct bth_moves copies,
+                       const struct bth_site *other)
+{
+    const struct bth_checker *c = w->checker;
+    const struct bth_site to = bth_checked_site(c, result_of(w));
+
+    for (const struct bth_move *move = copies.items; move < copies.items + copies.count; move++) {
+        if (move->output != w->result || bth_walk_count(&move->walk) == 0)
+            continue;
+        const size_t source =
+            berth_plan_find_tensor(c->plan, node_of(w)->inputs[move->input]->name);
+        if (!(is_kin(w, source) && bth_move_is_idle(move, bth_checked_site(c, source), to)) &&
+            (!other || bth_move_hits(move, to, *other)))
+            return true;
+    }
+    return false;
+}
+
+bool bth_write_happens(const struct bth_write *write)
+{
+    struct bth_move room;
+    const struct bth_moves copies = bth_copies_of(node_of(write), &room);
+
+    return copies.count == 0 || copies_hit(write, copies, NULL);
+}
+
+/* Whether the axes of one are those of the other, in any order. */
+static bool same_axes(struct bth_site a, struct bth_site b)
+{
+    const struct bth_layout first = bth_site_layout(a);
+    const struct bth_layout second = bth_site_layout(b);
+    size_t matched = 0;
+
+    for (size_t i = 0; i < a.type->rank; i++) {
+        size_t j = 0;
+
+        while (j < b.type->rank && (a.type->dims[i] != b.type->dims[j] ||
+                                    (a.type->dims[i] > 1 && first.strides[i] != second.strides[j])))
+            j++;
+        matched += j < b.type->rank;
+    }
+    return matched == b.type->rank && a.at == b.at;
+}
+
+static bool seems_in_place(const struct bth_write *w, size_t operand)
+{
+    const struct bth_checker *c = w->checker;
+    const struct berth_plan_tensor *x = &c->plan->tensors[operand];
+    const struct berth_plan_tensor *y = &c->plan->tensors[result_of(w)];
+
+    if (!is_kin(w, operand))
+        return false;
+    if (w->op->traits & BTH_VIEW)
+        return bth_sites_equal(bth_checked_site(c, operand), bth_checked_site(c, result_of(w)));
+    if (strcmp(w->op->name, "Transpose") == 0)
+        return same_axes(bth_plan_site(x), bth_plan_site(y));
+    if (strcmp(w->op->name, "Concat") == 0)
+        return bth_plan_holds(y, x);
+    return bth_op_may_rearrange(w->op) && operand == w->step->inputs[0] && bth_plan_holds(x, y);
+}
+
+bool bth_write_hits(const struct bth_write *write, size_t tensor)
+{
+    const struct bth_checker *c = write->checker;
+    const struct bth_site other = bth_checked_site(c, tensor);
+    struct bth_move room;
+
+    if (!bth_sites_meet(bth_checked_site(c, result_of(write)), other))
+        return false;
+    if (node_of(write)) {
+        const struct bth_moves copies = bth_copies_of(node_of(write), &room);
+
+        return copies.count == 0 || copies_hit(write, copies, &other);
+    }
+    for (size_t slot = 0; slot < write->step->input_count; slot++)
+        if (seems_in_place(write, write->step->inputs[slot]) &&
+            bth_sites_meet(bth_checked_site(c, write->step->inputs[slot]), other))
+            return false;
+    return true;
+}
+
+static bool user_permits(const struct bth_node *node, size_t result,
+                         const struct bth_tensor *operand)
+{
+    if (node->output_count > 1)
+        return result < node->inplace_count && node->inplace[result] == operand;
+    size_t i = 0;
+    while (i < node->inplace_count && node->inplace[i] != operand)
+        i++;
+    return i < node->inplace_count;
+}
+
+/* Without a graph, what a user's operator or a fused step permits is unknown. */
+static bool works_in_place(const struct bth_write *w, size_t slot)
+{
+    const struct bth_checker *c = w->checker;
+    const struct bth_site operand = bth_checked_site(c, w->step->inputs[slot]);
+    const struct bth_site written = bth_checked_site(c, result_of(w));
+    const struct bth_node *node = node_of(w);
+
+    if (w->op->traits & BTH_USER)
+        return operand.at == written.at && bth_site_span(written) <= bth_site_span(operand) &&
+               (!node || user_permits(node, w->result, c->originals[w->step->inputs[slot]]));
+    if (w->result > 0 || !bth_sites_equal(operand, written) ||
+        bth_type_count(written.type) != bth_type_count(operand.type))
+        return false;
+    if (w->op == &bth_op_fused)
+        return !node || bth_group_may_overwrite(node, slot);
+    if (w->op->traits & BTH_ELEMENTWISE)
+        return slot <= 1 || strchr(w->op->signature, '*') == NULL;
+    return slot == 0 && w->op->traits & BTH_OVER_FIRST;
+}
+
+enum berth_status bth_check_operands_spared(const struct bth_write *write)
+{
+    const struct berth_plan_tensor *tensors = write->checker->plan->tensors;
+    const struct berth_plan_step *step = write->step;
+
+    if (node_of(write) && !bth_write_happens(write))
+        return BERTH_OK;
+    for (size_t slot = 0; slot < step->input_count; slot++)
+        if (is_kin(write, step->inputs[slot]) && bth_write_hits(write, step->inputs[slot]) &&
+            !works_in_place(write, slot))
+            return BTH_INVALID(
+                write->checker,
+                "its result \"%s\" lies over its operand \"%s\", which %s may not overwrite",
+                tensors[result_of(write)].name, tensors[step->inputs[slot]].name, step->op);
+    return BERTH_OK;
+}

@@ -1,0 +1,138 @@
+#include "planner/graph/site.h"
+
+#include "planner/graph/rules.h"
+
+#include <string.h>
+
+static int64_t unit_of(struct bth_site site)
+{
+    return (int64_t)bth_dtype_size(site.type->dtype);
+}
+
+struct bth_layout bth_site_layout(struct bth_site site)
+{
+    struct bth_layout layout = {0};
+
+    if (!site.strides)
+        return bth_layout_plain(site.type);
+    memcpy(layout.strides, site.strides, site.type->rank * sizeof *site.strides);
+    return layout;
+}
+
+int64_t bth_site_span(struct bth_site site)
+{
+    if (!site.strides)
+        return bth_type_count(site.type) * unit_of(site);
+    const struct bth_layout layout = bth_site_layout(site);
+    return bth_layout_span(site.type, &layout) * unit_of(site);
+}
+
+int64_t bth_site_size(struct bth_site site)
+{
+    if (!site.strides)
+        return bth_site_span(site);
+    const struct bth_layout layout = bth_site_layout(site);
+    return bth_layout_stored(site.type, &layout) * unit_of(site);
+}
+
+/* From elements after the site's first, to bytes of the buffer. There is room for one more loop. */
+static void count_bytes(struct bth_trail *trail, struct bth_site site)
+{
+    const int64_t unit = unit_of(site);
+
+    trail->offset = site.at + trail->offset * unit;
+    for (size_t i = 0; i < trail->walk.rank; i++)
+        trail->walk.loops[i].strides[0] *= unit;
+    bth_walk_add(&trail->walk, (struct bth_loop){unit, {1}});
+}
+
+static struct bth_trail bytes_of(struct bth_site site)
+{
+    const struct bth_layout layout = bth_site_layout(site);
+    struct bth_trail trail = bth_trail_of(site.type, &layout);
+
+    count_bytes(&trail, site);
+    return trail;
+}
+
+static bool bytes_of_move(const struct bth_move *move, size_t side, struct bth_site site,
+                          struct bth_trail *out_trail)
+{
+    const struct bth_layout layout = bth_site_layout(site);
+
+    if (!bth_move_trail(move, side, site.type, &layout, out_trail) ||
+        out_trail->walk.rank == BTH_WALK_RANK)
+        return false;
+    count_bytes(out_trail, site);
+    return true;
+}
+
+bool bth_sites_equal(struct bth_site a, struct bth_site b)
+{
+    if (a.at != b.at || bth_site_span(a) != bth_site_span(b))
+        return false;
+    if (!a.strides && !b.strides)
+        return true;
+    const struct bth_trail first = bytes_of(a);
+    const struct bth_trail second = bytes_of(b);
+    return bth_trails_equal(&first, &second);
+}
+
+bool bth_sites_meet(struct bth_site a, struct bth_site b)
+{
+    if (a.at - b.at >= bth_site_span(b) || b.at - a.at >= bth_site_span(a))
+        return false;
+    if (!a.strides && !b.strides)
+        return true;
+    const struct bth_trail first = bytes_of(a);
+    const struct bth_trail second = bytes_of(b);
+    return bth_trails_meet(&first, &second);
+}
+
+bool bth_site_is_simple(struct bth_site site)
+{
+    if (!site.strides)
+        return true;
+    const struct bth_trail trail = bytes_of(site);
+    return bth_trail_is_simple(&trail);
+}
+
+struct bth_moves bth_copies_of(const struct bth_node *node, struct bth_move *room)
+{
+    if (bth_node_is_view(node) && node->output_count == 1) {
+        room->input = room->output = room->walk.rank = 0;
+        room->from = room->to = 0;
+        bth_walk_add(&room->walk,
+                     (struct bth_loop){bth_type_count(&node->outputs[0]->type), {1, 1}});
+        return (struct bth_moves){room, 1};
+    }
+    const struct bth_moves *moves = node->op->fold == bth_fold_moves ? node->params : NULL;
+    return moves ? *moves : (struct bth_moves){0};
+}
+
+bool bth_op_may_rearrange(const struct bth_op *op)
+{
+    return op->fold == bth_fold_moves || op->infer == bth_infer_gather ||
+           op->infer == bth_infer_pad;
+}
+
+bool bth_move_is_idle(const struct bth_move *move, struct bth_site from, struct bth_site to)
+{
+    struct bth_trail source;
+    struct bth_trail target;
+
+    return bytes_of_move(move, 0, from, &source) && bytes_of_move(move, 1, to, &target) &&
+           bth_trails_equal(&source, &target);
+}
+
+bool bth_move_hits(const struct bth_move *move, struct bth_site to, struct bth_site other)
+{
+    struct bth_trail target;
+
+    if (!bth_sites_meet(to, other))
+        return false;
+    if (!bytes_of_move(move, 1, to, &target))
+        return true;
+    const struct bth_trail rest = bytes_of(other);
+    return bth_trails_meet(&target, &rest);
+}

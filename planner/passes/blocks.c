@@ -1,0 +1,407 @@
+#include "planner/passes/blocks.h"
+
+#include "base/checked.h"
+#include "planner/graph/group.h"
+#include "planner/graph/strides.h"
+
+#include <string.h>
+
+/* These keep the cost of one request constant. Past them it is refused, and a copy is made. */
+#define MAX_MOVED 1024  /* tensors that change their place */
+#define MAX_PAIRS 32768 /* that are compared */
+
+struct member {
+    const struct bth_tensor *tensor;
+    const struct bth_use *use;
+    struct bth_site site;
+    bool idle;             /* its step is known to write nothing of it */
+    struct member *next;   /* in its block, by the step that makes them */
+    struct member *parent; /* towards the root, which has none */
+    /* Of a root: */
+    struct member *members;
+    size_t count;
+    bool whole;   /* a tensor in it may not be part of something larger */
+    bool aligned; /* a user's operator sees one */
+    bool given;   /* one is an input */
+    bool shown;   /* one is an output that berth holds */
+};
+
+struct bth_blocks {
+    const struct bth_schedule *schedule;
+    int64_t alignment;
+    const size_t *kin;
+    struct member *members; /* by the graph's tensor indices */
+    struct bth_region *region;
+    /* The request that is being tried: the members of `inner` are at their new sites. */
+    struct member *inner;
+    struct member *outer;
+    size_t pairs;
+    struct bth_site old_sites[MAX_MOVED];
+    struct bth_layout new_layouts[MAX_MOVED];
+};
+
+static struct member *member_of(const struct bth_blocks *b, const struct bth_tensor *tensor)
+{
+    return &b->members[tensor->index];
+}
+
+static struct member *root_of(struct member *member)
+{
+    for (; member->parent; member = member->parent)
+        if (member->parent->parent)
+            member->parent = member->parent->parent;
+    return member;
+}
+
+const struct bth_tensor *bth_block_root(struct bth_blocks *blocks, const struct bth_tensor *tensor)
+{
+    return root_of(member_of(blocks, tensor))->tensor;
+}
+
+struct bth_site bth_block_site(const struct bth_blocks *blocks, const struct bth_tensor *tensor)
+{
+    return member_of(blocks, tensor)->site;
+}
+
+/* ---- Whether two tensors get in each other's way ---- */
+
+static bool is_listed(const struct bth_node *node, size_t result, const struct bth_tensor *operand)
+{
+    for (size_t i = 0; i < node->inplace_count; i++)
+        if (node->inplace[i] == operand && (node->output_count == 1 || i == result))
+            return true;
+    return false;
+}
+
+/* Of many operands, only the first two are read before any of the result is written. */
+bool bth_may_overwrite(const struct bth_node *node, size_t result, size_t slot)
+{
+    const struct bth_tensor *operand = node->inputs[slot];
+    const struct bth_tensor *written = node->outputs[result];
+    const uint32_t traits = node->op->traits;
+
+    if (traits & BTH_USER)
+        return is_listed(node, result, operand) && written->size <= operand->size;
+    if (result > 0 || operand->size != written->size ||
+        bth_dtype_size(operand->type.dtype) != bth_dtype_size(written->type.dtype))
+        return false;
+    if (node->op == &bth_op_fused)
+        return bth_group_may_overwrite(node, slot);
+    if (traits & BTH_ELEMENTWISE)
+        return slot < 2 || !strchr(node->op->signature, '*');
+    return traits & BTH_OVER_FIRST && slot == 0;
+}
+
+/* 0 before the first step, and then each step's number plus one. */
+static size_t birth_of(const struct member *member)
+{
+    return member->use->maker ? member->use->first + 1 : 0;
+}
+
+static bool takes_part(const struct bth_blocks *b, struct member *member)
+{
+    const struct member *root = root_of(member);
+
+    return root == b->inner || root == b->outer;
+}
+
+/* Whether the step that makes `made` writes to bytes of `other`; with NULL, whether it writes. */
+static bool writes_over(struct bth_blocks *b, const struct member *made, const struct member *other)
+{
+    const struct bth_node *node = made->use->maker;
+    struct bth_move room;
+
+    if (made->idle || (other && !bth_sites_meet(made->site, other->site)))
+        return false;
+    const struct bth_moves copies = node ? bth_copies_of(node, &room) : (struct bth_moves){0};
+    for (size_t i = 0; i < copies.count; i++) {
+        const struct bth_move *move = &copies.items[i];
+
+        if (move->output != made->use->result || bth_walk_count(&move->walk) == 0)
+            continue;
+        struct member *source = member_of(b, node->inputs[move->input]);
+        b->pairs++;
+        if (!(takes_part(b, source) && bth_move_is_idle(move, source->site, made->site)) &&
+            (!other || bth_move_hits(move, made->site, other->site)))
+            return true;
+    }
+    return copies.count == 0;
+}
+
+static bool is_in_place(const struct member *made, const struct member *operand)
+{
+    const struct bth_node *node = made->use->maker;
+
+    for (const struct bth_reading *r = operand->use->readings; r && r->step == made->use->first;
+         r = r->earlier)
+        if (!bth_may_overwrite(node, made->use->result, r->slot))
+            return false;
+    return node->op->traits & BTH_USER ? made->site.at == operand->site.at
+                                       : bth_sites_equal(made->site, operand->site);
+}
+
+static bool spoils(struct bth_blocks *b, const struct member *made, const struct member *other)
+{
+    const size_t step = made->use->first;
+
+    if (birth_of(other) > birth_of(made) || other->use->last < step)
+        return false;
+    if (birth_of(other) < birth_of(made) && other->use->last == step &&
+        (!other->use->readings || is_in_place(made, other)))
+        return false;
+    return writes_over(b, made, other);
+}
+
+static bool clashes(struct bth_blocks *b, const struct member *member, const struct member *others)
+{
+    for (const struct member *other = others; other && other->use->first <= member->use->last;
+         other = other->next)
+        if (++b->pairs > MAX_PAIRS || spoils(b, member, other) || spoils(b, other, member))
+            return true;
+    return false;
+}
+
+static bool blocks_clash(struct bth_blocks *b)
+{
+    const struct member *few = b->inner->count < b->outer->count ? b->inner : b->outer;
+    const struct member *many = few == b->inner ? b->outer : b->inner;
+
+    for (const struct member *member = few->members; member; member = member->next)
+        if (++b->pairs > MAX_PAIRS || clashes(b, member, many->members))
+            return true;
+    return false;
+}
+
+/* ---- Whether a tensor can have a place ---- */
+
+static bool is_seen_by_user(const struct bth_blocks *b, const struct bth_use *use)
+{
+    bool seen = use->maker && use->maker->op->traits & BTH_USER;
+
+    for (const struct bth_reading *r = use->readings; r; r = r->earlier)
+        seen |= (b->schedule->steps[r->step]->op->traits & BTH_USER) != 0;
+    return seen;
+}
+
+static bool takes_strides(struct bth_blocks *b, const struct member *member)
+{
+    const struct bth_use *use = member->use;
+    const struct bth_layout layout = bth_site_layout(member->site);
+
+    if (!use->maker || member->tensor->is_output || member->tensor->state)
+        return false;
+    if (writes_over(b, member, NULL) &&
+        !(bth_site_is_simple(member->site) && bth_writes_strided(use->maker, use->result, &layout)))
+        return false;
+    for (const struct bth_reading *r = use->readings; r; r = r->earlier)
+        if (!bth_reads_strided(b->schedule->steps[r->step], r->slot, &layout))
+            return false;
+    return true;
+}
+
+/* New strides may also hide that two tensors of the block are apart, so those are compared anew. */
+static bool takes_new_layouts(struct bth_blocks *b)
+{
+    for (const struct member *member = b->inner->members; member; member = member->next)
+        if ((member->site.strides && !takes_strides(b, member)) ||
+            (member->site.at % b->alignment != 0 && is_seen_by_user(b, member->use)) ||
+            clashes(b, member, member->next))
+            return false;
+    return true;
+}
+
+/* A state's storage and the caller's buffers stay where they are, and so do weights. */
+static bool is_fixed(const struct member *root)
+{
+    return root->tensor->state || root->tensor->external ||
+           root->tensor->kind == BERTH_TENSOR_WEIGHT;
+}
+
+static bool may_hold(const struct member *outer, const struct member *inner)
+{
+    return !is_fixed(inner) && outer->tensor->kind != BERTH_TENSOR_WEIGHT &&
+           !(inner->given && is_fixed(outer)) && !(inner->shown && outer->tensor->external) &&
+           !(inner->whole && inner->tensor->size < outer->tensor->size);
+}
+
+/* ---- Uniting ---- */
+
+static void adopt(struct member *outer, struct member *inner)
+{
+    struct member **link = &outer->members;
+
+    for (struct member *rest = inner->members; rest; link = &(*link)->next) {
+        if (!*link || birth_of(rest) < birth_of(*link)) {
+            struct member *other = *link;
+
+            *link = rest;
+            rest = other;
+        }
+    }
+    inner->parent = outer;
+    outer->count += inner->count;
+    outer->whole |= inner->whole;
+    outer->aligned |= inner->aligned;
+    outer->given |= inner->given;
+    outer->shown |= inner->shown;
+}
+
+static void shift(const struct member *root, int64_t distance)
+{
+    for (struct member *member = root->members; member && distance != 0; member = member->next)
+        member->site.at += distance;
+}
+
+static bool fits_at(const struct member *outer, const struct member *inner, int64_t at)
+{
+    return may_hold(outer, inner) && at >= 0 &&
+           (int64_t)inner->tensor->size <= (int64_t)outer->tensor->size - at;
+}
+
+/* Puts root `a` at byte `at` of root `z`, whichever of them then holds the other. */
+static bool try_shift(struct bth_blocks *b, struct member *a, struct member *z, int64_t at)
+{
+    const bool swap = fits_at(a, z, -at) && (!fits_at(z, a, at) || birth_of(a) < birth_of(z));
+
+    b->inner = swap ? z : a;
+    b->outer = swap ? a : z;
+    at = swap ? -at : at;
+    if (!fits_at(b->outer, b->inner, at) || (at > 0 && b->inner->count > MAX_MOVED) ||
+        (b->inner->aligned && at % b->alignment != 0))
+        return false;
+    shift(b->inner, at);
+    if (!blocks_clash(b))
+        return true;
+    shift(b->inner, -at);
+    return false;
+}
+
+static struct bth_trail trail_of(struct bth_site site)
+{
+    struct bth_layout layout = bth_site_layout(site);
+
+    layout.offset = site.at / (int64_t)bth_dtype_size(site.type->dtype);
+    return bth_trail_of(site.type, &layout);
+}
+
+/* Moves each member of the inner block as `from` moves to `to`, and counts those that it moved. */
+static size_t carry_members(struct bth_blocks *b, const struct bth_trail *from,
+                            const struct bth_trail *to, int64_t unit)
+{
+    size_t count = 0;
+
+    for (struct member *member = b->inner->members; member; member = member->next, count++) {
+        const struct berth_type *type = member->site.type;
+        const struct bth_trail old = trail_of(member->site);
+        struct bth_layout *layout = &b->new_layouts[count];
+        struct bth_trail moved;
+
+        if ((int64_t)bth_dtype_size(type->dtype) != unit || member->site.at % unit != 0 ||
+            !bth_trail_carry(from, to, &old, &moved) || !bth_trail_layout(&moved, type, layout))
+            break;
+        b->old_sites[count] = member->site;
+        member->site.at = layout->offset * unit;
+        member->site.strides = bth_layout_is_plain(type, layout) ? NULL : layout->strides;
+    }
+    return count;
+}
+
+/* Gives the guest other strides. That moves the whole of its block, so it must cover it. */
+static bool try_strides(struct bth_blocks *b, struct member *guest, struct member *outer,
+                        struct bth_site site)
+{
+    const int64_t unit = (int64_t)bth_dtype_size(site.type->dtype);
+    const struct bth_trail from = trail_of(guest->site);
+    const struct bth_trail to = trail_of(site);
+
+    b->inner = root_of(guest);
+    b->outer = outer;
+    if (!may_hold(outer, b->inner) || b->inner->count > MAX_MOVED || site.at % unit != 0 ||
+        bth_site_span(site) > (int64_t)outer->tensor->size - site.at)
+        return false;
+    const size_t moved = carry_members(b, &from, &to, unit);
+    if (moved == b->inner->count && takes_new_layouts(b) && !blocks_clash(b))
+        return true;
+    struct member *member = b->inner->members;
+    for (size_t i = 0; i < moved; i++, member = member->next)
+        member->site = b->old_sites[i];
+    return false;
+}
+
+static enum berth_status keep_strides(struct bth_blocks *b, struct berth_error *error)
+{
+    for (struct member *member = b->inner->members; member; member = member->next)
+        if (member->site.strides)
+            BTH_KEEP(member->site.strides,
+                     bth_region_copy(b->region, member->site.strides, member->site.type->rank,
+                                     sizeof(int64_t)),
+                     error);
+    return BERTH_OK;
+}
+
+enum berth_status bth_blocks_unite(struct bth_blocks *blocks, const struct bth_tensor *guest,
+                                   const struct bth_tensor *host, const struct bth_layout *layout,
+                                   bool *out_united, struct berth_error *error)
+{
+    struct member *member = member_of(blocks, guest);
+    struct member *target = root_of(member_of(blocks, host));
+    const int64_t at = member_of(blocks, host)->site.at +
+                       layout->offset * (int64_t)bth_dtype_size(guest->type.dtype);
+    struct bth_layout now = bth_site_layout(member->site);
+
+    *out_united = false;
+    if (root_of(member) == target ||
+        (blocks->kin && blocks->kin[guest->index] != blocks->kin[host->index]))
+        return BERTH_OK;
+    blocks->pairs = 0;
+    now.offset = layout->offset;
+    if (bth_layouts_equal(&guest->type, &now, layout)) {
+        *out_united = try_shift(blocks, root_of(member), target, at - member->site.at);
+    } else if (try_strides(blocks, member, target,
+                           (struct bth_site){&guest->type, at, layout->strides})) {
+        *out_united = true;
+        BTH_TRY(keep_strides(blocks, error));
+    }
+    if (!*out_united)
+        return BERTH_OK;
+    member->idle = !writes_over(blocks, member, NULL);
+    adopt(blocks->outer, blocks->inner);
+    return BERTH_OK;
+}
+
+enum berth_status bth_blocks_create(const struct bth_schedule *schedule, struct bth_sharing sharing,
+                                    struct bth_region *region, struct bth_blocks **out_blocks,
+                                    struct berth_error *error)
+{
+    const struct berth_graph *graph = schedule->graph;
+    struct bth_blocks *b = NULL;
+
+    BTH_NEW(b, region, 1, error);
+    b->schedule = schedule;
+    b->alignment = (int64_t)sharing.alignment;
+    b->kin = sharing.kin;
+    b->region = region;
+    BTH_NEW(b->members, region, graph->tensor_count, error);
+    for (size_t i = 0; i < graph->tensor_count; i++) {
+        const struct bth_tensor *tensor = graph->tensors[i];
+
+        if (schedule->uses[i].planned)
+            b->members[i] = (struct member){tensor,
+                                            &schedule->uses[i],
+                                            {&tensor->type},
+                                            .members = &b->members[i],
+                                            .count = 1,
+                                            .whole = sharing.whole && sharing.whole[i],
+                                            .aligned = is_seen_by_user(b, &schedule->uses[i]),
+                                            .given = tensor->kind == BERTH_TENSOR_INPUT,
+                                            .shown = tensor->is_output && !tensor->external};
+    }
+    for (size_t step = schedule->step_count; step-- > 0;) {
+        const struct bth_tensor *version = schedule->steps[step]->outputs[0];
+
+        if (version->state)
+            adopt(member_of(b, version->state), member_of(b, version));
+    }
+    *out_blocks = b;
+    return BERTH_OK;
+}

@@ -1,0 +1,116 @@
+#include "planner/passes/draft.h"
+
+#include <string.h>
+
+#define TRIM_ROUNDS 8
+
+void bth_draft_free(struct bth_draft *draft)
+{
+    berth_plan_destroy(draft->plan);
+    bth_region_free(&draft->region);
+    *draft = (struct bth_draft){0};
+}
+
+enum berth_status bth_draft_make(const struct bth_drafting *drafting, struct bth_steps steps,
+                                 struct bth_sharing sharing, struct bth_draft *draft)
+{
+    const struct berth_graph *graph = drafting->graph;
+    struct berth_error *error = drafting->error;
+    struct bth_region *region = &draft->region;
+
+    bth_draft_free(draft);
+    draft->sharing = sharing;
+    if (sharing.whole)
+        BTH_KEEP(draft->sharing.whole,
+                 bth_region_copy(region, sharing.whole, graph->tensor_count, sizeof(bool)), error);
+    BTH_TRY(bth_plan_new(graph->path, &draft->plan, error));
+    draft->plan->info.flags = drafting->flags;
+    draft->plan->info.alignment = drafting->alignment;
+    BTH_TRY(bth_schedule(graph, steps, drafting->flags & BERTH_PLAN_DONATE_INPUTS, region,
+                         &draft->schedule, error));
+    BTH_TRY(bth_find_aliases(&draft->schedule, draft->sharing, region, &draft->aliases, error));
+    BTH_TRY(bth_list_tensors(&draft->schedule, draft->aliases, draft->plan, region,
+                             &draft->index_of, error));
+    return bth_find_windows(draft->plan, region, &draft->windows, error);
+}
+
+void bth_draft_keep_lower(struct bth_draft *best, struct bth_draft *other)
+{
+    if (other->windows.peak_bytes < best->windows.peak_bytes) {
+        const struct bth_draft worse = *best;
+
+        *best = *other;
+        *other = worse;
+    }
+    bth_draft_free(other);
+}
+
+/* Marks the parts that are live at a peak, of families that then hold more than their live tensors
+ * have. Says whether any is new. */
+static enum berth_status mark_wasteful(struct bth_draft *draft, bool *whole, bool *out_marked,
+                                       struct berth_error *error)
+{
+    const struct berth_plan *plan = draft->plan;
+    const struct bth_windows *windows = &draft->windows;
+    size_t *peaks = NULL;  /* by step: how many before it are at the peak */
+    bool *wasteful = NULL; /* by head */
+
+    BTH_NEW(peaks, &draft->region, bth_plan_horizon(plan) + 1, error);
+    BTH_NEW(wasteful, &draft->region, plan->info.tensor_count, error);
+    for (size_t step = 0; step < bth_plan_horizon(plan); step++)
+        peaks[step + 1] = peaks[step] + (windows->live_bytes[step] == windows->peak_bytes);
+    for (const struct bth_window_use *w = windows->items; w < windows->items + windows->count; w++)
+        wasteful[w->head] |= peaks[w->upper] > peaks[w->lower] && w->has_holes;
+    *out_marked = false;
+    for (size_t i = 0; i < draft->schedule.graph->tensor_count; i++) {
+        if (!draft->schedule.uses[i].planned || whole[i])
+            continue;
+        const struct berth_plan_tensor *tensor = &plan->tensors[draft->index_of[i]];
+        const size_t head = windows->heads[draft->index_of[i]];
+        whole[i] = head != BERTH_NONE && wasteful[head] &&
+                   tensor->size < plan->tensors[head].size &&
+                   peaks[tensor->upper] > peaks[tensor->lower];
+        *out_marked |= whole[i];
+    }
+    return BERTH_OK;
+}
+
+/* Marks add up even while the peak stays level, since several steps may share it. */
+static enum berth_status trim(const struct bth_drafting *drafting, struct bth_draft *best,
+                              struct bth_draft *trial, bool *whole)
+{
+    const struct bth_sharing sharing = {true, drafting->alignment, whole};
+    bool marked = false;
+
+    BTH_TRY(mark_wasteful(best, whole, &marked, drafting->error));
+    for (size_t round = 0; round < TRIM_ROUNDS && marked; round++) {
+        BTH_TRY(bth_draft_make(drafting, bth_draft_steps(best), sharing, trial));
+        BTH_TRY(mark_wasteful(trial, whole, &marked, drafting->error));
+        bth_draft_keep_lower(best, trial);
+    }
+    return BERTH_OK;
+}
+
+enum berth_status bth_draft_trim(const struct bth_drafting *drafting, struct bth_draft *draft)
+{
+    struct bth_region scratch = {0};
+    struct bth_draft trial = {0};
+    bool *whole = NULL;
+
+    BTH_NEW(whole, &scratch, drafting->graph->tensor_count, drafting->error);
+    const enum berth_status status = trim(drafting, draft, &trial, whole);
+    bth_draft_free(&trial);
+    bth_region_free(&scratch);
+    return status;
+}
+
+enum berth_status bth_draft_unnest(const struct bth_drafting *drafting, struct bth_draft *draft,
+                                   struct bth_draft *plain)
+{
+    struct bth_sharing sharing = draft->sharing;
+    bool *whole = NULL;
+
+    BTH_NEW(whole, &draft->region, drafting->graph->tensor_count, drafting->error);
+    sharing.whole = memset(whole, true, drafting->graph->tensor_count);
+    return bth_draft_make(drafting, bth_draft_steps(draft), sharing, plain);
+}

@@ -1,0 +1,274 @@
+/* Searches for the order of steps with the lowest peak.
+ *
+ *  1. It starts from the best of three: the graph's order, each step as late as it can be, and each
+ *     chain followed to its end.
+ *  2. Around each step at the peak, it searches the orders of a stretch for one that stays lower.
+ *     What is live depends only on which steps have run, so a set that has failed is not tried
+ * again.
+ *  3. It repeats that until a peak will not yield, or its fixed amount of work is done.
+ *
+ * A graph that fits one stretch gets its best order, unless the work runs out.
+ */
+#include "planner/passes/tasks.h"
+
+#include "base/checked.h"
+#include "base/random.h"
+
+#include <string.h>
+
+#define FIRST_STRETCH 32
+#define LAST_STRETCH 512
+#define STRETCH_WORK 6000000 /* tasks that are looked at */
+#define BASE_WORK 24000000
+#define WORK_PER_TASK 400
+#define MEMORY_SIZE 65536 /* a power of two */
+
+struct choice {
+    size_t taken; /* its position in the stretch */
+    bool forced;  /* no other choice can do better */
+};
+
+struct search {
+    struct bth_tasks tasks;
+    struct bth_task **order;
+    uint64_t *keys;     /* by task: a set of tasks is the sum of their keys */
+    uint64_t *failures; /* the sets that lead nowhere */
+    uint64_t seed;
+    uint64_t limit; /* every step must stay below it */
+    int64_t work;
+    struct choice choices[LAST_STRETCH];
+};
+
+static bool is_ready(const struct bth_task *task)
+{
+    return !task->done && task->waiting == 0;
+}
+
+static void undo_range(struct search *s, struct bth_task *const *order, size_t from, size_t to)
+{
+    while (to > from)
+        bth_task_undo(&s->tasks, order[--to]);
+}
+
+static uint64_t peak_of(struct search *s, struct bth_task *const *order)
+{
+    uint64_t peak = 0;
+
+    for (size_t i = 0; i < s->tasks.count; i++) {
+        const uint64_t during = bth_task_run(&s->tasks, order[i]);
+
+        peak = BTH_MAX(peak, during);
+    }
+    undo_range(s, order, 0, s->tasks.count);
+    s->work -= (int64_t)s->tasks.count;
+    return peak;
+}
+
+/* ---- First orders. `stack` has room for all tasks, and `cursors` is zeros. ---- */
+
+static void order_late(struct search *s, struct bth_task **stack, size_t *cursors,
+                       struct bth_task **order)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < s->tasks.count; i++) {
+        size_t depth = 0;
+
+        if (s->tasks.items[i].after_count == 0)
+            stack[depth++] = &s->tasks.items[i];
+        while (depth > 0) {
+            struct bth_task *task = stack[depth - 1];
+            size_t *cursor = &cursors[task - s->tasks.items];
+
+            if (is_ready(task))
+                bth_task_run(&s->tasks, order[count++] = stack[--depth]);
+            else if (!task->before[(*cursor)++]->done)
+                stack[depth++] = task->before[*cursor - 1];
+        }
+    }
+    undo_range(s, order, 0, count);
+}
+
+static void order_deep(struct search *s, struct bth_task **stack, struct bth_task **order)
+{
+    size_t count = 0;
+    size_t depth = 0;
+
+    for (size_t i = s->tasks.count; i-- > 0;)
+        if (is_ready(&s->tasks.items[i]))
+            stack[depth++] = &s->tasks.items[i];
+    while (depth > 0) {
+        struct bth_task *task = order[count++] = stack[--depth];
+
+        bth_task_run(&s->tasks, task);
+        for (size_t i = task->after_count; i-- > 0;)
+            if (is_ready(task->after[i]))
+                stack[depth++] = task->after[i];
+    }
+    undo_range(s, order, 0, count);
+}
+
+static void keep_better(struct search *s, struct bth_task *const *order)
+{
+    const uint64_t peak = peak_of(s, order);
+
+    if (peak >= s->limit)
+        return;
+    s->limit = peak;
+    memcpy(s->order, order, s->tasks.count * sizeof(struct bth_task *));
+}
+
+/* ---- The search of one stretch ---- */
+
+/* The first choice from position `from` on; `taken` is `count` if there is none. A task that stays
+ * below the limit and leaves no more live is never wrong, so it is the only choice. */
+static struct choice choose(struct search *s, struct bth_task *const *stretch, size_t count,
+                            size_t from)
+{
+    struct choice choice = {count, false};
+
+    s->work -= (int64_t)(count - from) + FIRST_STRETCH;
+    for (size_t i = from; i < count; i++) {
+        if (!is_ready(stretch[i]))
+            continue;
+        const struct bth_load load = bth_task_load(&s->tasks, stretch[i]);
+        s->work -= (int64_t)stretch[i]->claim_count;
+        if (load.during >= s->limit)
+            continue;
+        if (from > 0 || load.after <= s->tasks.live_bytes)
+            return (struct choice){i, from == 0};
+        choice.taken = BTH_MIN(choice.taken, i);
+    }
+    return choice;
+}
+
+/* Runs all of the stretch below the limit, and puts it in that order; or else runs none of it. */
+static bool search_stretch(struct search *s, struct bth_task **stretch, size_t count)
+{
+    const int64_t last_work = BTH_MAX(s->work - STRETCH_WORK, 0);
+    struct bth_task *path[LAST_STRETCH];
+    uint64_t set = bth_random_next(&s->seed);
+    size_t depth = 0;
+    size_t from = 0;
+
+    while (depth < count) {
+        uint64_t *failure = &s->failures[set % MEMORY_SIZE];
+        const bool open = *failure != set && s->work > last_work;
+
+        s->choices[depth] = open ? choose(s, stretch, count, from) : (struct choice){count};
+        if (s->choices[depth].taken < count) {
+            path[depth] = stretch[s->choices[depth].taken];
+            bth_task_run(&s->tasks, path[depth]);
+            set += s->keys[path[depth++] - s->tasks.items];
+            from = 0;
+            continue;
+        }
+        *failure = set;
+        if (depth-- == 0)
+            return false;
+        bth_task_undo(&s->tasks, path[depth]);
+        set -= s->keys[path[depth] - s->tasks.items];
+        from = s->choices[depth].forced ? count : s->choices[depth].taken + 1;
+    }
+    memcpy(stretch, path, count * sizeof(struct bth_task *));
+    return true;
+}
+
+/* The tasks before `*position` have run, and the one there would reach the limit. On success the
+ * position is past it. */
+static bool lower_peak(struct search *s, size_t *position)
+{
+    const size_t peak = *position;
+    const size_t total = s->tasks.count;
+
+    for (size_t length = FIRST_STRETCH; length <= LAST_STRETCH; length *= 2) {
+        const size_t end = BTH_MIN(BTH_MAX(peak + length / 2, length), total);
+        const size_t start = BTH_MIN(end - BTH_MIN(length, end), *position);
+
+        undo_range(s, s->order, start, *position);
+        *position = start;
+        if (search_stretch(s, &s->order[start], end - start)) {
+            *position = end;
+            return true;
+        }
+        if (length >= total)
+            break;
+    }
+    return false;
+}
+
+/* No order is below what one task needs by itself. */
+static uint64_t least_peak(const struct bth_tasks *tasks)
+{
+    uint64_t least = 0;
+
+    for (const struct bth_task *t = tasks->items; t < tasks->items + tasks->count; t++) {
+        uint64_t kept = t->node->scratch_bytes;
+        uint64_t reusable = 0;
+
+        for (size_t i = 0; i < t->claim_count; i++)
+            *(t->claims[i].reusable ? &reusable : &kept) += t->claims[i].store->bytes;
+        least = BTH_MAX(least, kept + BTH_MAX(reusable, t->result_bytes));
+    }
+    return least;
+}
+
+static bool lower_all_peaks(struct search *s)
+{
+    size_t position = 0;
+    bool lowered = true;
+
+    while (lowered && position < s->tasks.count) {
+        if (bth_task_load(&s->tasks, s->order[position]).during < s->limit)
+            bth_task_run(&s->tasks, s->order[position++]);
+        else
+            lowered = lower_peak(s, &position);
+    }
+    undo_range(s, s->order, 0, position);
+    return lowered;
+}
+
+static enum berth_status start(struct search *s, struct bth_region *region,
+                               struct berth_error *error)
+{
+    const size_t count = s->tasks.count;
+    struct bth_task **order = NULL;
+    struct bth_task **stack = NULL;
+    size_t *cursors = NULL;
+
+    BTH_NEW(s->order, region, count, error);
+    BTH_NEW(s->keys, region, count, error);
+    BTH_NEW(s->failures, region, MEMORY_SIZE, error);
+    BTH_NEW(order, region, count, error);
+    BTH_NEW(stack, region, count, error);
+    BTH_NEW(cursors, region, count, error);
+    s->work = BASE_WORK + WORK_PER_TASK * (int64_t)count;
+    for (size_t i = 0; i < count; i++) {
+        s->order[i] = &s->tasks.items[i];
+        s->keys[i] = bth_random_next(&s->seed);
+    }
+    s->limit = peak_of(s, s->order);
+    order_late(s, stack, cursors, order);
+    keep_better(s, order);
+    order_deep(s, stack, order);
+    keep_better(s, order);
+    return BERTH_OK;
+}
+
+enum berth_status bth_find_order(const struct bth_schedule *schedule,
+                                 const struct bth_alias *aliases, struct bth_sharing sharing,
+                                 struct bth_region *region, struct bth_steps *out_steps,
+                                 struct berth_error *error)
+{
+    struct search s = {0};
+
+    BTH_TRY(bth_list_tasks(schedule, aliases, sharing, region, &s.tasks, error));
+    BTH_TRY(start(&s, region, error));
+    const uint64_t least = least_peak(&s.tasks);
+    while (s.limit > least && s.work > 0 && lower_all_peaks(&s))
+        s.limit = peak_of(&s, s.order);
+    BTH_NEW(out_steps->items, region, s.tasks.count, error);
+    for (out_steps->count = 0; out_steps->count < s.tasks.count; out_steps->count++)
+        out_steps->items[out_steps->count] = s.order[out_steps->count]->node;
+    return BERTH_OK;
+}

@@ -1,0 +1,62 @@
+/* The steps as the search for an order sees them: what each waits for, takes and gives back. Views
+ * are free, and keep what they view. The figures are estimates: the alias pass has the last word.
+ */
+#ifndef BTH_PASSES_TASKS_H
+#define BTH_PASSES_TASKS_H
+
+#include "planner/passes/passes.h"
+
+/* A tensor in the arena, with its views. */
+struct bth_store {
+    uint64_t bytes;
+    size_t readers; /* the tasks that have yet to read it, and one more if it outlives the run */
+    size_t stamp;
+};
+
+struct bth_claim {
+    struct bth_store *store;
+    bool reusable; /* the task's results may take its bytes, if it is the last to read them */
+};
+
+struct bth_task {
+    const struct bth_node *node;
+    uint64_t result_bytes;
+    uint64_t unread_bytes; /* of the results */
+    struct bth_claim *claims;
+    size_t claim_count;
+    struct bth_task **before; /* what it waits for */
+    size_t before_count;
+    struct bth_task **after; /* what waits for it */
+    size_t after_count;
+    size_t waiting; /* for this many */
+    bool done;
+};
+
+/* It starts with no task done. */
+struct bth_tasks {
+    struct bth_task *items; /* in the schedule's order */
+    size_t count;
+    uint64_t live_bytes;
+};
+
+/* The sum of the tensors' padded sizes must not overflow. */
+enum berth_status bth_list_tasks(const struct bth_schedule *schedule,
+                                 const struct bth_alias *aliases, struct bth_sharing sharing,
+                                 struct bth_region *region, struct bth_tasks *out_tasks,
+                                 struct berth_error *error);
+
+/* What would be live if it ran now. */
+struct bth_load {
+    uint64_t during;
+    uint64_t after;
+};
+
+struct bth_load bth_task_load(const struct bth_tasks *tasks, const struct bth_task *task);
+
+/* Returns what is live during it. */
+uint64_t bth_task_run(struct bth_tasks *tasks, struct bth_task *task);
+
+/* Takes back the task that ran last. */
+void bth_task_undo(struct bth_tasks *tasks, struct bth_task *task);
+
+#endif

@@ -1,0 +1,33 @@
+/* What each family of aliases holds of the arena over time. A family is a tensor that is no alias,
+ * its head, with all that lie in it. It holds the bytes from the first that one of its live tensors
+ * has to the last, padded to the alignment. In a plan that is a bound for smaller dims, it holds
+ * all of its head. */
+#ifndef BTH_PLAN_WINDOWS_H
+#define BTH_PLAN_WINDOWS_H
+
+#include "planner/plan/plan.h"
+
+/* Over the steps [lower, upper), the family holds the bytes [from, to) of its head. */
+struct bth_window_use {
+    size_t head;
+    size_t lower;
+    size_t upper;
+    uint64_t from;
+    uint64_t to;
+    bool has_holes; /* its live tensors may leave some of those bytes unused */
+};
+
+struct bth_windows {
+    size_t *heads;                /* by the plan's tensors; BERTH_NONE outside the arena */
+    struct bth_window_use *items; /* by head, and then by step */
+    size_t count;
+    uint64_t *live_bytes; /* by step */
+    uint64_t peak_bytes;
+    size_t peak_step; /* the first */
+};
+
+/* The plan may be an unchecked one, or one whose heads are all still at offset 0. */
+enum berth_status bth_find_windows(const struct berth_plan *plan, struct bth_region *region,
+                                   struct bth_windows *out_windows, struct berth_error *error);
+
+#endif
