@@ -206,9 +206,10 @@ DEVICE_LDADD = tests/libdevice.la libruntime.la $(OPENCL_LIBS)
 endif
 
 PLANNER_TESTS = \
-	tests/array_test tests/base_test tests/builder_test tests/check_test tests/command_test \
-	tests/dsl_test tests/exact_test tests/fit_test tests/instances_test tests/lifetimes_test \
-	tests/onnx_test tests/pack_test tests/plan_test
+	tests/alias_test tests/array_test tests/base_test tests/builder_test tests/check_test \
+	tests/command_test tests/dsl_test tests/exact_test tests/fit_test tests/instances_test \
+	tests/lifetimes_test tests/onnx_test tests/order_test tests/pack_test tests/plan_test \
+	tests/site_test
 DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
 	tests/driver_test tests/executor_test tests/heap_test tests/kernel_test tests/ledger_test \
@@ -217,8 +218,9 @@ DEVICE_TESTS = \
 
 tests_libsupport_la_SOURCES = \
 	tests/support/command.c tests/support/command.h tests/support/packing.c \
-	tests/support/packing.h tests/support/random_graph.c tests/support/random_graph.h \
-	tests/support/support.c tests/support/support.h
+	tests/support/packing.h tests/support/paper.c tests/support/paper.h \
+	tests/support/random_graph.c tests/support/random_graph.h tests/support/support.c \
+	tests/support/support.h
 tests_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"' \
 	-DBUILD_DIR='"$(abs_builddir)"'
 tests_libdevice_la_SOURCES = \

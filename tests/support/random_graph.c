@@ -37,9 +37,38 @@ static const char *fresh(struct writer *w)
     return format("v%" PRId64, w->values++);
 }
 
+/* Halves of values, cut and joined along either axis. */
+static const char *rearrangement(struct writer *w, const char *a, const char *b)
+{
+    const int64_t axis = roll(&w->seed, 2);
+    const char *first = format("slice(%s, [0], [4], [%" PRId64 "])", a, axis);
+    const char *second =
+        format("slice(%s, [4], [8], [%" PRId64 "])", roll(&w->seed, 2) ? a : b, axis);
+
+    switch (roll(&w->seed, 7)) {
+    case 0:
+        return format("concat(%s, neg(%s), axis=%" PRId64 ")", first, second, axis);
+    case 1:
+        return format("concat(neg(%s), %s, axis=%" PRId64 ")", second, first, axis);
+    case 2:
+        return format("reshape(concat(%s, %s, axis=%" PRId64 "), [8, 8])", first, second, 1 - axis);
+    case 3:
+        return format("sub(expand(slice(%s, [2], [3], [%" PRId64 "]), [8, 8]), %s)", a, axis, b);
+    case 4:
+        return format("reshape(transpose(reshape(%s, [2, 4, 8]), perm=[1, 0, 2]), [8, 8])", a);
+    case 5:
+        return format(
+            "concat(neg(slice(%s, [1], [8], [1], [2])), slice(%s, [0], [8], [1], [2]), axis=1)", a,
+            a);
+    default:
+        return format("slice(concat(%s, %s, axis=%" PRId64 "), [3], [11], [%" PRId64 "])", a, b,
+                      axis, axis);
+    }
+}
+
 static const char *expression(struct writer *w, const char *a, const char *b, const char *c)
 {
-    switch (roll(&w->seed, 12)) {
+    switch (roll(&w->seed, 15)) {
     case 0:
         return format("neg(%s)", a);
     case 1:
@@ -53,7 +82,10 @@ static const char *expression(struct writer *w, const char *a, const char *b, co
     case 5:
         return format("sub(%s, reduce_max(%s, axes=[1]))", a, b);
     case 6:
-        return format("slice(concat(%s, %s, axis=0), [3], [11])", a, b);
+    case 9:
+    case 10:
+    case 11:
+        return rearrangement(w, a, b);
     case 7:
     case 8:
         return format("identity(%s)", a);
@@ -94,6 +126,11 @@ static const char *statement(struct writer *w)
         return format("%s : f32[8, 8], %s : f32[8, 8] = kernel(\"random.cl\", \"both\")(%s, %s) "
                       "inplace(%s, %s)",
                       value, fresh(w), a, b, b, a);
+    case 5:
+        value = fresh(w);
+        return format("p%s, q%s = split(%s, axis=%" PRId64
+                      ")\n%s = concat(neg(p%s), sub(q%s, 1), axis=%" PRId64 ")",
+                      value, value, a, state, value, value, value, state);
     default:
         return format("%s = %s", fresh(w), value);
     }
