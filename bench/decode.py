@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +84,7 @@ def compare(name: str, options: argparse.Namespace, path: Path) -> bool:
 
 
 def main() -> int:
+    warnings.simplefilter("ignore")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "models", nargs="*", default=list(SMALL), help="gpt2, llama, or a Hugging Face name"
@@ -90,7 +92,7 @@ def main() -> int:
     parser.add_argument("--decode", default="examples/decode", help="the example, once built")
     parser.add_argument("--exporter", choices=("op", "dynamo", "dynamo_raw"), default="op")
     parser.add_argument("--count", type=int, default=20, help="of tokens")
-    parser.add_argument("--prompt", default="The ship came into the harbour and")
+    parser.add_argument("--prompt", default="Scientists have discovered that the")
     parser.add_argument("--keep", type=Path, help="a folder to leave the models in")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -151,7 +151,7 @@ START_TEST(the_callers_buffers_stay_bound_while_they_are_large_enough)
     struct berth_executor *executor = bound_of(
         runtime, graph_of("dim n = 4\ninput x : f32[n] external\ny = add(x, x)\noutput y"), 0);
     const struct berth_range range = {buffer_of(runtime, CL_MEM_READ_WRITE, 12)};
-    float y[2];
+    float y[2] = {0};
 
     OK(set_n(executor, 3));
     OK(berth_executor_bind(executor, "x", &range, &fault));
@@ -161,7 +161,7 @@ START_TEST(the_callers_buffers_stay_bound_while_they_are_large_enough)
     OK(berth_executor_write_input(executor, "x", x, sizeof x, &fault));
     OK(berth_executor_run(executor, &fault));
     OK(berth_executor_read_output(executor, "y", y, sizeof y, &fault));
-    ck_assert_mem_eq(y, ((const float[]){2, 4}), sizeof y);
+    ck_assert(y[0] == 2 && y[1] == 4);
 }
 END_TEST
 
@@ -198,22 +198,24 @@ END_TEST
 
 /* ---- Feeds ---- */
 
+#define TOKEN_BYTES INT64_C(512)
 #define ATTENDS "y = matmul(x, transpose(present, perm=[0, 2, 1]))\noutput y, present\n"
-#define CACHED(length, line) \
+#define CACHED(length, line)                                                                       \
     "dim n = 5\ninput x : f32[2, 1, 64]\ninput past : f32[2, " length ", 64]\n" line ATTENDS
 
 static const struct {
     const char *dsl;
     uint64_t state_bytes;
 } caches[] = {
-    {CACHED("n", "present = concat(past, x, axis=1)\n"), 2 * 7 * 256},
-    {CACHED("n", "present = identity(concat(identity(past), x, axis=-2))\n"), 2 * 7 * 256},
-    {CACHED("n", "present = concat(x, past, axis=1)\n"), 2 * 7 * 256},
+    {CACHED("n", "present = concat(past, x, axis=1)\n"), 7 * TOKEN_BYTES},
+    {CACHED("n", "present = identity(concat(identity(past), x, axis=-2))\n"), 7 * TOKEN_BYTES},
+    {CACHED("n", "present = concat(x, past, axis=1)\n"), 7 * TOKEN_BYTES},
     /* The input is read after the output is made. */
-    {CACHED("n", "present = concat(past, x, axis=1)\nz = add(past, past)\noutput z\n"), 2 * 7 * 256},
-    {CACHED("4", "present = add(past, x)\n"), 2 * 4 * 256},
+    {CACHED("n", "present = concat(past, x, axis=1)\nz = add(past, past)\noutput z\n"),
+     7 * TOKEN_BYTES},
+    {CACHED("4", "present = add(past, x)\n"), 4 * TOKEN_BYTES},
     {CACHED("4", "present = slice(concat(past, x, axis=1), starts=[1], ends=[5], axes=[1])\n"),
-     2 * 4 * 256},
+     4 * TOKEN_BYTES},
 };
 
 START_TEST(a_fed_output_is_what_the_host_would_feed)
@@ -233,8 +235,8 @@ START_TEST(a_fed_output_is_what_the_host_would_feed)
         OK(set_n(executor, n));
         OK(set_n(by_host, n));
         const uint64_t size = berth_executor_input(by_host, "past")->size;
-        OK(berth_executor_write_input(by_host, "past",
-                                      past ? berth_array_data(past) : zeros(size + 1), size, &fault));
+        OK(berth_executor_write_input(
+            by_host, "past", past ? berth_array_data(past) : zeros(size + 1), size, &fault));
         write_random(executor, berth_executor_input(executor, "x"), (uint64_t)n);
         write_random(by_host, berth_executor_input(by_host, "x"), (uint64_t)n);
         OK(berth_executor_run(executor, &fault));
@@ -305,9 +307,10 @@ START_TEST(the_command_runs_smaller_data_in_a_bound)
 {
     write_text("g.berth", ENCODER);
     save_counting("x.npy", (struct berth_type){BERTH_F32, 2, {3, 64}});
-    const int64_t own = integer_at(counted_run("g.berth --input x=x.npy --output-dir own"),
-                                   "ceiling_bytes");
-    const int64_t bound = integer_at(counted_run("g.berth --dim n=9 -o bound.json"), "ceiling_bytes");
+    const int64_t own =
+        integer_at(counted_run("g.berth --input x=x.npy --output-dir own"), "ceiling_bytes");
+    const int64_t bound =
+        integer_at(counted_run("g.berth --dim n=9 -o bound.json"), "ceiling_bytes");
     const char *const ways[] = {"--dim n=9", "--plan bound.json"};
 
     ck_assert_int_lt(own, bound);
@@ -334,13 +337,14 @@ START_TEST(the_command_feeds_a_cache_that_grows)
         counted_run("g.berth --feed present=past --dim n=0 --repeat 7 --input x=x.npy -o p.json");
 
     ck_assert_int_eq(integer_at(json_object_get(report, "dims"), "n"), 6);
-    ck_assert_int_eq(integer_at(json_object_get(report, "ledger"), "uploaded_bytes"), 7 * 512);
-    ck_assert_int_eq(integer_at(json_object_get(report, "ledger"), "downloaded_bytes"), 2 * 7 * 4);
+    ck_assert_int_eq(integer_at(json_object_get(report, "ledger"), "uploaded_bytes"),
+                     7 * TOKEN_BYTES);
+    ck_assert_int_eq(integer_at(json_object_get(report, "ledger"), "downloaded_bytes"), 56);
 
     counted_run("g.berth --feed present=past --plan p.json --repeat 2 --input x=x.npy "
                 "--input past=past.npy --output-dir out");
     const struct berth_array *present = array_of("out/present.npy");
-    ck_assert_uint_eq(berth_array_size(present), 2 * 4 * 256);
+    ck_assert_uint_eq(berth_array_size(present), 4 * TOKEN_BYTES);
     for (uint64_t row = 0; row < 8; row++)
         ck_assert_double_eq(berth_array_get(present, row * 64),
                             ((const double[]){1, 65, 1, 1, 129, 193, 65, 65})[row]);

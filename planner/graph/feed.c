@@ -111,8 +111,9 @@ static enum berth_status find_pair(const struct rewrite *r, const struct berth_f
 
     BTH_TRY(find_port(r, &r->graph->outputs, "output", feed->output, &taken[0], &output));
     BTH_TRY(find_port(r, &r->graph->inputs, "input", feed->input, &taken[1], &input));
-    *pair = (struct pair){
-        {{output->about.name, input->about.name}, input->about, output->about}, .past = input->tensor, .present = output->tensor};
+    *pair = (struct pair){{{output->about.name, input->about.name}, input->about, output->about},
+                          .past = input->tensor,
+                          .present = output->tensor};
     r->pair_of[pair->past->index] = pair;
     return find_room(r, pair, r->like ? &r->like->items[index] : NULL);
 }
@@ -126,8 +127,10 @@ static const struct bth_tensor *passed_on(const struct bth_tensor *tensor)
         size_t count = only != NULL;
 
         for (size_t i = 0; node->op == bth_op_find("Concat") && i < node->input_count; i++) {
-            if (node->inputs[i]->kind != BERTH_TENSOR_WEIGHT || node->inputs[i]->size > 0) {
-                only = node->inputs[i];
+            const struct bth_tensor *part = node->inputs[i];
+
+            if (part && (part->kind != BERTH_TENSOR_WEIGHT || part->size > 0)) {
+                only = part;
                 count++;
             }
         }
@@ -264,8 +267,8 @@ static enum berth_status append(struct rewrite *r, const struct pair *pair)
 
 static enum berth_status declare_state(const struct rewrite *r, struct pair *pair)
 {
-    struct bth_declaration declaration = {
-        BERTH_TENSOR_STATE, pair->past->name, .type = pair->room, .place = pair->past->place};
+    struct bth_declaration declaration = {BERTH_TENSOR_STATE, pair->past->name, .type = pair->room,
+                                          .place = pair->past->place};
 
     do
         BTH_KEEP(declaration.name,
@@ -384,7 +387,7 @@ static enum berth_status rewrite(struct rewrite *r, const struct berth_feed *fee
 static enum berth_status feed(struct rewrite *r, const struct berth_feed *feeds)
 {
     struct bth_names taken[2] = {{0}, {0}};
-    const enum berth_status status = rewrite(r, feeds, taken);
+    const enum berth_status status = r->pair_count > 0 ? rewrite(r, feeds, taken) : BERTH_OK;
 
     bth_names_free(&taken[0]);
     bth_names_free(&taken[1]);
@@ -428,8 +431,8 @@ static enum berth_status feed_patterns(struct rewrite *r, const struct berth_fee
     struct berth_feed *feeds = NULL;
 
     for (size_t i = 0; i < count; i++)
-        BTH_TRY(expand(r, r->like ? &r->like->items[i].names : &patterns[i], &feeds));
-    return count > 0 ? feed(r, feeds) : BERTH_OK;
+        BTH_TRY(expand(r, &patterns[i], &feeds));
+    return feed(r, feeds);
 }
 
 enum berth_status berth_graph_feed(struct berth_graph *graph, const struct berth_feed *feeds,
@@ -449,12 +452,17 @@ enum berth_status berth_graph_feed(struct berth_graph *graph, const struct berth
 }
 
 enum berth_status berth_graph_feed_like(struct berth_graph *graph, const struct berth_graph *bound,
-                                      struct berth_error *error)
+                                        struct berth_error *error)
 {
     BTH_REQUIRE(graph && bound && !graph->feeds, error);
     struct rewrite r = {graph, bound->feeds, .error = error};
-    const enum berth_status status = feed_patterns(&r, NULL, r.like ? r.like->count : 0);
+    struct berth_feed *feeds = NULL;
 
+    r.pair_count = r.like ? r.like->count : 0;
+    BTH_NEW(feeds, &r.region, r.pair_count, error);
+    for (size_t i = 0; i < r.pair_count; i++)
+        feeds[i] = r.like->items[i].names;
+    const enum berth_status status = feed(&r, feeds);
     bth_region_free(&r.region);
     return status;
 }
