@@ -70,7 +70,9 @@ static enum berth_status make_executor(struct run *run)
 {
     const struct options *options = run->options;
     const struct berth_executor_options executing = {
-        sizeof executing, (options->random_weights ? BERTH_EXECUTOR_RANDOM_WEIGHTS : 0) | (is_below_bound(run) ? BERTH_EXECUTOR_VARY_DIMS : 0),
+        sizeof executing,
+        (options->random_weights ? BERTH_EXECUTOR_RANDOM_WEIGHTS : 0) |
+            (is_below_bound(run) ? BERTH_EXECUTOR_VARY_DIMS : 0),
         options->seed, .kept_dims = 1};
     const size_t inputs = berth_graph_input_count(run->bound);
     const size_t outputs = berth_graph_output_count(run->bound);
@@ -92,16 +94,19 @@ static enum berth_status prepare(struct run *run)
     const struct options *options = run->options;
     const struct berth_runtime_options opening = {sizeof opening, options->device,
                                                   .ceiling_bytes = options->budget.bytes};
+    struct options planning = *options;
 
     if (options->plan_in)
         TRY(load_saved_plan(run));
     TRY(load_data_or_blame_graph(run));
     TRY(load_graph_for_data(run));
     TRY(berth_runtime_create(&opening, &run->runtime, run->error));
+    if (is_below_bound(run))
+        planning.planning.flags |= BERTH_PLAN_AS_BOUND;
     if (run->plan)
         TRY(check_budget(run->plan, options, run->error));
     else
-        TRY(make_plan(run->bound, options, berth_runtime_device(run->runtime)->target, &run->plan,
+        TRY(make_plan(run->bound, &planning, berth_runtime_device(run->runtime)->target, &run->plan,
                       run->error));
     TRY(berth_plan_check_target(run->plan, berth_runtime_device(run->runtime)->target, run->error));
     TRY(note_data(run));

@@ -47,7 +47,8 @@ static double now(void)
 /* One plan, for the longest input and the longest cache, serves every step. */
 static enum berth_status open_model(struct decoder *d, const char *path)
 {
-    const struct berth_dim bound[] = {{"batch", 1}, {"sequence", d->prompt}, {"past", d->total - 2}};
+    const struct berth_dim bound[] = {
+        {"batch", 1}, {"sequence", d->prompt}, {"past", d->total - 2}};
     const struct berth_load_options load = {sizeof load, .dims = bound, .dim_count = 3};
     const struct berth_feed feed = {.output = "present.*", .input = "past.*"};
     const struct berth_executor_options executing = {
@@ -56,8 +57,9 @@ static enum berth_status open_model(struct decoder *d, const char *path)
     TRY(berth_graph_load(path, &load, &d->graph, &d->error));
     TRY(berth_graph_feed(d->graph, &feed, 1, &d->error));
     TRY(berth_runtime_create(NULL, &d->runtime, &d->error));
-    const struct berth_plan_options planning = {sizeof planning, .flags = BERTH_PLAN_DONATE_INPUTS,
-                                                .target = berth_runtime_device(d->runtime)->target};
+    const struct berth_plan_options planning = {
+        sizeof planning, .flags = BERTH_PLAN_AS_BOUND | BERTH_PLAN_DONATE_INPUTS,
+        .target = berth_runtime_device(d->runtime)->target};
     TRY(berth_plan_create(d->graph, &planning, &d->plan, &d->error));
     return berth_executor_create(d->runtime, d->graph, d->plan, &executing, &d->executor,
                                  &d->error);

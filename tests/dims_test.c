@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-static const uint64_t plan_flags[] = {0, BERTH_PLAN_DONATE_INPUTS, BERTH_PLAN_NO_ALIAS,
-                                      BERTH_PLAN_NO_REUSE};
+static const uint64_t plan_flags[] = {0, BERTH_PLAN_AS_BOUND | BERTH_PLAN_DONATE_INPUTS,
+                                      BERTH_PLAN_NO_ALIAS, BERTH_PLAN_NO_REUSE};
 
 static void destroy_executor(void *executor)
 {
@@ -310,7 +310,7 @@ START_TEST(the_command_runs_smaller_data_in_a_bound)
     const int64_t own =
         integer_at(counted_run("g.berth --input x=x.npy --output-dir own"), "ceiling_bytes");
     const int64_t bound =
-        integer_at(counted_run("g.berth --dim n=9 -o bound.json"), "ceiling_bytes");
+        integer_at(counted_run("g.berth --dim n=9 --as-bound -o bound.json"), "ceiling_bytes");
     const char *const ways[] = {"--dim n=9", "--plan bound.json"};
 
     ck_assert_int_lt(own, bound);
