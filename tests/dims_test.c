@@ -97,6 +97,75 @@ START_TEST(smaller_dims_take_no_buffer_and_no_weight)
 }
 END_TEST
 
+static struct bth_driver real;
+static int live_kernels;
+
+static cl_kernel CL_API_CALL create_kernel(cl_program program, const char *name, cl_int *out_code)
+{
+    live_kernels++;
+    return real.CreateKernel(program, name, out_code);
+}
+
+static cl_int CL_API_CALL release_kernel(cl_kernel kernel)
+{
+    live_kernels--;
+    return real.ReleaseKernel(kernel);
+}
+
+START_TEST(a_thousand_lengths_run_in_the_callers_arena)
+{
+    struct berth_runtime *runtime = runtime_of();
+    const struct berth_graph *graph =
+        graph_of("dim n = 1000\ninput x : f32[n]\ny = add(x, x)\noutput y");
+    const struct berth_plan *plan = plan_for(runtime, graph, BERTH_PLAN_AS_BOUND);
+    const struct berth_range arena = {
+        buffer_of(runtime, CL_MEM_READ_WRITE, berth_plan_arena(plan, 0)->size + 512), 512};
+    const struct berth_executor_options options = {sizeof options, BERTH_EXECUTOR_VARY_DIMS,
+                                                   .arenas = &arena, 1, .kept_dims = 3};
+    struct berth_executor *executor = NULL;
+
+    real = driver;
+    driver.CreateKernel = create_kernel;
+    driver.ReleaseKernel = release_kernel;
+    OK(berth_executor_create(runtime, graph, plan, &options, &executor, &fault));
+    const int for_one = live_kernels;
+    for (int64_t n = 1; n <= 1000; n++) {
+        OK(set_n(executor, n));
+        const struct berth_array *x =
+            write_random(executor, berth_executor_input(executor, "x"), (uint64_t)n);
+        OK(berth_executor_run(executor, &fault));
+        const struct berth_array *y = read_output(executor, berth_executor_output(executor, "y"));
+        ck_assert_double_eq(berth_array_get(y, (uint64_t)n - 1),
+                            2 * berth_array_get(x, (uint64_t)n - 1));
+    }
+    ck_assert_int_eq(live_kernels, (intmax_t)for_one * 4);
+    driver.CreateKernel = NULL; /* dims that are kept need none */
+    OK(set_n(executor, 997));
+    ck_assert_uint_eq(ledger_of(runtime).buffers_created, 0);
+    berth_executor_destroy(executor);
+    ck_assert_int_eq(live_kernels, 0);
+}
+END_TEST
+
+START_TEST(weights_that_are_made_up_agree_under_all_dims)
+{
+    struct berth_runtime *runtime = runtime_of();
+    struct berth_executor *executor =
+        bound_of(runtime,
+                 graph_of("dim n = 8\nweight w : f32[8] = file(\"absent.npy\")\n"
+                          "y = slice(w, starts=[8 - n], ends=[8])\noutput y"),
+                 0);
+
+    OK(berth_executor_run(executor, &fault));
+    const struct berth_array *all = read_output(executor, berth_executor_output(executor, "y"));
+    OK(set_n(executor, 1));
+    OK(berth_executor_run(executor, &fault));
+    const struct berth_array *last = read_output(executor, berth_executor_output(executor, "y"));
+    ck_assert_double_ne(berth_array_get(all, 0), berth_array_get(all, 7));
+    ck_assert_double_eq(berth_array_get(last, 0), berth_array_get(all, 7));
+}
+END_TEST
+
 START_TEST(refused_dims_leave_the_executor_as_it_was)
 {
     struct berth_runtime *runtime = runtime_of();
@@ -356,6 +425,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD_LOOP(tests, smaller_dims_take_no_buffer_and_no_weight, plan_flags);
+    tcase_add_test(tests, a_thousand_lengths_run_in_the_callers_arena);
+    tcase_add_test(tests, weights_that_are_made_up_agree_under_all_dims);
     tcase_add_test(tests, refused_dims_leave_the_executor_as_it_was);
     tcase_add_test(tests, a_state_keeps_each_element);
     tcase_add_test(tests, the_callers_buffers_stay_bound_while_they_are_large_enough);
