@@ -42,11 +42,15 @@ libberth_plan_la_SOURCES = \
 	planner/formats/protobuf.h planner/formats/readers.h planner/formats/rebind.c \
 	planner/formats/target_json.c \
 	planner/graph/apply.c planner/graph/array.c planner/graph/bind.c planner/graph/build.h \
-	planner/graph/builder.c planner/graph/decide.c planner/graph/declare.c planner/graph/feed.c \
-	planner/graph/feed.h planner/graph/fold.c planner/graph/fold.h \
+	planner/graph/builder.c planner/graph/compose.c planner/graph/compose.h \
+	planner/graph/compose_einsum.c planner/graph/compose_formula.c planner/graph/compose_index.c \
+	planner/graph/compose_quantized.c planner/graph/compose_recurrent.c \
+	planner/graph/compose_variants.c planner/graph/decide.c planner/graph/declare.c \
+	planner/graph/feed.c planner/graph/feed.h planner/graph/fold.c planner/graph/fold.h \
 	planner/graph/fold_arithmetic.c planner/graph/fold_function.c planner/graph/fold_reduce.c \
-	planner/graph/graph.c planner/graph/graph.h planner/graph/group.c planner/graph/group.h \
-	planner/graph/hash.c planner/graph/layout.c planner/graph/layout.h planner/graph/literal.c \
+	planner/graph/fold_resample.c planner/graph/graph.c planner/graph/graph.h \
+	planner/graph/group.c planner/graph/group.h planner/graph/hash.c planner/graph/layout.c \
+	planner/graph/layout.h planner/graph/literal.c planner/graph/moves.c planner/graph/moves.h \
 	planner/graph/number.c planner/graph/number.h planner/graph/op.c planner/graph/op.h \
 	planner/graph/op_table.c planner/graph/params.h planner/graph/rule_elementwise.c \
 	planner/graph/rule_index.c planner/graph/rule_lookup.c planner/graph/rule_matmul.c \
@@ -91,9 +95,10 @@ generated/onnx.pb-c.c: | generated/onnx.pb-c.h
 
 KERNELS = \
 	runtime/kernels/arguments.h runtime/kernels/elementwise.cl runtime/kernels/gather.cl \
-	runtime/kernels/lrn.cl runtime/kernels/move.cl runtime/kernels/pad.cl \
-	runtime/kernels/prelude.cl runtime/kernels/product.cl runtime/kernels/product_tiled.cl \
-	runtime/kernels/product_vector.cl runtime/kernels/reduce.cl runtime/kernels/resize.cl \
+	runtime/kernels/grid_sample.cl runtime/kernels/lrn.cl runtime/kernels/move.cl \
+	runtime/kernels/pad.cl runtime/kernels/pool_indices.cl runtime/kernels/prelude.cl \
+	runtime/kernels/product.cl runtime/kernels/product_tiled.cl runtime/kernels/product_vector.cl \
+	runtime/kernels/reduce.cl runtime/kernels/resize.cl runtime/kernels/sampling.cl \
 	runtime/kernels/scan.cl runtime/kernels/scatter.cl runtime/kernels/select.cl \
 	runtime/kernels/trilu.cl runtime/kernels/window.cl
 CLEANFILES = generated/kernels.c
@@ -121,9 +126,10 @@ libruntime_la_SOURCES = \
 	runtime/exec/executor.h runtime/exec/formulas.c runtime/exec/formulas.h runtime/exec/gates.c \
 	runtime/exec/launch.c runtime/exec/lower.c runtime/exec/lower.h \
 	runtime/exec/lower_elementwise.c runtime/exec/lower_lookup.c runtime/exec/lower_move.c \
-	runtime/exec/lower_product.c runtime/exec/lower_reduce.c runtime/exec/lower_user.c \
-	runtime/exec/lower_window.c runtime/exec/lowerers.h runtime/exec/shapes.c \
-	runtime/exec/shapes.h runtime/exec/states.c runtime/exec/steps.c runtime/exec/weights.c \
+	runtime/exec/lower_product.c runtime/exec/lower_reduce.c runtime/exec/lower_resample.c \
+	runtime/exec/lower_user.c runtime/exec/lower_window.c runtime/exec/lowerers.h \
+	runtime/exec/recipes.c runtime/exec/shapes.c runtime/exec/shapes.h runtime/exec/states.c \
+	runtime/exec/steps.c runtime/exec/weights.c \
 	runtime/kernels/sources.h \
 	runtime/memory/arena.c runtime/memory/buffer.c runtime/memory/buffer.h runtime/memory/cache.c \
 	runtime/memory/chores.c runtime/memory/collect.c runtime/memory/copy.c runtime/memory/copy.h \

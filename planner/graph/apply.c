@@ -3,6 +3,7 @@
 
 #include "base/checked.h"
 #include "base/text.h"
+#include "planner/graph/compose.h"
 
 #include <string.h>
 
@@ -152,8 +153,12 @@ static enum berth_status check_call(const struct bth_call *call, struct berth_er
 {
     if (call->result_count == 0)
         return BTH_BAD(error, "it has no result");
-    if (call->result_count > 1 && !(call->op->traits & BTH_MANY_RESULTS))
-        return BTH_FAIL(error, BERTH_UNSUPPORTED, "it has one result; %zu are unsupported",
+    const size_t most = bth_op_most_results(call->op);
+    if (call->result_count > most)
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "it has %s; %zu are unsupported",
+                        most == 1   ? "one result"
+                        : most == 2 ? "two results"
+                                    : "three results",
                         call->result_count);
     if ((call->op == &bth_op_kernel) != (call->kernel != NULL))
         return BTH_BAD(error, "a kernel's source goes with the operator \"kernel\"");
@@ -186,6 +191,12 @@ enum berth_status bth_graph_apply(struct berth_graph *graph, const struct bth_ca
                               .foreign_op = call->foreign_op};
     BTH_TRY(keep_text(graph, &node->name, error));
     BTH_TRY(bth_bind_arguments(graph, call, node, error));
+    BTH_TRY(bth_compose(graph, call, node, error));
+    if (node->outputs) {
+        if (out_node)
+            *out_node = node;
+        return BERTH_OK;
+    }
     node->folded = can_fold(call, node);
     BTH_TRY(make_results(graph, call, node, error));
     BTH_TRY(keep_inplace(graph, call, node, error));

@@ -6,7 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-#define MAX_SLOTS 16
 #define MAX_LIST 65536 /* elements of a constant that becomes an attribute */
 
 struct slot {
@@ -24,7 +23,7 @@ struct binder {
     const struct bth_call *call;
     struct bth_node *node;
     struct berth_error *error;
-    struct slot slots[MAX_SLOTS];
+    struct slot slots[BTH_MAX_SLOTS];
     size_t slot_count;
     const struct bth_tensor *model; /* the first T that is a tensor */
     enum berth_dtype dtype;         /* of every T */

@@ -81,23 +81,10 @@ static const struct recipe {
 };
 /* clang-format on */
 
-/* What combining no elements gives. */
-static struct bth_number identity(enum bth_arithmetic combine, enum berth_dtype dtype)
-{
-    const bool is_signed = bth_dtype_is(dtype, BTH_SIGNED);
-    const uint64_t highest = UINT64_MAX >> (64 - 8 * bth_dtype_size(dtype) + is_signed);
-
-    if (combine == BTH_MAXIMUM)
-        return (struct bth_number){is_signed ? (int64_t)~highest : 0, -HUGE_VAL};
-    if (combine == BTH_MINIMUM)
-        return (struct bth_number){(int64_t)highest, HUGE_VAL};
-    return (struct bth_number){combine == BTH_MUL, combine == BTH_MUL};
-}
-
 static struct bth_number total_of(const struct line *line, enum map map,
                                   enum bth_arithmetic combine, double top)
 {
-    struct bth_number total = identity(combine, line->dtype);
+    struct bth_number total = bth_number_identity(combine, line->dtype);
 
     for (int64_t i = 0; i < line->length; i++) {
         struct bth_number x = element(line, i);

@@ -39,3 +39,15 @@ struct bth_number bth_number_combine(enum bth_arithmetic how, enum berth_dtype d
         return bth_number_less(dtype, b, a) || isnan(b.real) ? b : a;
     }
 }
+
+struct bth_number bth_number_identity(enum bth_arithmetic how, enum berth_dtype dtype)
+{
+    const bool is_signed = bth_dtype_is(dtype, BTH_SIGNED);
+    const uint64_t highest = UINT64_MAX >> (64 - 8 * bth_dtype_size(dtype) + is_signed);
+
+    if (how == BTH_MAXIMUM)
+        return (struct bth_number){is_signed ? (int64_t)~highest : 0, -HUGE_VAL};
+    if (how == BTH_MINIMUM)
+        return (struct bth_number){(int64_t)highest, HUGE_VAL};
+    return (struct bth_number){how == BTH_MUL, how == BTH_MUL};
+}

@@ -19,4 +19,7 @@ bool bth_number_less(enum berth_dtype dtype, struct bth_number a, struct bth_num
 struct bth_number bth_number_combine(enum bth_arithmetic how, enum berth_dtype dtype,
                                      struct bth_number a, struct bth_number b);
 
+/* What combining no elements gives. */
+struct bth_number bth_number_identity(enum bth_arithmetic how, enum berth_dtype dtype);
+
 #endif

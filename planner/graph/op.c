@@ -40,3 +40,10 @@ enum berth_status bth_attribute_choice(const struct bth_node *node, const char *
         bth_error_append(error, "%s \"%s\"", i ? "," : "", choices[i]);
     return BERTH_UNSUPPORTED;
 }
+
+size_t bth_op_most_results(const struct bth_op *op)
+{
+    if (op->traits & BTH_MANY_RESULTS)
+        return SIZE_MAX;
+    return op->traits & BTH_THIRD_RESULT ? 3 : op->traits & BTH_SECOND_RESULT ? 2 : 1;
+}

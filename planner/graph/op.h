@@ -72,6 +72,11 @@ struct bth_folding {
     struct berth_error *error;
 };
 
+struct bth_composer;
+struct bth_moves;
+
+#define BTH_MAX_SLOTS 16 /* of a signature */
+
 /* A signature lists "name:kind" for the positional arguments, then ";" and those that can only
  * be named. "?" after a kind makes it optional, and "*" takes any number more. The kinds:
  *
@@ -89,6 +94,7 @@ struct bth_op {
     enum berth_status (*infer)(const struct bth_inference *inference);
     enum berth_status (*fold)(const struct bth_folding *folding); /* a view needs none */
     enum bth_arithmetic arithmetic;
+    enum berth_status (*compose)(struct bth_composer *composer); /* see compose.h */
 };
 
 extern const struct bth_op bth_op_assign; /* updates a state; its result is the new version */
@@ -101,6 +107,12 @@ const struct bth_op *bth_op_find(const char *name);
 /* As the DSL and the C API name it: case and underscores do not matter. */
 enum berth_status bth_op_lookup(const char *name, const struct bth_op **out_op,
                                 struct berth_error *error);
+
+size_t bth_op_most_results(const struct bth_op *op);
+
+/* The copies that are all the node does, or NULL. A Gather of evenly spaced constant indices has
+ * them, and so has a Pad that only crops. */
+const struct bth_moves *bth_node_moves(const struct bth_node *node);
 
 /* Whether two names differ at most in case and underscores, as "transB" and "trans_b" do. */
 bool bth_same_word(const char *a, const char *b);

@@ -1,12 +1,15 @@
 /* Every operator that berth knows. op.h explains the signatures. */
 #include "base/text.h"
-#include "planner/graph/rules.h"
+#include "planner/graph/compose.h"
 
 #include <string.h>
 
 /* clang-format off */
 #define ARITHMETIC(name, signature, dtypes, rule, code) \
     {name, signature, dtypes, BTH_ELEMENTWISE, rule, bth_fold_arithmetic, code}
+#define BINARY(name, signature, dtypes, rule, code) \
+    {name, signature " ; broadcast:i? axis:i?", dtypes, BTH_ELEMENTWISE, rule, bth_fold_arithmetic, code, bth_compose_old_broadcast}
+#define COMPOSITE(name, signature, dtypes, traits, compose) {name, signature, dtypes, traits, NULL, NULL, 0, compose}
 #define ACTIVATION(name, signature, dtypes) \
     {name, signature, dtypes, BTH_ELEMENTWISE, bth_infer_broadcast, bth_fold_function, 0}
 #define VIEW(name, signature, rule) {name, signature, BTH_ANY, BTH_VIEW, rule, NULL, 0}
@@ -14,11 +17,14 @@
 #define REDUCE(name, dtypes) \
     {name, "data:T axes:I? ; keepdims:i? noop_with_empty_axes:i?", dtypes, 0, bth_infer_reduce, bth_fold_reduce, 0}
 #define WINDOW "kernel_shape:I? strides:I? pads:I? dilations:I? auto_pad:s?"
+#define RECURRENT "x:T w:T r:T b:T? sequence_lens:X? initial_h:T?"
+#define RECURRENCE " ; hidden_size:i? direction:s? layout:i? activations:s? clip:f?"
+#define QUANTIZED "a:T a_scale:A a_zero_point:T b:A b_scale:A b_zero_point:A y_scale:A y_zero_point:A"
 
 static const struct bth_op ops[] = {
     ARITHMETIC("Abs", "x:T", BTH_NUMBER, bth_infer_broadcast, BTH_ABS),
-    ARITHMETIC("Add", "a:T b:T", BTH_NUMBER, bth_infer_broadcast, BTH_ADD),
-    ARITHMETIC("And", "a:T b:T", BTH_BOOLEAN, bth_infer_broadcast, BTH_AND),
+    BINARY("Add", "a:T b:T", BTH_NUMBER, bth_infer_broadcast, BTH_ADD),
+    BINARY("And", "a:T b:T", BTH_BOOLEAN, bth_infer_broadcast, BTH_AND),
     ARITHMETIC("BitShift", "x:T y:T ; direction:s", BTH_UNSIGNED, bth_infer_shift, BTH_SHIFT),
     ARITHMETIC("BitwiseAnd", "a:T b:T", BTH_INTEGER, bth_infer_broadcast, BTH_BIT_AND),
     ARITHMETIC("BitwiseNot", "x:T", BTH_INTEGER, bth_infer_broadcast, BTH_BIT_NOT),
@@ -26,28 +32,28 @@ static const struct bth_op ops[] = {
     ARITHMETIC("BitwiseXor", "a:T b:T", BTH_INTEGER, bth_infer_broadcast, BTH_BIT_XOR),
     ARITHMETIC("Ceil", "x:T", BTH_FLOAT, bth_infer_broadcast, BTH_CEIL),
     ARITHMETIC("Clip", "input:T min:T? max:T?", BTH_NUMBER, bth_infer_onto_first, BTH_CLIP),
-    ARITHMETIC("Div", "a:T b:T", BTH_NUMBER, bth_infer_broadcast, BTH_DIV),
-    ARITHMETIC("Equal", "a:T b:T", BTH_ANY, bth_infer_comparison, BTH_EQUAL),
+    BINARY("Div", "a:T b:T", BTH_NUMBER, bth_infer_broadcast, BTH_DIV),
+    BINARY("Equal", "a:T b:T", BTH_ANY, bth_infer_comparison, BTH_EQUAL),
     ARITHMETIC("Floor", "x:T", BTH_FLOAT, bth_infer_broadcast, BTH_FLOOR),
-    ARITHMETIC("Greater", "a:T b:T", BTH_NUMBER, bth_infer_comparison, BTH_GREATER),
+    BINARY("Greater", "a:T b:T", BTH_NUMBER, bth_infer_comparison, BTH_GREATER),
     ARITHMETIC("GreaterOrEqual", "a:T b:T", BTH_NUMBER, bth_infer_comparison, BTH_GREATER_OR_EQUAL),
-    ARITHMETIC("Less", "a:T b:T", BTH_NUMBER, bth_infer_comparison, BTH_LESS),
+    BINARY("Less", "a:T b:T", BTH_NUMBER, bth_infer_comparison, BTH_LESS),
     ARITHMETIC("LessOrEqual", "a:T b:T", BTH_NUMBER, bth_infer_comparison, BTH_LESS_OR_EQUAL),
     ARITHMETIC("Max", "data:T*", BTH_NUMBER, bth_infer_broadcast, BTH_MAXIMUM),
     ARITHMETIC("Min", "data:T*", BTH_NUMBER, bth_infer_broadcast, BTH_MINIMUM),
     ARITHMETIC("Mod", "a:T b:T ; fmod:i?", BTH_NUMBER, bth_infer_mod, BTH_MOD),
-    ARITHMETIC("Mul", "a:T b:T", BTH_NUMBER, bth_infer_broadcast, BTH_MUL),
+    BINARY("Mul", "a:T b:T", BTH_NUMBER, bth_infer_broadcast, BTH_MUL),
     ARITHMETIC("Neg", "x:T", BTH_FLOAT | BTH_SIGNED, bth_infer_broadcast, BTH_NEG),
     ARITHMETIC("Not", "x:T", BTH_BOOLEAN, bth_infer_broadcast, BTH_NOT),
-    ARITHMETIC("Or", "a:T b:T", BTH_BOOLEAN, bth_infer_broadcast, BTH_OR),
-    ARITHMETIC("Pow", "x:T y:A", BTH_NUMBER, bth_infer_broadcast, BTH_POW),
+    BINARY("Or", "a:T b:T", BTH_BOOLEAN, bth_infer_broadcast, BTH_OR),
+    BINARY("Pow", "x:T y:A", BTH_NUMBER, bth_infer_broadcast, BTH_POW),
     ARITHMETIC("Reciprocal", "x:T", BTH_FLOAT, bth_infer_broadcast, BTH_RECIPROCAL),
     ARITHMETIC("Round", "x:T", BTH_FLOAT, bth_infer_broadcast, BTH_ROUND),
     ARITHMETIC("Sqrt", "x:T", BTH_FLOAT, bth_infer_broadcast, BTH_SQRT),
-    ARITHMETIC("Sub", "a:T b:T", BTH_NUMBER, bth_infer_broadcast, BTH_SUB),
+    BINARY("Sub", "a:T b:T", BTH_NUMBER, bth_infer_broadcast, BTH_SUB),
     ARITHMETIC("Sum", "data:T*", BTH_NUMBER, bth_infer_broadcast, BTH_ADD),
     ARITHMETIC("Where", "condition:B x:T y:T", BTH_ANY, bth_infer_where, BTH_WHERE),
-    ARITHMETIC("Xor", "a:T b:T", BTH_BOOLEAN, bth_infer_broadcast, BTH_XOR),
+    BINARY("Xor", "a:T b:T", BTH_BOOLEAN, bth_infer_broadcast, BTH_XOR),
 
     ACTIVATION("Acos", "input:T", BTH_FLOAT),
     ACTIVATION("Acosh", "input:T", BTH_FLOAT),
@@ -82,11 +88,11 @@ static const struct bth_op ops[] = {
     {"IsNaN", "x:T", BTH_FLOAT, BTH_ELEMENTWISE, bth_infer_comparison, bth_fold_function, 0},
     {"IsInf", "x:T ; detect_negative:i? detect_positive:i?", BTH_FLOAT, BTH_ELEMENTWISE, bth_infer_comparison, bth_fold_function, 0},
     {"Mean", "data:T*", BTH_FLOAT, BTH_ELEMENTWISE, bth_infer_broadcast, bth_fold_mean, 0},
-    {"PRelu", "x:T slope:T", BTH_NUMBER, BTH_ELEMENTWISE, bth_infer_prelu, bth_fold_arithmetic, BTH_PRELU},
+    {"PRelu", "x:T slope:T", BTH_NUMBER, BTH_ELEMENTWISE, bth_infer_onto_first, bth_fold_arithmetic, BTH_PRELU, bth_compose_prelu},
     {"Cast", "input:T to:t ; saturate:i?", BTH_ANY, BTH_ELEMENTWISE, bth_infer_cast, bth_fold_cast, 0},
     {"CastLike", "input:T target_type:L ; saturate:i?", BTH_ANY, BTH_ELEMENTWISE, bth_infer_cast, bth_fold_cast, 0},
 
-    VIEW("Dropout", "data:T ratio:f? training_mode:i? ; seed:i? is_test:i?", bth_infer_inference_only),
+    {"Dropout", "data:T ratio:f? training_mode:i? ; seed:i? is_test:i?", BTH_ANY, BTH_VIEW | BTH_SECOND_RESULT, bth_infer_dropout, NULL, 0, bth_compose_dropout},
     VIEW("Flatten", "input:T ; axis:i?", bth_infer_flatten),
     VIEW("Identity", "input:T", bth_infer_same),
     VIEW("Reshape", "data:T shape:I ; allowzero:i?", bth_infer_reshape),
@@ -94,7 +100,7 @@ static const struct bth_op ops[] = {
     VIEW("Unsqueeze", "data:T axes:I", bth_infer_unsqueeze),
 
     MOVE("Concat", "inputs:T* ; axis:i", bth_infer_concat),
-    MOVE("ConstantOfShape", "shape:I value:T?", bth_infer_constant_of_shape),
+    {"ConstantOfShape", "shape:I value:T?", BTH_ANY, 0, bth_infer_constant_of_shape, bth_fold_moves, 0, bth_compose_constant_of_shape},
     MOVE("DepthToSpace", "input:T ; blocksize:i mode:s?", bth_infer_depth_to_space),
     MOVE("Expand", "input:T shape:I", bth_infer_expand),
     MOVE("Slice", "data:T starts:I ends:I axes:I? steps:I?", bth_infer_slice),
@@ -124,25 +130,28 @@ static const struct bth_op ops[] = {
 
     {"GroupNormalization", "x:T scale:T bias:T ; num_groups:i epsilon:f? stash_type:i?", BTH_FLOAT, BTH_OVER_FIRST, bth_infer_group_norm, NULL, 0},
     {"InstanceNormalization", "input:T scale:T b:T ; epsilon:f?", BTH_FLOAT, BTH_OVER_FIRST, bth_infer_group_norm, NULL, 0},
-    {"LayerNormalization", "x:T scale:T? b:T? ; axis:i? epsilon:f? stash_type:i?", BTH_FLOAT, BTH_OVER_FIRST, bth_infer_layer_norm, NULL, 0},
+    {"LayerNormalization", "x:T scale:T? b:T? ; axis:i? epsilon:f? stash_type:i?", BTH_FLOAT, BTH_OVER_FIRST | BTH_THIRD_RESULT, bth_infer_layer_norm, NULL, 0, bth_compose_layer_norm},
     {"RMSNormalization", "x:T scale:T? ; axis:i? epsilon:f? stash_type:i?", BTH_FLOAT, BTH_OVER_FIRST, bth_infer_layer_norm, NULL, 0},
     {"LpNormalization", "input:T ; axis:i? p:i?", BTH_FLOAT, BTH_OVER_FIRST, bth_infer_lp_norm, NULL, 0},
     {"LRN", "x:T ; size:i alpha:f? beta:f? bias:f?", BTH_FLOAT, 0, bth_infer_lrn, NULL, 0},
 
-    {"Conv", "x:T w:T b:T? ; " WINDOW " group:i?", BTH_FLOAT, 0, bth_infer_conv, NULL, 0},
+    {"Conv", "x:T w:T b:T? ; " WINDOW " group:i?", BTH_NUMBER, 0, bth_infer_conv, NULL, 0},
     {"ConvTranspose", "x:T w:T b:T? ; " WINDOW " group:i? output_padding:I? output_shape:I?", BTH_FLOAT, 0, bth_infer_conv_transpose, NULL, 0},
     {"AveragePool", "x:T ; " WINDOW " ceil_mode:i? count_include_pad:i?", BTH_FLOAT, 0, bth_infer_pool, NULL, 0},
-    {"MaxPool", "x:T ; " WINDOW " ceil_mode:i? storage_order:i?", BTH_NUMBER, 0, bth_infer_pool, NULL, 0},
+    {"MaxPool", "x:T ; " WINDOW " ceil_mode:i? storage_order:i?", BTH_NUMBER, BTH_SECOND_RESULT, bth_infer_pool, NULL, 0, bth_compose_max_pool},
+    {"MaxPoolIndices", "x:T ; " WINDOW " ceil_mode:i? storage_order:i?", BTH_NUMBER, 0, bth_infer_pool_indices, NULL, 0},
+    {"LpPool", "x:T ; " WINDOW " ceil_mode:i? p:f?", BTH_FLOAT, 0, bth_infer_lp_pool, NULL, 0},
     {"GlobalAveragePool", "x:T", BTH_FLOAT, 0, bth_infer_global_pool, bth_fold_reduce, 0},
     {"GlobalMaxPool", "x:T", BTH_FLOAT, 0, bth_infer_global_pool, bth_fold_reduce, 0},
-    {"Gemm", "a:T b:T c:T? ; alpha:f? beta:f? transA:i? transB:i? broadcast:i?", BTH_NUMBER, 0, bth_infer_gemm, NULL, 0},
-    {"MatMul", "a:T b:T", BTH_NUMBER, 0, bth_infer_matmul, NULL, 0},
-    {"BatchNormalization", "x:T scale:A b:A input_mean:A input_var:A ; epsilon:f? momentum:f? training_mode:i? spatial:i? is_test:i?", BTH_FLOAT, BTH_OVER_FIRST, bth_infer_batch_norm, NULL, 0},
+    {"Gemm", "a:T b:T c:T? ; alpha:f? beta:f? transA:i? transB:i? broadcast:i?", BTH_NUMBER, 0, bth_infer_gemm, bth_fold_matmul, 0},
+    {"MatMul", "a:T b:T", BTH_NUMBER, 0, bth_infer_matmul, bth_fold_matmul, 0},
+    {"BatchNormalization", "x:T scale:A b:A input_mean:A input_var:A ; epsilon:f? momentum:f? training_mode:i? spatial:i? is_test:i?", BTH_FLOAT, BTH_OVER_FIRST | BTH_THIRD_RESULT, bth_infer_batch_norm, NULL, 0, bth_compose_batch_norm},
     {"LogSoftmax", "input:T ; axis:i?", BTH_FLOAT, BTH_OVER_FIRST, bth_infer_softmax, bth_fold_reduce, 0},
     {"Softmax", "input:T ; axis:i?", BTH_FLOAT, BTH_OVER_FIRST, bth_infer_softmax, bth_fold_reduce, 0},
-    {"Pad", "data:T pads:I constant_value:T? axes:I? ; mode:s?", BTH_ANY, 0, bth_infer_pad, NULL, 0},
-    {"Resize", "x:T roi:F? scales:F? sizes:I? ; mode:s? coordinate_transformation_mode:s? nearest_mode:s? cubic_coeff_a:f? exclude_outside:i? extrapolation_value:f? antialias:i? axes:I? keep_aspect_ratio_policy:s?", BTH_NUMBER, 0, bth_infer_resize, NULL, 0},
-    {"Upsample", "x:T scales:F ; mode:s?", BTH_NUMBER, 0, bth_infer_upsample, NULL, 0},
+    {"Pad", "data:T pads:I constant_value:T? axes:I? ; mode:s?", BTH_ANY, 0, bth_infer_pad, bth_fold_pad, 0},
+    {"Resize", "x:T roi:F? scales:F? sizes:I? ; mode:s? coordinate_transformation_mode:s? nearest_mode:s? cubic_coeff_a:f? exclude_outside:i? extrapolation_value:f? antialias:i? axes:I? keep_aspect_ratio_policy:s?", BTH_NUMBER, 0, bth_infer_resize, bth_fold_resize, 0},
+    {"Upsample", "x:T scales:F ; mode:s?", BTH_NUMBER, 0, bth_infer_upsample, bth_fold_resize, 0},
+    {"GridSample", "x:T grid:A ; mode:s? padding_mode:s? align_corners:i?", BTH_FLOAT, 0, bth_infer_grid_sample, NULL, 0},
 
     REDUCE("ReduceL1", BTH_NUMBER),
     REDUCE("ReduceL2", BTH_FLOAT),
@@ -154,6 +163,33 @@ static const struct bth_op ops[] = {
     REDUCE("ReduceProd", BTH_NUMBER),
     REDUCE("ReduceSum", BTH_NUMBER),
     REDUCE("ReduceSumSquare", BTH_NUMBER),
+
+    COMPOSITE("AffineGrid", "theta:T size:I ; align_corners:i?", BTH_FLOAT, 0, bth_compose_affine_grid),
+    COMPOSITE("CenterCropPad", "input_data:T shape:I ; axes:I?", BTH_ANY, 0, bth_compose_center_crop_pad),
+    COMPOSITE("Compress", "input:T condition:B ; axis:i?", BTH_ANY, 0, bth_compose_compress),
+    COMPOSITE("Einsum", "inputs:T* ; equation:s", BTH_NUMBER, 0, bth_compose_einsum),
+    COMPOSITE("EyeLike", "input:L ; dtype:t? k:i?", BTH_ANY, 0, bth_compose_eye_like),
+    COMPOSITE("GlobalLpPool", "x:T ; p:f?", BTH_FLOAT, 0, bth_compose_global_lp_pool),
+    COMPOSITE("Hardmax", "input:T ; axis:i?", BTH_FLOAT, 0, bth_compose_hardmax),
+    COMPOSITE("MaxUnpool", "x:T i:X output_shape:I? ; kernel_shape:I strides:I? pads:I?", BTH_NUMBER, 0, bth_compose_max_unpool),
+    COMPOSITE("MeanVarianceNormalization", "x:T ; axes:I?", BTH_FLOAT, 0, bth_compose_mvn),
+    COMPOSITE("OneHot", "indices:A depth:f values:T ; axis:i?", BTH_ANY, 0, bth_compose_one_hot),
+    COMPOSITE("ReverseSequence", "input:T sequence_lens:X ; batch_axis:i? time_axis:i?", BTH_ANY, 0, bth_compose_reverse_sequence),
+    COMPOSITE("NegativeLogLikelihoodLoss", "input:T target:X weight:T? ; reduction:s? ignore_index:i?", BTH_FLOAT, 0, bth_compose_likelihood),
+    COMPOSITE("SoftmaxCrossEntropyLoss", "scores:T labels:X weights:T? ; reduction:s? ignore_index:i?", BTH_FLOAT, BTH_SECOND_RESULT, bth_compose_cross_entropy),
+    COMPOSITE("BlackmanWindow", "size:i ; periodic:i? output_datatype:t?", BTH_ANY, 0, bth_compose_window),
+    COMPOSITE("HammingWindow", "size:i ; periodic:i? output_datatype:t?", BTH_ANY, 0, bth_compose_window),
+    COMPOSITE("HannWindow", "size:i ; periodic:i? output_datatype:t?", BTH_ANY, 0, bth_compose_window),
+    COMPOSITE("RNN", RECURRENT RECURRENCE, BTH_FLOAT, BTH_SECOND_RESULT, bth_compose_recurrent),
+    COMPOSITE("GRU", RECURRENT RECURRENCE " linear_before_reset:i?", BTH_FLOAT, BTH_SECOND_RESULT, bth_compose_recurrent),
+    COMPOSITE("LSTM", RECURRENT " initial_c:T? p:T?" RECURRENCE " input_forget:i?", BTH_FLOAT, BTH_THIRD_RESULT, bth_compose_recurrent),
+    COMPOSITE("QuantizeLinear", "x:T y_scale:A y_zero_point:A? ; axis:i? block_size:i? output_dtype:i? saturate:i?", BTH_NUMBER, 0, bth_compose_quantize),
+    COMPOSITE("DequantizeLinear", "x:T x_scale:A x_zero_point:T? ; axis:i? block_size:i?", BTH_INTEGER, 0, bth_compose_dequantize),
+    COMPOSITE("DynamicQuantizeLinear", "x:T", BTH_FLOAT, BTH_THIRD_RESULT, bth_compose_dynamic_quantize),
+    COMPOSITE("MatMulInteger", "a:T b:A a_zero_point:T? b_zero_point:A?", BTH_INTEGER, 0, bth_compose_integer_product),
+    COMPOSITE("ConvInteger", "x:T w:A x_zero_point:T? w_zero_point:A? ; " WINDOW " group:i?", BTH_INTEGER, 0, bth_compose_integer_product),
+    COMPOSITE("QLinearMatMul", QUANTIZED, BTH_INTEGER, 0, bth_compose_quantized_product),
+    COMPOSITE("QLinearConv", QUANTIZED " bias:A? ; " WINDOW " group:i?", BTH_INTEGER, 0, bth_compose_quantized_product),
 };
 
 const struct bth_op bth_op_assign = {"assign", "value:T", BTH_ANY, BTH_VIEW, bth_infer_same, NULL, 0};

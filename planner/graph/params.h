@@ -3,6 +3,7 @@
 #define BTH_GRAPH_PARAMS_H
 
 #include "planner/graph/op.h"
+#include "planner/graph/sampling.h"
 #include "planner/graph/walk.h"
 
 /* One strided copy. Operand 0 of the walk is the source, and operand 1 the target. */
@@ -35,6 +36,7 @@ struct bth_lookup {
     int64_t lengths[BERTH_MAX_RANK];
     int64_t strides[BERTH_MAX_RANK];
     enum bth_arithmetic reduction; /* of a scatter; none replaces */
+    struct bth_moves moves;        /* if it is a slice */
 };
 
 #define BTH_SPATIAL 3
@@ -78,50 +80,23 @@ struct bth_reduction {
     struct bth_walk reduced;
 };
 
-enum bth_pad_mode {
-    BTH_PAD_CONSTANT,
-    BTH_PAD_REFLECT,
-    BTH_PAD_EDGE,
-    BTH_PAD_WRAP
-};
-
 /* Negative amounts crop, before the rest pads. */
 struct bth_pad {
     enum bth_pad_mode mode;
     int64_t begin[BERTH_MAX_RANK];
     int64_t end[BERTH_MAX_RANK];
-};
-
-enum bth_resize_mode {
-    BTH_RESIZE_NEAREST,
-    BTH_RESIZE_LINEAR,
-    BTH_RESIZE_CUBIC
-};
-
-enum bth_resize_grid {
-    BTH_HALF_PIXEL,
-    BTH_HALF_PIXEL_SYMMETRIC,
-    BTH_PYTORCH_HALF_PIXEL,
-    BTH_ALIGN_CORNERS,
-    BTH_ASYMMETRIC,
-    BTH_TF_HALF_PIXEL,
-};
-
-enum bth_resize_rounding {
-    BTH_PREFER_FLOOR,
-    BTH_PREFER_CEIL,
-    BTH_ROUND_DOWN,
-    BTH_ROUND_UP,
-    BTH_UP_WHEN_SHRINKING, /* and down when growing, as before opset 11 */
+    struct bth_moves moves; /* if it only crops */
 };
 
 struct bth_resize {
-    enum bth_resize_mode mode;
-    enum bth_resize_grid grid;
-    enum bth_resize_rounding rounding;
-    float scales[BERTH_MAX_RANK];
-    float cubic_a;
-    bool exclude_outside;
+    struct bth_sampling how;
+    struct bth_sampled_axis axes[BERTH_MAX_RANK];
+};
+
+/* GridSample. Its mode is an enum bth_resize_mode. */
+struct bth_grid_sample {
+    size_t mode;
+    enum bth_pad_mode padding;
 };
 
 #endif

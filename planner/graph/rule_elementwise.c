@@ -71,14 +71,6 @@ enum berth_status bth_infer_shift(const struct bth_inference *in)
     return bth_infer_broadcast(in);
 }
 
-enum berth_status bth_infer_prelu(const struct bth_inference *in)
-{
-    if (in->node->opset < 7 && bth_type_count(bth_operand(in, 1)) != 1)
-        return BTH_FAIL(in->error, BERTH_UNSUPPORTED,
-                        "before opset 7, a slope for each channel is unsupported");
-    return bth_infer_onto_first(in);
-}
-
 enum berth_status bth_infer_cast(const struct bth_inference *in)
 {
     const struct bth_node *node = in->node;
@@ -93,8 +85,6 @@ enum berth_status bth_infer_batch_norm(const struct bth_inference *in)
 {
     const struct berth_type *x = bth_operand(in, 0);
 
-    if (!bth_attribute_integer(in->node, "spatial", 1))
-        return BTH_FAIL(in->error, BERTH_UNSUPPORTED, "spatial=0 is unsupported");
     const int64_t channels = x->rank < 2 ? 1 : x->dims[1];
     for (size_t i = 1; i < in->node->input_count; i++) {
         const struct berth_type *type = bth_operand(in, i);
@@ -106,5 +96,5 @@ enum berth_status bth_infer_batch_norm(const struct bth_inference *in)
                            in->node->inputs[i]->name, BTH_TYPE_TEXT(type), BTH_TYPE_TEXT(x),
                            channels);
     }
-    return bth_infer_inference_only(in);
+    return bth_infer_same(in);
 }

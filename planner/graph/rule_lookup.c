@@ -15,17 +15,26 @@ static enum berth_status check_index(int64_t *index, int64_t length, struct bert
     return BERTH_OK;
 }
 
-/* Indices whose values are not at hand are kept in range by the kernel. */
-static enum berth_status check_known_indices(const struct bth_inference *in,
-                                             const struct bth_lookup *lookup)
+/* NULL unless they are a constant that is cheap to have. */
+static const void *known_indices(const struct bth_inference *in)
 {
     const struct bth_tensor *indices = in->node->inputs[1];
     const void *values = NULL;
 
     if (!bth_constant_is_cheap(in->graph->folder, indices) ||
-        bth_constant_value(in->graph, indices, &values, NULL) != BERTH_OK)
-        return BERTH_OK;
-    for (int64_t i = 0; i < bth_type_count(&indices->type); i++) {
+        bth_folder_value(in->graph->folder, indices, &values, NULL) != BERTH_OK)
+        return NULL;
+    return values;
+}
+
+/* Indices whose values are not at hand are kept in range by the kernel. */
+static enum berth_status check_known_indices(const struct bth_inference *in,
+                                             const struct bth_lookup *lookup)
+{
+    const struct bth_tensor *indices = in->node->inputs[1];
+    const void *values = known_indices(in);
+
+    for (int64_t i = 0; values && i < bth_type_count(&indices->type); i++) {
         int64_t index = bth_load_integer(indices->type.dtype, values, i);
 
         BTH_TRY(check_index(&index, lookup->lengths[(size_t)i % lookup->depth], in->error));
@@ -135,6 +144,38 @@ static enum berth_status take_elements(const struct bth_inference *in,
     return BERTH_OK;
 }
 
+/* Gives a Gather whose indices rise evenly the move of a slice. */
+static enum berth_status describe_slice(const struct bth_inference *in, struct bth_lookup *lookup)
+{
+    const struct berth_type *indices = bth_operand(in, 1);
+    const int64_t count = bth_type_count(indices);
+    const int64_t inner = lookup->strides[0];
+    const void *values = known_indices(in);
+    struct bth_move *move = NULL;
+    int64_t first = 0;
+    int64_t step = 0;
+
+    if (!values || in->node->folded || bth_type_count(&in->results[0]) == 0)
+        return BERTH_OK;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t index = bth_load_integer(indices->dtype, values, i);
+
+        BTH_TRY(check_index(&index, lookup->lengths[0], in->error));
+        first = i == 0 ? index : first;
+        step = i == 1 ? index - first : step;
+        if (i > 0 && (step < 1 || index != first + i * step))
+            return BERTH_OK;
+    }
+    BTH_NEW(move, &in->graph->region, 1, in->error);
+    move->from = first * inner;
+    bth_walk_add(&move->walk, (struct bth_loop){bth_type_count(&in->results[0]) / count / inner,
+                                                {lookup->lengths[0] * inner, count * inner}});
+    bth_walk_add(&move->walk, (struct bth_loop){count, {step * inner, inner}});
+    bth_walk_add(&move->walk, (struct bth_loop){inner, {1, 1}});
+    lookup->moves = (struct bth_moves){move, 1};
+    return BERTH_OK;
+}
+
 enum berth_status bth_infer_gather(const struct bth_inference *in)
 {
     struct bth_lookup *lookup = NULL;
@@ -142,7 +183,8 @@ enum berth_status bth_infer_gather(const struct bth_inference *in)
 
     BTH_TRY(bth_axis(bth_attribute_integer(in->node, "axis", 0), bth_operand(in, 0)->rank, &axis,
                      in->error));
-    return take_slices(in, axis, 1, 0, bth_operand(in, 1)->rank, &lookup);
+    BTH_TRY(take_slices(in, axis, 1, 0, bth_operand(in, 1)->rank, &lookup));
+    return describe_slice(in, lookup);
 }
 
 enum berth_status bth_infer_gather_nd(const struct bth_inference *in)

@@ -1,7 +1,17 @@
-/* Shape rules of MatMul and Gemm. */
+/* Shape rules of MatMul and Gemm, and their fold. */
+#include "planner/graph/number.h"
 #include "planner/graph/rules.h"
 
 #include <math.h>
+
+#define MAX_FOLDED_TERMS 0x1p22 /* a larger product of constants is left to the device */
+
+static void limit_folding(const struct bth_inference *in, const struct bth_matmul *p)
+{
+    if ((double)bth_walk_count(&p->batch) * (double)p->m * (double)p->n * (double)p->k >
+        MAX_FOLDED_TERMS)
+        in->node->folded = false;
+}
 
 static enum berth_status mismatch(const struct bth_inference *in, const char *why)
 {
@@ -66,6 +76,7 @@ enum berth_status bth_infer_matmul(const struct bth_inference *in)
         result->dims[result->rank++] = p->n;
     BTH_TRY(bth_check_result(in));
     walk_batch(p, &batch, &a_batch, &b_batch);
+    limit_folding(in, p);
     return BERTH_OK;
 }
 
@@ -110,5 +121,40 @@ enum berth_status bth_infer_gemm(const struct bth_inference *in)
     if (!bth_dtype_is(a->dtype, BTH_FLOAT) &&
         (p->alpha != floor(p->alpha) || p->beta != floor(p->beta)))
         return BTH_FAIL(in->error, BERTH_UNSUPPORTED, "integers need a whole alpha and beta");
+    limit_folding(in, p);
+    return BERTH_OK;
+}
+
+/* sum + a * b */
+static struct bth_number add_product(enum berth_dtype dtype, struct bth_number sum,
+                                     struct bth_number a, struct bth_number b)
+{
+    return bth_number_combine(BTH_ADD, dtype, sum, bth_number_combine(BTH_MUL, dtype, a, b));
+}
+
+enum berth_status bth_fold_matmul(const struct bth_folding *fold)
+{
+    const struct bth_matmul *p = fold->node->params;
+    const struct berth_type *result = &fold->node->outputs[0]->type;
+    const enum berth_dtype dtype = result->dtype;
+    const int64_t count = bth_type_count(result);
+
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t row = i / p->n % p->m;
+        const int64_t column = i % p->n;
+        const int64_t a = bth_walk_offset(&p->batch, 0, i / p->n / p->m) + row * p->a_m;
+        const int64_t b = bth_walk_offset(&p->batch, 1, i / p->n / p->m) + column * p->b_n;
+        struct bth_number sum = {0};
+
+        for (int64_t k = 0; k < p->k; k++)
+            sum = add_product(dtype, sum, bth_number_load(dtype, fold->inputs[0], a + k * p->a_k),
+                              bth_number_load(dtype, fold->inputs[1], b + k * p->b_k));
+        sum = bth_number_combine(BTH_MUL, dtype, sum, bth_number_load(BERTH_F64, &p->alpha, 0));
+        if (p->beta != 0)
+            sum = add_product(
+                dtype, sum, bth_number_load(BERTH_F64, &p->beta, 0),
+                bth_number_load(dtype, fold->inputs[2], row * p->c_m + column * p->c_n));
+        bth_number_store(dtype, fold->output, i, sum);
+    }
     return BERTH_OK;
 }

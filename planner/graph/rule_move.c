@@ -250,16 +250,14 @@ enum berth_status bth_infer_expand(const struct bth_inference *in)
 
 enum berth_status bth_infer_constant_of_shape(const struct bth_inference *in)
 {
-    const struct bth_tensor *value = in->node->inputs[0];
-    const struct berth_type scalar = {.dtype = value ? value->type.dtype : BERTH_F32};
-    struct bth_move *none = NULL;
+    const struct berth_type *value = bth_operand(in, 0);
+    const struct berth_type scalar = {.dtype = value->dtype};
 
-    if (value && bth_type_count(&value->type) != 1)
-        return BTH_BAD(in->error, "value is %s, not one element", BTH_TYPE_TEXT(&value->type));
+    if (bth_type_count(value) != 1)
+        return BTH_BAD(in->error, "value is %s, not one element", BTH_TYPE_TEXT(value));
     in->results[0] = scalar;
     BTH_TRY(bth_dims_from(bth_attribute(in->node, "shape"), &in->results[0], in->error));
-    /* Without a value it is folded, and a fold starts from zeros. */
-    return value ? spread(in, &scalar) : add_moves(in, 0, &none);
+    return spread(in, &scalar);
 }
 
 enum berth_status bth_infer_tile(const struct bth_inference *in)

@@ -1,7 +1,31 @@
-/* Shape rules of Pad and Resize, which read their input at computed positions. */
+/* Shape rules of Pad, Resize and GridSample, which read their input at computed positions. */
 #include "planner/graph/rules.h"
 
 #include <math.h>
+
+#define LEAST_FILTERED_SCALE 0x1p-24F /* keeps the count of a filter's taps small */
+
+/* Gives a Pad that adds nothing the move of a slice. */
+static enum berth_status describe_crop(const struct bth_inference *in, struct bth_pad *pad)
+{
+    const struct berth_type *x = bth_operand(in, 0);
+    const struct berth_type *y = &in->results[0];
+    struct bth_move *move = NULL;
+
+    for (size_t i = 0; i < x->rank; i++)
+        if (pad->begin[i] > 0 || pad->end[i] > 0 || y->dims[i] == 0)
+            return BERTH_OK;
+    BTH_NEW(move, &in->graph->region, 1, in->error);
+    for (size_t i = 0; i < x->rank; i++) {
+        const int64_t stride = bth_type_span(x, i + 1, x->rank);
+
+        move->from -= pad->begin[i] * stride;
+        bth_walk_add(&move->walk,
+                     (struct bth_loop){y->dims[i], {stride, bth_type_span(y, i + 1, y->rank)}});
+    }
+    pad->moves = (struct bth_moves){move, 1};
+    return BERTH_OK;
+}
 
 enum berth_status bth_infer_pad(const struct bth_inference *in)
 {
@@ -36,7 +60,7 @@ enum berth_status bth_infer_pad(const struct bth_inference *in)
             return BTH_BAD(in->error, "the pads leave too little of axis %zu of %s", axis,
                            BTH_TYPE_TEXT(x));
     }
-    return overflow ? BTH_OVERFLOW(in) : BERTH_OK;
+    return overflow ? BTH_OVERFLOW(in) : describe_crop(in, pad);
 }
 
 /* Before opset 13 an empty list stands for one that is left out. */
@@ -58,7 +82,7 @@ static enum berth_status scale_axis(const struct bth_inference *in, struct bth_r
     const float length = floorf((float)dim * scale + rounding);
     if (!(length < 0x1p62F))
         return BTH_OVERFLOW(in);
-    resize->scales[axis] = scale;
+    resize->axes[axis].scale = scale;
     in->results[0].dims[axis] = scale == 1 ? dim : (int64_t)length;
     return BERTH_OK;
 }
@@ -79,7 +103,7 @@ static enum berth_status resize_to_sizes(const struct bth_inference *in, struct 
         if (x->dims[axis] == 0 && sizes[i] != 0)
             return BTH_BAD(in->error, "axis %zu of %s is empty", axis, BTH_TYPE_TEXT(x));
         const float scale = x->dims[axis] ? (float)sizes[i] / (float)x->dims[axis] : 1;
-        resize->scales[axis] = scale;
+        resize->axes[axis].scale = scale;
         in->results[0].dims[axis] = sizes[i];
         common = policy == 1 ? fminf(common, scale) : fmaxf(common, scale);
     }
@@ -106,26 +130,49 @@ static enum berth_status resize_shape(const struct bth_inference *in,
     BTH_TRY(bth_expect_count(in, scales ? "scales" : "sizes", axes.count));
     BTH_PARAMS(resize, in);
     *out_resize = resize;
-    resize->mode = (enum bth_resize_mode)mode;
+    resize->how.mode = (int)mode;
     in->results[0] = *x;
     for (size_t i = 0; i < x->rank; i++)
-        resize->scales[i] = 1;
-    if (!scales)
-        return resize_to_sizes(in, resize, &axes, sizes->integers);
-    for (size_t i = 0; i < axes.count; i++)
+        resize->axes[i] = (struct bth_sampled_axis){.scale = 1, .end = 1};
+    if (sizes)
+        BTH_TRY(resize_to_sizes(in, resize, &axes, sizes->integers));
+    for (size_t i = 0; scales && i < axes.count; i++)
         BTH_TRY(scale_axis(in, resize, axes.order[i], (float)scales->reals[i], 0));
+    for (size_t i = 0; i < x->rank; i++) {
+        struct bth_sampled_axis *axis = &resize->axes[i];
+
+        axis->in = x->dims[i];
+        axis->out = in->results[0].dims[i];
+        axis->changes = axis->in != axis->out || axis->scale != 1;
+    }
+    return BERTH_OK;
+}
+
+static enum berth_status read_region(const struct bth_inference *in, struct bth_resize *resize)
+{
+    const struct berth_attribute *roi = given_list(in, "roi");
+    const size_t rank = bth_operand(in, 0)->rank;
+    struct bth_axes axes;
+
+    if (!roi)
+        return BERTH_OK;
+    BTH_TRY(bth_axes(in, "axes", rank, rank, &axes));
+    BTH_TRY(bth_expect_count(in, "roi", 2 * axes.count));
+    for (size_t i = 0; i < axes.count; i++) {
+        struct bth_sampled_axis *axis = &resize->axes[axes.order[i]];
+
+        axis->start = (float)roi->reals[i];
+        axis->end = (float)roi->reals[axes.count + i];
+        axis->changes |= axis->start != 0 || axis->end != 1;
+    }
     return BERTH_OK;
 }
 
 enum berth_status bth_infer_resize(const struct bth_inference *in)
 {
-    static const char *const grids[] = {"half_pixel",
-                                        "half_pixel_symmetric",
-                                        "pytorch_half_pixel",
-                                        "align_corners",
-                                        "asymmetric",
-                                        "tf_half_pixel_for_nn",
-                                        NULL};
+    static const char *const grids[] = {
+        "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+        "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize", NULL};
     static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor",
                                             "ceil", NULL};
     const struct bth_node *node = in->node;
@@ -133,16 +180,22 @@ enum berth_status bth_infer_resize(const struct bth_inference *in)
     size_t grid = 0;
     size_t rounding = 0;
 
-    if (bth_attribute_integer(node, "antialias", 0))
-        return BTH_FAIL(in->error, BERTH_UNSUPPORTED, "antialias=1 is unsupported");
     BTH_TRY(bth_attribute_choice(node, "coordinate_transformation_mode", grids, &grid, in->error));
     BTH_TRY(bth_attribute_choice(node, "nearest_mode", roundings, &rounding, in->error));
     BTH_TRY(resize_shape(in, &resize));
-    resize->grid = (enum bth_resize_grid)grid;
-    resize->rounding = (enum bth_resize_rounding)rounding;
-    resize->cubic_a = (float)bth_attribute_real(node, "cubic_coeff_a", -0.75);
-    resize->exclude_outside = bth_attribute_integer(node, "exclude_outside", 0) != 0;
-    return BERTH_OK;
+    struct bth_sampling *how = &resize->how;
+    const bool filtered = how->mode != BTH_RESIZE_NEAREST;
+    how->grid = (int)grid;
+    how->rounding = (int)rounding;
+    how->exclude_outside = filtered && bth_attribute_integer(node, "exclude_outside", 0);
+    how->antialias = filtered && bth_attribute_integer(node, "antialias", 0);
+    how->cubic_a = (float)bth_attribute_real(node, "cubic_coeff_a", -0.75);
+    how->extrapolation = (float)bth_attribute_real(node, "extrapolation_value", 0);
+    for (size_t i = 0; how->antialias && i < in->results[0].rank; i++)
+        if (resize->axes[i].out > 0 && resize->axes[i].scale < LEAST_FILTERED_SCALE)
+            return BTH_FAIL(in->error, BERTH_UNSUPPORTED,
+                            "antialias is unsupported at so small a scale as that of axis %zu", i);
+    return grid == BTH_CROP_AND_RESIZE ? read_region(in, resize) : BERTH_OK;
 }
 
 enum berth_status bth_infer_upsample(const struct bth_inference *in)
@@ -150,9 +203,38 @@ enum berth_status bth_infer_upsample(const struct bth_inference *in)
     struct bth_resize *resize = NULL;
 
     BTH_TRY(resize_shape(in, &resize));
-    if (resize->mode == BTH_RESIZE_CUBIC)
+    if (resize->how.mode == BTH_RESIZE_CUBIC)
         return BTH_BAD(in->error, "it has no cubic mode");
-    resize->grid = BTH_ASYMMETRIC;
-    resize->rounding = BTH_UP_WHEN_SHRINKING;
+    resize->how.grid = BTH_ASYMMETRIC;
+    resize->how.rounding = BTH_UP_WHEN_SHRINKING;
+    return BERTH_OK;
+}
+
+enum berth_status bth_infer_grid_sample(const struct bth_inference *in)
+{
+    /* Opset 20 renamed the modes. */
+    static const char *const modes[] = {"linear", "cubic", "nearest", "bilinear", "bicubic", NULL};
+    static const char *const paddings[] = {"zeros", "reflection", "border", NULL};
+    const struct berth_type *x = bth_operand(in, 0);
+    const struct berth_type *grid = bth_operand(in, 1);
+    struct bth_grid_sample *sample = NULL;
+    size_t padding = 0;
+    size_t mode = 0;
+
+    if (x->rank < 3 || grid->rank != x->rank || grid->dims[0] != x->dims[0] ||
+        grid->dims[grid->rank - 1] != x->rank - 2 || !bth_dtype_is(grid->dtype, BTH_FLOAT) ||
+        bth_type_span(x, 2, x->rank) == 0)
+        return BTH_BAD(in->error, "mismatched shapes: the grid %s does not suit %s",
+                       BTH_TYPE_TEXT(grid), BTH_TYPE_TEXT(x));
+    if (x->rank > 2 + BTH_SPATIAL)
+        return BTH_FAIL(in->error, BERTH_UNSUPPORTED, "more than %d spatial axes are unsupported",
+                        BTH_SPATIAL);
+    BTH_TRY(bth_attribute_choice(in->node, "mode", modes, &mode, in->error));
+    BTH_TRY(bth_attribute_choice(in->node, "padding_mode", paddings, &padding, in->error));
+    BTH_PARAMS(sample, in);
+    *sample = (struct bth_grid_sample){(mode + 1) % 3, (enum bth_pad_mode)padding};
+    in->results[0] = *x;
+    for (size_t i = 2; i < x->rank; i++)
+        in->results[0].dims[i] = grid->dims[i - 1];
     return BERTH_OK;
 }

@@ -7,10 +7,12 @@ enum berth_status bth_infer_same(const struct bth_inference *in)
     return BERTH_OK;
 }
 
-enum berth_status bth_infer_inference_only(const struct bth_inference *in)
+enum berth_status bth_infer_dropout(const struct bth_inference *in)
 {
-    if (bth_attribute_integer(in->node, "training_mode", 0))
-        return BTH_FAIL(in->error, BERTH_UNSUPPORTED, "training mode is unsupported");
+    if (bth_attribute_integer(in->node, "training_mode", 0) &&
+        bth_attribute_real(in->node, "ratio", 0.5) != 0)
+        return BTH_FAIL(in->error, BERTH_UNSUPPORTED,
+                        "dropping at random, in training mode, is unsupported");
     return bth_infer_same(in);
 }
 

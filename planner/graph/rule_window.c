@@ -194,6 +194,20 @@ enum berth_status bth_infer_pool(const struct bth_inference *in)
     return slide_all(in, &g);
 }
 
+enum berth_status bth_infer_lp_pool(const struct bth_inference *in)
+{
+    const double p = bth_attribute_real(in->node, "p", 2);
+
+    return p > 0 ? bth_infer_pool(in) : BTH_BAD(in->error, "p is %g, not positive", p);
+}
+
+enum berth_status bth_infer_pool_indices(const struct bth_inference *in)
+{
+    BTH_TRY(bth_infer_pool(in));
+    in->results[0].dtype = BERTH_I64;
+    return BERTH_OK;
+}
+
 /* `asked` is this axis of output_shape, or NULL. */
 static enum berth_status unslide(const struct bth_inference *in, const struct geometry *g,
                                  size_t axis, int64_t extra, const int64_t *asked)

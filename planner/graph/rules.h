@@ -14,7 +14,6 @@ enum berth_status bth_infer_where(const struct bth_inference *in);
 enum berth_status bth_infer_mod(const struct bth_inference *in);
 enum berth_status bth_infer_gelu(const struct bth_inference *in);
 enum berth_status bth_infer_shift(const struct bth_inference *in);
-enum berth_status bth_infer_prelu(const struct bth_inference *in);
 enum berth_status bth_infer_cast(const struct bth_inference *in);
 enum berth_status bth_infer_batch_norm(const struct bth_inference *in);
 
@@ -28,7 +27,7 @@ enum berth_status bth_fold_function(const struct bth_folding *fold);
 
 /* rule_view.c */
 enum berth_status bth_infer_same(const struct bth_inference *in);
-enum berth_status bth_infer_inference_only(const struct bth_inference *in);
+enum berth_status bth_infer_dropout(const struct bth_inference *in);
 enum berth_status bth_infer_flatten(const struct bth_inference *in);
 enum berth_status bth_infer_reshape(const struct bth_inference *in);
 enum berth_status bth_infer_squeeze(const struct bth_inference *in);
@@ -72,10 +71,13 @@ enum berth_status bth_fold_scatter(const struct bth_folding *fold);
 enum berth_status bth_infer_conv(const struct bth_inference *in);
 enum berth_status bth_infer_conv_transpose(const struct bth_inference *in);
 enum berth_status bth_infer_pool(const struct bth_inference *in);
+enum berth_status bth_infer_lp_pool(const struct bth_inference *in);
+enum berth_status bth_infer_pool_indices(const struct bth_inference *in);
 
 /* rule_matmul.c */
 enum berth_status bth_infer_matmul(const struct bth_inference *in);
 enum berth_status bth_infer_gemm(const struct bth_inference *in);
+enum berth_status bth_fold_matmul(const struct bth_folding *fold);
 
 /* rule_reduce.c */
 enum berth_status bth_infer_reduce(const struct bth_inference *in);
@@ -101,6 +103,11 @@ enum berth_status bth_infer_lrn(const struct bth_inference *in);
 enum berth_status bth_infer_pad(const struct bth_inference *in);
 enum berth_status bth_infer_resize(const struct bth_inference *in);
 enum berth_status bth_infer_upsample(const struct bth_inference *in);
+enum berth_status bth_infer_grid_sample(const struct bth_inference *in);
+
+/* fold_resample.c */
+enum berth_status bth_fold_pad(const struct bth_folding *fold);
+enum berth_status bth_fold_resize(const struct bth_folding *fold);
 
 /* ---- rules.c ---- */
 

@@ -106,7 +106,7 @@ struct bth_moves bth_copies_of(const struct bth_node *node, struct bth_move *roo
                      (struct bth_loop){bth_type_count(&node->outputs[0]->type), {1, 1}});
         return (struct bth_moves){room, 1};
     }
-    const struct bth_moves *moves = node->op->fold == bth_fold_moves ? node->params : NULL;
+    const struct bth_moves *moves = bth_node_moves(node);
     return moves ? *moves : (struct bth_moves){0};
 }
 

@@ -1,4 +1,4 @@
-/* Elementwise operators as expressions in OpenCL C. */
+/* Elementwise operators and reductions as expressions in OpenCL C. */
 #ifndef BTH_EXEC_FORMULAS_H
 #define BTH_EXEC_FORMULAS_H
 
@@ -23,5 +23,24 @@ struct bth_formula {
 
 /* Every BTH_ELEMENTWISE operator has one. So has BatchNormalization, whose b to e go by channel. */
 struct bth_formula bth_formula_of(const struct bth_node *node);
+
+/* What a node computes along each line of `n` elements. `total` is `start`, combined with the `map`
+ * of every element `x`, and then replaced by `finish`. That is the result; or with `each`, every x
+ * has a result, which a norm then scales and shifts. The expressions may use `number`, Y,
+ * IS_INTEGER, `epsilon` and `centre`. */
+struct bth_recipe {
+    const char *op;
+    const char *start;
+    const char *map;
+    const char *combine; /* a macro of prelude.cl */
+    const char *finish;
+    const char *centre;       /* "MEAN", "LARGEST" (or 0 if that is infinite), or NULL */
+    const char *each;         /* or NULL */
+    const char *each_if_kept; /* the same, where x is the map; NULL if that saves nothing */
+    int64_t p;                /* the attribute that it is for; 0: any */
+};
+
+/* NULL if the node has none. */
+const struct bth_recipe *bth_recipe_of(const struct bth_node *node);
 
 #endif

@@ -30,6 +30,9 @@ bth_lowerer *bth_lowerer_of(const struct bth_node *node)
         {bth_infer_reduce, bth_lower_reduction},
         {bth_infer_global_pool, bth_lower_reduction},
         {bth_infer_softmax, bth_lower_reduction},
+        {bth_infer_grid_sample, bth_lower_grid_sample},
+        {bth_infer_pool_indices, bth_lower_pool_indices},
+        {bth_infer_lp_pool, bth_lower_window},
         {bth_infer_pool, bth_lower_window},
         {bth_infer_conv, bth_lower_conv},
         {bth_infer_conv_transpose, bth_lower_conv_transpose},
@@ -42,7 +45,7 @@ bth_lowerer *bth_lowerer_of(const struct bth_node *node)
         return bth_lower_view;
     if (op->traits & BTH_ELEMENTWISE)
         return bth_lower_elementwise;
-    if (op->fold == bth_fold_moves)
+    if (bth_node_moves(node))
         return bth_lower_moves;
     if (op->infer == bth_infer_conv && bth_is_depthwise(node->params))
         return bth_lower_window;
@@ -63,8 +66,35 @@ static bool computes_doubles(const struct bth_node *node, bth_lowerer *lower)
            lower != bth_lower_user;
 }
 
+/* Names each operator of a model that berth lacks once, with the first node that has it. */
+static enum berth_status list_foreign(const struct bth_setup *setup, struct bth_names *listed)
+{
+    enum berth_status status = BERTH_OK;
+
+    for (size_t i = 0; i < berth_plan_info(setup->plan)->step_count; i++) {
+        const struct bth_node *node = bth_step_node(setup, i);
+
+        if (!node->foreign_op || bth_names_find(listed, node->foreign_op) != BERTH_NONE)
+            continue;
+        BTH_TRY(bth_names_put(listed, node->foreign_op, i, setup->error));
+        if (status == BERTH_OK)
+            bth_error_set(setup->error, BERTH_UNSUPPORTED,
+                          "%s: it can be planned, but not run: unsupported operator",
+                          setup->graph->path);
+        bth_error_append(setup->error, "%s %s in node \"%s\"", status == BERTH_OK ? "" : ",",
+                         node->foreign_op, node->name);
+        status = BERTH_UNSUPPORTED;
+    }
+    return status;
+}
+
 enum berth_status bth_check_runnable(const struct bth_setup *setup)
 {
+    struct bth_names listed = {0};
+    const enum berth_status status = list_foreign(setup, &listed);
+
+    bth_names_free(&listed);
+    BTH_TRY(status);
     for (size_t i = 0; i < berth_plan_info(setup->plan)->step_count; i++) {
         const struct bth_node *node = bth_step_node(setup, i);
         bth_lowerer *lower = bth_lowerer_of(node);

@@ -1,49 +1,131 @@
-/* Operators that take each result from a computed position: copies, Pad and Resize. */
+/* Views and the operators that only copy, between tensors of any layout. */
 #include "runtime/exec/lowerers.h"
 
-#define RESIZE_CHUNK 1024
+#include "planner/graph/moves.h"
+#include "planner/graph/site.h"
 
-/* Whether the plan has put every element where the move would. */
-static bool is_in_place(const struct bth_lowering *l, const struct bth_move *move)
+#define TILE 16 /* the side of the squares in which elements are transposed */
+#define TILE_CHUNK 64
+
+/* One end of a move. The trail counts from the tensor's first element. */
+struct end {
+    const struct bth_tensor *tensor;
+    const struct berth_plan_tensor *planned;
+    struct bth_site site;
+    struct bth_trail trail;
+};
+
+static enum berth_status find_end(const struct bth_lowering *l, const struct bth_move *move,
+                                  size_t side, struct end *end)
 {
-    const struct bth_tensor *x = l->node->inputs[move->input];
-    const struct berth_plan_tensor *from =
-        berth_plan_tensor(l->setup->plan, bth_planned(l->setup, x));
-    const struct berth_plan_tensor *to =
-        berth_plan_tensor(l->setup->plan, bth_planned(l->setup, l->node->outputs[move->output]));
-    const uint64_t size = bth_dtype_size(x->type.dtype);
+    end->tensor = side == 0 ? l->node->inputs[move->input] : l->node->outputs[move->output];
+    end->planned = berth_plan_tensor(l->setup->plan, bth_planned(l->setup, end->tensor));
+    end->site =
+        (struct bth_site){&end->tensor->type, (int64_t)end->planned->offset, end->planned->strides};
+    end->trail = bth_trail_of_move(move, side);
+    if (!end->planned->strides)
+        return BERTH_OK;
+    const struct bth_layout layout = bth_site_layout(end->site);
+    if (!bth_move_trail(move, side, &end->tensor->type, &layout, &end->trail))
+        return BTH_FAIL(l->error, BERTH_UNSUPPORTED, "the strides of \"%s\" are unsupported here",
+                        end->tensor->name);
+    return BERTH_OK;
+}
 
-    for (size_t i = 0; i < move->walk.rank; i++)
-        if (move->walk.loops[i].strides[0] != move->walk.loops[i].strides[1])
-            return false;
-    return from->external == to->external && from->arena == to->arena &&
-           from->offset + (uint64_t)move->from * size == to->offset + (uint64_t)move->to * size;
+static int64_t reach_of(const struct bth_trail *trail)
+{
+    int64_t reach = trail->offset;
+
+    for (size_t i = 0; i < trail->walk.rank; i++)
+        reach += (trail->walk.loops[i].count - 1) * BTH_MAX(trail->walk.loops[i].strides[0], 0);
+    return reach;
+}
+
+/* Takes out the loop along which `operand` is adjacent, if it fills half a tile. */
+static bool take_adjacent(struct bth_walk *walk, size_t operand, struct bth_loop *out_loop)
+{
+    size_t kept = 0;
+
+    *out_loop = (struct bth_loop){0};
+    for (size_t i = 0; i < walk->rank; i++) {
+        if (!out_loop->count && walk->loops[i].strides[operand] == 1 &&
+            walk->loops[i].count >= TILE / 2)
+            *out_loop = walk->loops[i];
+        else
+            walk->loops[kept++] = walk->loops[i];
+    }
+    walk->rank = kept;
+    return out_loop->count > 0;
+}
+
+/* Where the source and the target are adjacent along different loops, a tile serves both. */
+static enum berth_status lower_transpose(const struct bth_lowering *l, struct bth_kernel_call *call,
+                                         const struct bth_loop *read,
+                                         const struct bth_loop *written)
+{
+    const struct bth_nest nest = bth_take_nest(&call->outer);
+    const cl_long4 plane = {{read->count, read->strides[1], written->count, written->strides[0]}};
+    const bool teams = !bth_on_cpu(l->device) && l->device->max_group_size >= (size_t)TILE * TILE;
+
+    call->name = "transpose";
+    call->work = bth_nest_count(&nest) * bth_ceil_div(read->count, TILE) *
+                 bth_ceil_div(written->count, TILE);
+    call->chunk = TILE_CHUNK;
+    if (teams) {
+        call->group = (int64_t)TILE * TILE;
+        call->items = call->work * call->group;
+    }
+    call->values[0] = BTH_VALUE(nest);
+    call->values[1] = BTH_VALUE(plane);
+    bth_define(call, "TILE", "%d", TILE);
+    bth_define(call, "TEAMS", "%d", teams);
+    bth_define_rank(l, call, "nest", nest.rank);
+    return bth_call_kernel(l, call, 1);
 }
 
 static enum berth_status lower_move(const struct bth_lowering *l, const struct bth_move *move)
 {
-    const struct bth_tensor *y = l->node->outputs[move->output];
+    struct bth_loop read;
+    struct bth_loop written;
+    struct end from;
+    struct end to;
+
+    if (bth_walk_count(&move->walk) == 0)
+        return BERTH_OK;
+    BTH_TRY(find_end(l, move, 0, &from));
+    BTH_TRY(find_end(l, move, 1, &to));
+    if (from.planned->external == to.planned->external &&
+        from.planned->arena == to.planned->arena && bth_move_is_idle(move, from.site, to.site))
+        return BERTH_OK;
+
     struct bth_kernel_call call = {
         "move",
         {bth_source_move},
         .chunk = BTH_COPY_CHUNK,
-        .outer = move->walk,
-        .tensors = {{y, 1, move->to}, {l->node->inputs[move->input], 0, move->from}},
+        .reach = BTH_MAX(reach_of(&from.trail), reach_of(&to.trail)),
+        .tensors = {{to.tensor, 1, to.trail.offset}, {from.tensor, 0, from.trail.offset}},
         .tensor_count = 2};
-    const struct bth_nest nest = bth_take_nest(&call.outer);
-
-    if (bth_walk_count(&move->walk) == 0 || is_in_place(l, move))
-        return BERTH_OK;
-    bth_define_bits(&call, y->type.dtype);
-    bth_define_rank(l, &call, "nest", nest.rank);
+    const bool zipped = bth_trails_zip(&from.trail, &to.trail, &call.outer);
+    struct bth_walk rest = call.outer;
+    bth_define_bits(&call, to.tensor->type.dtype);
+    if (take_adjacent(&rest, 0, &read) && take_adjacent(&rest, 1, &written)) {
+        call.outer = rest;
+        return lower_transpose(l, &call, &read, &written);
+    }
+    const struct bth_nest nest = bth_take_nest(zipped ? &call.outer : &from.trail.walk);
+    const struct bth_nest target = bth_take_nest(&to.trail.walk);
+    call.name = zipped ? "move" : "move_apart";
     call.work = bth_nest_count(&nest);
     call.values[0] = BTH_VALUE(nest);
+    if (!zipped)
+        call.values[1] = BTH_VALUE(target);
+    bth_define_rank(l, &call, "nest", nest.rank);
     return bth_call_kernel(l, &call, 1);
 }
 
 enum berth_status bth_lower_moves(const struct bth_lowering *l)
 {
-    const struct bth_moves *moves = l->node->params;
+    const struct bth_moves *moves = bth_node_moves(l->node);
 
     for (size_t i = 0; i < moves->count; i++)
         BTH_TRY(lower_move(l, &moves->items[i]));
@@ -57,78 +139,4 @@ enum berth_status bth_lower_view(const struct bth_lowering *l)
 
     bth_walk_add(&move.walk, (struct bth_loop){bth_type_count(&l->node->outputs[0]->type), {1, 1}});
     return lower_move(l, &move);
-}
-
-struct bth_kernel_call bth_call_over_result(const struct bth_lowering *l, const char *name,
-                                            const char *file, size_t operands)
-{
-    const struct bth_tensor *y = l->node->outputs[0];
-    struct bth_kernel_call call = {name,
-                                   {file},
-                                   .work = bth_type_count(&y->type),
-                                   .chunk = BTH_COPY_CHUNK,
-                                   .tensors = {{y}},
-                                   .tensor_count = 1 + operands};
-
-    for (size_t i = 0; i < operands; i++)
-        call.tensors[1 + i].tensor = l->node->inputs[i];
-    return call;
-}
-
-static struct bth_axes_map map_axes(const struct bth_lowering *l, struct bth_kernel_call *call)
-{
-    const struct berth_type *x = &l->node->inputs[0]->type;
-    struct bth_axes_map map = {BTH_MAX(x->rank, 1), .in = {1}, .out = {1}, .kept = {1},
-                               .scales = {1}};
-
-    for (size_t i = 0; i < x->rank; i++) {
-        map.in[i] = x->dims[x->rank - 1 - i];
-        map.out[i] = l->node->outputs[0]->type.dims[x->rank - 1 - i];
-    }
-    bth_define_rank(l, call, "nest", map.rank);
-    return map;
-}
-
-enum berth_status bth_lower_pad(const struct bth_lowering *l)
-{
-    const struct bth_pad *pad = l->node->params;
-    const struct berth_type *x = &l->node->inputs[0]->type;
-    const cl_long has_value = l->node->inputs[1] != NULL;
-    struct bth_kernel_call call = bth_call_over_result(l, "pad", bth_source_pad, 2);
-    struct bth_axes_map map = map_axes(l, &call);
-
-    for (size_t i = 0, axis = x->rank; axis-- > 0; i++) {
-        map.before[i] = pad->begin[axis];
-        map.kept[i] = map.in[i] + BTH_MIN(pad->begin[axis], 0) + BTH_MIN(pad->end[axis], 0);
-    }
-    bth_define_bits(&call, x->dtype);
-    bth_define(&call, "MODE", "%u", pad->mode);
-    call.values[0] = BTH_VALUE(has_value);
-    call.values[1] = BTH_VALUE(map);
-    return bth_call_kernel(l, &call, 1);
-}
-
-enum berth_status bth_lower_resize(const struct bth_lowering *l)
-{
-    const struct bth_resize *resize = l->node->params;
-    const struct berth_type *x = &l->node->inputs[0]->type;
-    const cl_long exclude_outside = resize->exclude_outside;
-    struct bth_kernel_call call = bth_call_over_result(l, "resize", bth_source_resize, 1);
-    struct bth_axes_map map = map_axes(l, &call);
-
-    if (bth_type_count(x) == 0)
-        return BTH_BAD(l->error, "an empty tensor cannot be resized to one that is not");
-    for (size_t i = 0; i < x->rank; i++)
-        map.scales[i] = resize->scales[x->rank - 1 - i];
-    bth_define_type(&call, "Y", x->dtype);
-    bth_define(&call, "REAL", "%s", x->dtype == BERTH_F64 ? "double" : "float");
-    bth_define(&call, "IS_INTEGER", "%d", bth_dtype_is(x->dtype, BTH_INTEGER));
-    bth_define(&call, "TAPS", "%d", 1 << resize->mode);
-    bth_define(&call, "GRID", "%u", resize->grid);
-    bth_define(&call, "ROUNDING", "%u", resize->rounding);
-    call.chunk = RESIZE_CHUNK;
-    call.values[0] = BTH_VALUE(map);
-    call.values[1] = BTH_VALUE(resize->cubic_a);
-    call.values[2] = BTH_VALUE(exclude_outside);
-    return bth_call_kernel(l, &call, 1);
 }

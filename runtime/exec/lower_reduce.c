@@ -1,4 +1,5 @@
-/* Operators that work along axes. Most are a row of macros for reduce.cl. */
+/* Operators that work along axes. Most are a recipe for reduce.cl. */
+#include "runtime/exec/formulas.h"
 #include "runtime/exec/lowerers.h"
 
 #include <string.h>
@@ -8,48 +9,6 @@
 #define SMALL_TEAM 32
 #define LARGE_TEAM 256
 #define RESULT 3 /* its operand in a nest */
-
-#define MEAN "IS_INTEGER && n == 0 ? (number)0 : total / (number)n"
-#define MAGNITUDE "x < 0 ? -x : x"
-#define EXPONENTIAL "exp(x - centre)"
-#define INVERSE_DEVIATION "1 / sqrt(total / (number)n + epsilon)"
-#define STANDARDIZE                                                                                \
-    "0", "(x - centre) * (x - centre)", "SUM", INVERSE_DEVIATION, "MEAN", "(x - centre) * total"
-
-/* clang-format off */
-static const struct recipe {
-    const char *op;
-    const char *start;
-    const char *map;
-    const char *combine;
-    const char *finish;
-    const char *centre;
-    const char *each;
-    const char *each_if_kept; /* where the map is worth keeping */
-    int64_t p;                /* 0: any */
-} recipes[] = {
-    {"GlobalAveragePool", "0", "x", "SUM", MEAN},
-    {"GlobalMaxPool", "LOWEST(Y)", "x", "LARGER", "total"},
-    {"GroupNormalization", STANDARDIZE},
-    {"InstanceNormalization", STANDARDIZE},
-    {"LayerNormalization", STANDARDIZE},
-    {"LogSoftmax", "0", EXPONENTIAL, "SUM", "log(total)", "LARGEST", "x - centre - total"},
-    {"LpNormalization", "0", MAGNITUDE, "SUM", "total == 0 ? (number)1 : total", NULL, "x / total", .p = 1},
-    {"LpNormalization", "0", "x * x", "SUM", "total == 0 ? (number)1 : sqrt(total)", NULL, "x / total", .p = 2},
-    {"RMSNormalization", "0", "x * x", "SUM", INVERSE_DEVIATION, NULL, "x * total"},
-    {"ReduceL1", "0", MAGNITUDE, "SUM", "total"},
-    {"ReduceL2", "0", "x * x", "SUM", "sqrt(total)"},
-    {"ReduceLogSum", "0", "x", "SUM", "log(total)"},
-    {"ReduceLogSumExp", "0", EXPONENTIAL, "SUM", "centre + log(total)", "LARGEST"},
-    {"ReduceMax", "LOWEST(Y)", "x", "LARGER", "total"},
-    {"ReduceMean", "0", "x", "SUM", MEAN},
-    {"ReduceMin", "HIGHEST(Y)", "x", "SMALLER", "total"},
-    {"ReduceProd", "1", "x", "PRODUCT", "total"},
-    {"ReduceSum", "0", "x", "SUM", "total"},
-    {"ReduceSumSquare", "0", "x * x", "SUM", "total"},
-    {"Softmax", "0", EXPONENTIAL, "SUM", "1 / total", "LARGEST", EXPONENTIAL " * total", "x * total"},
-};
-/* clang-format on */
 
 /* Gives each of the call's lines to a team of a GPU, which shares the `length` elements in it. */
 static void form_teams(const struct bth_device *device, struct bth_kernel_call *call,
@@ -69,7 +28,7 @@ static void form_teams(const struct bth_device *device, struct bth_kernel_call *
 }
 
 static void define_recipe(const struct bth_lowering *l, struct bth_kernel_call *call,
-                          const struct recipe *recipe)
+                          const struct bth_recipe *recipe)
 {
     const enum berth_dtype dtype = l->node->outputs[0]->type.dtype;
     const bool kept =
@@ -90,7 +49,7 @@ static void define_recipe(const struct bth_lowering *l, struct bth_kernel_call *
 }
 
 /* The lines of `kept`, from `first` elements in. With `across`, each visit is a vector of them. */
-static enum berth_status lower_lines(const struct bth_lowering *l, const struct recipe *recipe,
+static enum berth_status lower_lines(const struct bth_lowering *l, const struct bth_recipe *recipe,
                                      struct bth_nest kept, struct bth_nest reduced, int64_t first,
                                      bool across)
 {
@@ -116,8 +75,9 @@ static enum berth_status lower_lines(const struct bth_lowering *l, const struct 
     return bth_call_kernel(l, &call, bth_vector_width(l->device, l->node->outputs[0]->type.dtype));
 }
 
-static enum berth_status lower_recipe(const struct bth_lowering *l, const struct recipe *recipe)
+enum berth_status bth_lower_reduction(const struct bth_lowering *l)
 {
+    const struct bth_recipe *recipe = bth_recipe_of(l->node);
     const int64_t width = bth_vector_width(l->device, l->node->outputs[0]->type.dtype);
     struct bth_reduction walks = *(const struct bth_reduction *)l->node->params;
     struct bth_nest kept = bth_take_nest(&walks.kept);
@@ -138,15 +98,6 @@ static enum berth_status lower_recipe(const struct bth_lowering *l, const struct
     kept.counts[0] %= width;
     BTH_TRY(lower_lines(l, recipe, vectors, reduced, 0, true));
     return lower_lines(l, recipe, kept, reduced, vectors.counts[0] * width, false);
-}
-
-enum berth_status bth_lower_reduction(const struct bth_lowering *l)
-{
-    for (const struct recipe *r = recipes; r < recipes + BTH_COUNT(recipes); r++)
-        if (strcmp(r->op, l->node->op->name) == 0 &&
-            (!r->p || r->p == bth_attribute_integer(l->node, "p", 2)))
-            return lower_recipe(l, r);
-    return BTH_FAIL(l->error, BERTH_UNSUPPORTED, "running it is unsupported");
 }
 
 /* The operand as [outer, length, inner], where the node works along the middle. */

@@ -1,5 +1,5 @@
 /* Pools and depthwise convolutions, for window.cl. */
-#include "runtime/exec/lower.h"
+#include "runtime/exec/lowerers.h"
 
 #include <string.h>
 
@@ -43,6 +43,8 @@ static const char *mode_of(const struct bth_node *node)
     if (strcmp(node->op->name, "AveragePool") == 0)
         return bth_attribute_integer(node, "count_include_pad", 0) ? "AVERAGE_WITH_PADDING"
                                                                    : "AVERAGE";
+    if (strcmp(node->op->name, "LpPool") == 0)
+        return "NORM";
     return strcmp(node->op->name, "MaxPool") == 0 ? "MAXIMUM" : "WEIGHTED";
 }
 
@@ -69,6 +71,23 @@ enum berth_status bth_lower_window(const struct bth_lowering *l)
     for (size_t i = 0; i < node->input_count; i++)
         call.tensors[1 + i].tensor = node->inputs[i];
     bth_define_type(&call, "Y", y->type.dtype);
+    if (strcmp(mode_of(node), "NORM") == 0)
+        bth_define(&call, "POWER", "((number)%a)", bth_attribute_real(node, "p", 2));
     bth_define(&call, "MODE", "%s", mode_of(node));
     return bth_call_kernel(l, &call, bth_vector_width(l->device, y->type.dtype));
+}
+
+enum berth_status bth_lower_pool_indices(const struct bth_lowering *l)
+{
+    const struct bth_sliding sliding = bth_sliding_of(l->node->params);
+    const cl_long by_column = bth_attribute_integer(l->node, "storage_order", 0);
+    struct bth_kernel_call call =
+        bth_call_over_result(l, "pool_indices", bth_source_pool_indices, 1);
+
+    call.chunk = CHUNK;
+    call.reach = bth_window_reach(l->node->params);
+    call.values[0] = BTH_VALUE(sliding);
+    call.values[1] = BTH_VALUE(by_column);
+    bth_define_type(&call, "Y", l->node->inputs[0]->type.dtype);
+    return bth_call_kernel(l, &call, 1);
 }

@@ -16,5 +16,7 @@ enum berth_status bth_lower_lrn(const struct bth_lowering *l);
 enum berth_status bth_lower_cum_sum(const struct bth_lowering *l);
 enum berth_status bth_lower_arg(const struct bth_lowering *l);
 enum berth_status bth_lower_top_k(const struct bth_lowering *l);
+enum berth_status bth_lower_grid_sample(const struct bth_lowering *l);
+enum berth_status bth_lower_pool_indices(const struct bth_lowering *l);
 
 #endif

@@ -70,14 +70,13 @@ struct bth_chosen_axes {
     bth_long strides[BTH_AXES];
 };
 
-/* Pad and Resize. The innermost axis is first. */
-struct bth_axes_map {
+/* Pad. The innermost axis is first. */
+struct bth_padding {
     bth_long rank;
     bth_long in[BTH_AXES];
     bth_long out[BTH_AXES];
-    bth_long before[BTH_AXES]; /* Pad: elements that are added, or cropped if negative */
-    bth_long kept[BTH_AXES];   /* Pad: what cropping leaves */
-    float scales[BTH_AXES];    /* Resize */
+    bth_long before[BTH_AXES]; /* elements that are added, or cropped if negative */
+    bth_long kept[BTH_AXES];   /* what cropping leaves */
 };
 
 #endif

@@ -1,30 +1,8 @@
 /* Pad, in the MODE of enum bth_pad_mode. Y is an unsigned type of the elements' size. */
-/* lint: -DWIDTH=1 -DRANK=2 -DMODE=1 */
-
-enum {
-    CONSTANT,
-    REFLECT,
-    EDGE,
-    WRAP
-};
-
-/* Where a result's position comes from along one axis, or -1 for the constant. */
-INLINE index source_of(index position, index before, index kept)
-{
-    const index period = MODE == REFLECT ? max(2 * (kept - 1), (index)1) : kept;
-    index at = position - max(before, (index)0);
-
-    if (at < 0 || at >= kept) {
-        if (MODE == CONSTANT)
-            return -1;
-        at = MODE == EDGE ? clamp(at, (index)0, kept - 1) : (at % period + period) % period;
-        at = at < kept ? at : period - at;
-    }
-    return at - min(before, (index)0);
-}
+/* lint: -DWIDTH=1 -DRANK=2 -DMODE=1 -include sampling.cl */
 
 kernel void pad(long total, TENSOR(y), TENSOR(x), TENSOR(value), long has_value,
-                struct bth_axes_map nest)
+                struct bth_padding nest)
 {
     OPEN(Y, y);
     OPEN(Y, x);
@@ -38,18 +16,29 @@ kernel void pad(long total, TENSOR(y), TENSOR(x), TENSOR(value), long has_value,
         index row = 0;
 
         for (int axis = 1; axis < RANK; axis++) {
-            const index at =
-                source_of(rest % (index)nest.out[axis], nest.before[axis], nest.kept[axis]);
+            const index at = bth_pad_source(MODE, rest % (index)nest.out[axis], nest.before[axis],
+                                            nest.kept[axis]);
 
             outside |= at < 0;
             row += at * stride;
             stride *= nest.in[axis];
             rest /= (index)nest.out[axis];
         }
-        for (index i = 0; i < run.count; i++) {
-            const index at = source_of(run.column + i, nest.before[0], nest.kept[0]);
+        /* The results from `first` to `end` are a plain copy. */
+        const index shift = run.column - (index)nest.before[0];
+        const index start = max((index)nest.before[0], (index)0) - run.column;
+        const index first = outside ? run.count : clamp(start, (index)0, run.count);
+        const index end =
+            outside ? run.count : clamp(start + (index)nest.kept[0], (index)0, run.count);
+        global STORED(Y) *restrict target = y + run.first;
 
-            y[run.first + i] = outside || at < 0 ? constant_value : x[row + at];
+        for (index i = first; i < end; i++)
+            target[i] = x[row + shift + i];
+        for (index k = 0; k < run.count - (end - first); k++) {
+            const index i = k < first ? k : k + end - first;
+            const index at = bth_pad_source(MODE, run.column + i, nest.before[0], nest.kept[0]);
+
+            target[i] = outside || at < 0 ? constant_value : x[row + at];
         }
     }
 }

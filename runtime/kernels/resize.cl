@@ -1,135 +1,128 @@
-/* Resize, with TAPS of 1, 2 or 4 along each axis that changes. GRID and ROUNDING follow enum
- * bth_resize_grid and enum bth_resize_rounding, and REAL is the type of the sums. */
-/* lint: -DWIDTH=1 -DRANK=2 -DTAPS=4 -DGRID=0 -DROUNDING=0 -DREAL=float */
+/* Resize, in the MODE of enum bth_resize_mode. REAL is the type of the sums. A piece of a row finds
+ * its taps once, and keeps them for the rows after it. */
+/* lint: -DWIDTH=1 -DRANK=2 -DMODE=2 -DANTIALIAS=0 -DREAL=float */
+/* lint: -include sampling.cl */
 
-enum {
-    HALF_PIXEL,
-    HALF_PIXEL_SYMMETRIC,
-    PYTORCH_HALF_PIXEL,
-    ALIGN_CORNERS,
-    ASYMMETRIC,
-    TF_HALF_PIXEL
-};
-enum {
-    PREFER_FLOOR,
-    PREFER_CEIL,
-    ROUND_DOWN,
-    ROUND_UP,
-    UP_WHEN_SHRINKING
+#define PIECE (CHUNK > 256 ? 256 : CHUNK)
+#define TAPS (1 << MODE) /* without ANTIALIAS */
+
+/* The innermost is first. */
+struct axes {
+    struct bth_sampled_axis of[RANK];
 };
 
-/* Positions on a boundary must round alike on every device, so no operation may be fused. */
-#pragma OPENCL FP_CONTRACT OFF
-
-struct taps {
-    int count;
-    index at[TAPS];
-    float weights[TAPS];
+struct piece {
+    index column;
+    index count;
+    struct bth_taps taps[PIECE];
+    index at[TAPS][PIECE];
+    float weights[TAPS][PIECE];
 };
 
-INLINE float source_of(float position, float in, float out, float scale)
+INLINE void find_taps(struct piece *piece, const struct bth_sampling *how,
+                      const struct bth_sampled_axis *axis)
 {
-    if (GRID == ASYMMETRIC)
-        return position / scale;
-    if (GRID == ALIGN_CORNERS)
-        return out > 1 ? position * (in - 1) / (out - 1) : 0;
-    if (GRID == TF_HALF_PIXEL)
-        return (position + 0.5f) / scale;
-    if (GRID == PYTORCH_HALF_PIXEL && out <= 1)
-        return 0;
-    const float shift = GRID == HALF_PIXEL_SYMMETRIC ? in / 2 * (1 - out / (scale * in)) : 0;
-    return shift + (position + 0.5f) / scale - 0.5f;
-}
+    for (index i = 0; i < piece->count; i++) {
+        const struct bth_taps taps = bth_taps_of(how, axis, piece->column + i);
 
-INLINE float nearest(float at, float scale)
-{
-    if (ROUNDING == PREFER_FLOOR)
-        return ceil(at - 0.5f);
-    if (ROUNDING == PREFER_CEIL)
-        return floor(at + 0.5f);
-    return ROUNDING == ROUND_UP || (ROUNDING == UP_WHEN_SHRINKING && scale < 1) ? ceil(at)
-                                                                                : floor(at);
-}
-
-INLINE float weight_at(float distance, float a)
-{
-    if (TAPS < 4)
-        return TAPS == 1 ? 1 : 1 - distance;
-    if (distance <= 1)
-        return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-    return ((distance - 5) * distance + 8) * distance * a - 4 * a;
-}
-
-INLINE struct taps taps_of(index position, index in, index out, float scale, float cubic_a,
-                           bool exclude_outside)
-{
-    struct taps taps = {1, {position}, {1}};
-    float sum = 0;
-
-    if (in == out && scale == 1)
-        return taps;
-    const float at = source_of(position, in, out, scale);
-    const int before = TAPS / 2 - 1;
-    const float first = TAPS == 1 ? nearest(at, scale) : floor(at) - before;
-    taps.count = TAPS;
-    UNROLLED_FOR (int i = 0; i < TAPS; i++) {
-        const index wanted = (index)first + i;
-
-        taps.at[i] = clamp(wanted, (index)0, in - 1);
-        taps.weights[i] =
-            exclude_outside && wanted != taps.at[i] ? 0 : weight_at(fabs(first + i - at), cubic_a);
-        sum += taps.weights[i];
+        piece->taps[i] = taps;
+        UNROLLED_FOR (int tap = 0; tap < TAPS; tap++) {
+            piece->at[tap][i] = bth_tap_source(&taps, tap < taps.count ? tap : 0, axis->in);
+            piece->weights[tap][i] =
+                tap < taps.count ? bth_tap_weight(how, &taps, tap, axis->in) : 0;
+        }
     }
-    UNROLLED_FOR (int i = 0; i < TAPS; i++)
-        taps.weights[i] = exclude_outside ? taps.weights[i] / sum : taps.weights[i];
-    return taps;
 }
 
-kernel void resize(long total, TENSOR(y), TENSOR(x), struct bth_axes_map nest, float cubic_a,
-                   long exclude_outside)
+INLINE REAL filtered(const struct piece *piece, index i, const struct bth_sampling *how,
+                     global const STORED(Y) * row, index length)
+{
+    const struct bth_taps *taps = &piece->taps[i];
+    REAL sum = 0;
+
+    if (ANTIALIAS)
+        for (int tap = 0; tap < taps->count; tap++)
+            sum += bth_tap_weight(how, taps, tap, length) *
+                   (REAL)LOAD(Y, row, bth_tap_source(taps, tap, length));
+    else
+        UNROLLED_FOR (int tap = 0; tap < TAPS; tap++)
+            sum += tap < taps->count
+                       ? piece->weights[tap][i] * (REAL)LOAD(Y, row, piece->at[tap][i])
+                       : 0;
+    return sum;
+}
+
+INLINE void put(global STORED(Y) * y, index at, REAL value)
+{
+    STORE(Y, y, at,
+          (VALUE(Y))(IS_INTEGER ? clamp(value, (REAL)LOWEST(Y), (REAL)HIGHEST(Y)) : value));
+}
+
+/* Makes one piece of the row `rest`. */
+INLINE void resize_piece(global STORED(Y) * y, global const STORED(Y) * x,
+                         const struct piece *piece, index rest, const struct axes *axes,
+                         const struct bth_sampling *how)
+{
+    struct bth_taps taps[RANK];
+    REAL sums[PIECE];
+    long rows = 1; /* of the input, that this row of the result draws on */
+
+    UNROLLED_FOR (int axis = 1; axis < RANK; axis++) {
+        taps[axis] = bth_taps_of(how, &axes->of[axis], rest % (index)axes->of[axis].out);
+        rest /= (index)axes->of[axis].out;
+        rows *= taps[axis].count;
+    }
+    for (index i = 0; MODE != BTH_RESIZE_NEAREST && i < piece->count; i++)
+        sums[i] = 0;
+    for (long number = 0; number < rows; number++) {
+        global const STORED(Y) *row = x;
+        index stride = axes->of[0].in;
+        index digits = number;
+        float weight = 1;
+
+        UNROLLED_FOR (int axis = 1; axis < RANK; axis++) {
+            const int tap = digits % taps[axis].count;
+
+            digits /= taps[axis].count;
+            row += bth_tap_source(&taps[axis], tap, axes->of[axis].in) * stride;
+            weight *= bth_tap_weight(how, &taps[axis], tap, axes->of[axis].in);
+            stride *= axes->of[axis].in;
+        }
+        for (index i = 0; i < piece->count; i++) {
+            if (MODE == BTH_RESIZE_NEAREST)
+                y[i] = row[piece->at[0][i]];
+            else
+                sums[i] += weight * filtered(piece, i, how, row, axes->of[0].in);
+        }
+    }
+    for (index i = 0; MODE != BTH_RESIZE_NEAREST && i < piece->count; i++)
+        put(y, i, sums[i]);
+    for (index i = 0; how->grid == BTH_CROP_AND_RESIZE && i < piece->count; i++)
+        if (rows == 0 || piece->taps[i].count == 0)
+            put(y, i, how->extrapolation);
+}
+
+kernel void resize(long total, TENSOR(y), TENSOR(x), struct axes axes, struct bth_sampling given)
 {
     OPEN(Y, y);
     OPEN(Y, x);
+    const index length = axes.of[0].out;
+    struct bth_sampling how = given;
+    struct piece piece;
 
-    for (struct run run = first_run(total); next_run(&run, nest.out[0]);) {
-        struct taps axes[BTH_AXES];
-        long rows = 1; /* of the input, that this row of the result draws on */
-        index rest = run.row;
+    how.mode = MODE;
+    how.antialias = ANTIALIAS;
+    piece.column = piece.count = 0;
+    for (struct run run = first_run(total); next_run(&run, length);) {
+        for (index done = 0; done < run.count; done += PIECE) {
+            const index count = min((index)PIECE, run.count - done);
 
-        for (int axis = 1; axis < RANK; axis++) {
-            axes[axis] = taps_of(rest % (index)nest.out[axis], nest.in[axis], nest.out[axis],
-                                 nest.scales[axis], cubic_a, exclude_outside);
-            rest /= (index)nest.out[axis];
-            rows *= axes[axis].count;
-        }
-        for (index i = 0; i < run.count; i++) {
-            const struct taps along = taps_of(run.column + i, nest.in[0], nest.out[0],
-                                              nest.scales[0], cubic_a, exclude_outside);
-            REAL sum = 0;
-
-            for (long number = 0; number < rows; number++) {
-                ulong digits = number;
-                index stride = nest.in[0];
-                index row = 0;
-                float weight = 1;
-
-                for (int axis = 1; axis < RANK; axis++) {
-                    const int tap = axes[axis].count > 1 ? digits % TAPS : 0;
-
-                    digits = axes[axis].count > 1 ? digits / TAPS : digits;
-                    row += axes[axis].at[tap] * stride;
-                    weight *= axes[axis].weights[tap];
-                    stride *= nest.in[axis];
-                }
-                if (TAPS == 1)
-                    y[run.first + i] = x[row + along.at[0]];
-                else
-                    for (int tap = 0; tap < along.count; tap++)
-                        sum += weight * along.weights[tap] * (REAL)LOAD(Y, x, row + along.at[tap]);
+            if (piece.column != run.column + done || piece.count != count) {
+                piece.column = run.column + done;
+                piece.count = count;
+                find_taps(&piece, &how, &axes.of[0]);
             }
-            if (TAPS > 1)
-                STORE(Y, y, run.first + i,
-                      (VALUE(Y))(IS_INTEGER ? clamp(sum, (REAL)LOWEST(Y), (REAL)HIGHEST(Y)) : sum));
+            resize_piece(y + run.first + done, x, &piece, run.row, &axes, &how);
         }
     }
 }

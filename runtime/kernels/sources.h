@@ -18,6 +18,9 @@ extern const char bth_source_scan[];
 extern const char bth_source_scatter[];
 extern const char bth_source_select[];
 extern const char bth_source_trilu[];
+extern const char bth_source_sampling[];
+extern const char bth_source_grid_sample[];
+extern const char bth_source_pool_indices[];
 extern const char bth_source_window[];
 
 #endif

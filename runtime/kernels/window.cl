@@ -6,12 +6,21 @@ enum {
     MAXIMUM,
     AVERAGE,
     AVERAGE_WITH_PADDING,
+    NORM, /* with the exponent POWER */
     WEIGHTED
 }; /* the values of MODE */
 
 #define PIECE (CHUNK > 128 ? 128 : CHUNK)
 
 typedef VALUE(Y) number;
+
+#ifdef POWER
+#define TERM(x) (POWER == 2 ? (x) * (x) : pow(fabs(x), POWER))
+#define RESULT(sum) (POWER == 2 ? sqrt(sum) : pow(sum, 1 / POWER))
+#else
+#define TERM(x) (x)
+#define RESULT(sum) (sum)
+#endif
 
 /* How many of 0, step, 2 * step, ... are below `limit`. */
 INLINE index steps_below(index limit, index step)
@@ -36,7 +45,7 @@ INLINE void take(number *restrict sums, global const STORED(Y) *restrict row, in
 
         sums[i] = MODE == MAXIMUM    ? LARGER(x, sums[i])
                   : MODE == WEIGHTED ? sums[i] + weight * x
-                                     : sums[i] + x;
+                                     : sums[i] + TERM(x);
     }
 }
 
@@ -113,7 +122,7 @@ KERNEL void window(long total, TENSOR(y), TENSOR(x), TENSOR(weights), TENSOR(bia
                                    (index)1);
             }
             for (index i = 0; i < count; i++)
-                STORE(Y, y, run.first + done + i, sums[i]);
+                STORE(Y, y, run.first + done + i, RESULT(sums[i]));
         }
     }
 }

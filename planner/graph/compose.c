@@ -1,0 +1,122 @@
+#include "planner/graph/compose.h"
+
+#include <string.h>
+
+#define MOST_RESULTS 3 /* no composite has BTH_MANY_RESULTS */
+
+enum berth_status bth_compose(struct berth_graph *graph, const struct bth_call *call,
+                              struct bth_node *node, struct berth_error *error)
+{
+    struct bth_tensor *results[MOST_RESULTS] = {NULL};
+    struct bth_composer c = {
+        graph, call, node, error, .results = results, .none = {.name = "", .type = {BERTH_F32}}};
+
+    if (call->op->compose)
+        BTH_TRY(call->op->compose(&c));
+    if (c.status != BERTH_OK || !results[0])
+        return c.status;
+    node->output_count = call->result_count;
+    BTH_KEEP(
+        node->outputs,
+        bth_region_copy(&graph->region, results, node->output_count, sizeof(struct bth_tensor *)),
+        error);
+    return BERTH_OK;
+}
+
+struct bth_tensor *bth_compose_step(struct bth_composer *c, size_t result, const char *op,
+                                    const struct bth_argument *arguments, size_t count)
+{
+    const struct bth_result intermediate = {c->call->results[0].name, true, NULL};
+    const bool final = result < c->call->result_count;
+    const struct bth_call call = {.op = bth_op_find(op),
+                                  .name = result == 0 ? c->call->name : NULL,
+                                  .place = c->call->place,
+                                  .opset = BTH_OPSET,
+                                  .arguments = arguments,
+                                  .argument_count = count,
+                                  .results = final ? &c->call->results[result] : &intermediate,
+                                  .result_count = 1,
+                                  .scratch_bytes = result == 0 ? c->call->scratch_bytes : 0};
+    struct bth_node *node = NULL;
+
+    if (c->status == BERTH_OK)
+        c->status = bth_graph_apply(c->graph, &call, &node, c->error);
+    if (!node)
+        return &c->none;
+    if (final)
+        c->results[result] = node->outputs[0];
+    return node->outputs[0];
+}
+
+struct bth_tensor *bth_compose_again(struct bth_composer *c, size_t result, const char *op)
+{
+    struct bth_argument arguments[BTH_MAX_SLOTS];
+    size_t count = 0;
+
+    for (size_t i = 0; i < c->node->input_count; i++)
+        arguments[count++] = (struct bth_argument){.tensor = c->node->inputs[i]};
+    for (size_t i = 0; i < c->node->attribute_count; i++)
+        arguments[count++] =
+            (struct bth_argument){c->node->attributes[i].name, .literal = c->node->attributes[i]};
+    return bth_compose_step(c, result, op, arguments, count);
+}
+
+struct bth_tensor *bth_reshaped(struct bth_composer *c, struct bth_tensor *x, const int64_t *dims,
+                                size_t rank)
+{
+    if (rank == x->type.rank && memcmp(dims, x->type.dims, rank * sizeof *dims) == 0)
+        return x;
+    return BTH_STEP(c, "Reshape", BTH_ON(x), BTH_INTS("shape", dims, rank),
+                    BTH_INT("allowzero", 1));
+}
+
+struct bth_tensor *bth_converted(struct bth_composer *c, struct bth_tensor *x,
+                                 enum berth_dtype dtype)
+{
+    return x->type.dtype == dtype ? x : BTH_STEP(c, "Cast", BTH_ON(x), BTH_INT("to", dtype));
+}
+
+struct bth_tensor *bth_placed(struct bth_composer *c, struct bth_tensor *x, size_t axis,
+                              size_t rank)
+{
+    struct berth_type type = x->type;
+
+    while (type.rank > 0 && axis + type.rank < rank)
+        type.dims[type.rank++] = 1;
+    return bth_reshaped(c, x, type.dims, type.rank);
+}
+
+struct bth_tensor *bth_counting(struct bth_composer *c, int64_t first, int64_t count, size_t axis,
+                                size_t rank)
+{
+    return bth_placed(
+        c,
+        BTH_STEP(c, "Range", BTH_INT(NULL, first), BTH_INT(NULL, first + count), BTH_INT(NULL, 1)),
+        axis, rank);
+}
+
+struct bth_tensor *bth_unary(struct bth_composer *c, const char *op, struct bth_tensor *x)
+{
+    return BTH_STEP(c, op, BTH_ON(x));
+}
+
+struct bth_tensor *bth_binary(struct bth_composer *c, const char *op, struct bth_tensor *a,
+                              struct bth_tensor *b)
+{
+    return BTH_STEP(c, op, BTH_ON(a), BTH_ON(b));
+}
+
+struct bth_tensor *bth_with_number(struct bth_composer *c, const char *op, struct bth_tensor *a,
+                                   double b)
+{
+    return BTH_STEP(c, op, BTH_ON(a), BTH_REAL(NULL, b));
+}
+
+struct bth_tensor *bth_sliced(struct bth_composer *c, struct bth_tensor *x, size_t axis,
+                              int64_t start, int64_t end)
+{
+    if (start == 0 && axis < x->type.rank && end == x->type.dims[axis])
+        return x;
+    return BTH_STEP(c, "Slice", BTH_ON(x), BTH_INT("starts", start), BTH_INT("ends", end),
+                    BTH_INT("axes", axis));
+}

@@ -1,0 +1,112 @@
+/* Operators that are spelled out in others, and so fold, fuse and run as those do.
+ *
+ * An operator's `compose` sees the node with its arguments bound, and makes each of its results.
+ * If it makes none, the node stands as it is. The first failure is kept, and later calls do
+ * nothing, so a formula needs no check of its own.
+ */
+#ifndef BTH_GRAPH_COMPOSE_H
+#define BTH_GRAPH_COMPOSE_H
+
+#include "planner/graph/build.h"
+#include "planner/graph/rules.h"
+
+struct bth_composer {
+    struct berth_graph *graph;
+    const struct bth_call *call;
+    const struct bth_node *node;
+    struct berth_error *error;
+    enum berth_status status;
+    struct bth_tensor **results;
+    struct bth_tensor none; /* a scalar, which stands for all that is made after a failure */
+};
+
+/* If it spells the node out, that gets its `outputs`, but is no part of the graph. */
+enum berth_status bth_compose(struct berth_graph *graph, const struct bth_call *call,
+                              struct bth_node *node, struct berth_error *error);
+
+/* Applies an operator, with the meaning of BTH_OPSET. Its result is the composite's `result`, or
+ * an intermediate if the composite has no such one. */
+struct bth_tensor *bth_compose_step(struct bth_composer *c, size_t result, const char *op,
+                                    const struct bth_argument *arguments, size_t count);
+
+/* As bth_compose_step, on the node's own operands and attributes. */
+struct bth_tensor *bth_compose_again(struct bth_composer *c, size_t result, const char *op);
+
+#define BTH_RESULT(c, result, op, ...)                                                             \
+    bth_compose_step(c, result, op, (const struct bth_argument[]){__VA_ARGS__},                    \
+                     sizeof((const struct bth_argument[]){__VA_ARGS__}) /                          \
+                         sizeof(struct bth_argument))
+#define BTH_STEP(c, op, ...) BTH_RESULT(c, BERTH_NONE, op, __VA_ARGS__)
+
+/* Arguments. One whose name is NULL goes by position. */
+/* clang-format off */
+#define BTH_ON(operand) {.tensor = (operand)}
+#define BTH_INT(name, value) {name, .literal = {.count = 1, .integers = (const int64_t[]){(int64_t)(value)}}}
+#define BTH_INTS(name, values, length) {name, .literal = {.count = (length), .integers = (values)}, .is_list = true}
+#define BTH_REAL(name, value) {name, .literal = {.count = 1, .reals = (const double[]){(value)}}}
+/* clang-format on */
+
+/* Intermediates. These make no node where `x` is what is asked for already. */
+struct bth_tensor *bth_reshaped(struct bth_composer *c, struct bth_tensor *x, const int64_t *dims,
+                                size_t rank);
+struct bth_tensor *bth_converted(struct bth_composer *c, struct bth_tensor *x,
+                                 enum berth_dtype dtype);
+
+/* `x`, with ones after its dims, so that it starts at `axis` when it is broadcast to `rank`. */
+struct bth_tensor *bth_placed(struct bth_composer *c, struct bth_tensor *x, size_t axis,
+                              size_t rank);
+
+/* The i64 numbers from `first` on, placed along `axis`. */
+struct bth_tensor *bth_counting(struct bth_composer *c, int64_t first, int64_t count, size_t axis,
+                                size_t rank);
+
+struct bth_tensor *bth_unary(struct bth_composer *c, const char *op, struct bth_tensor *x);
+struct bth_tensor *bth_binary(struct bth_composer *c, const char *op, struct bth_tensor *a,
+                              struct bth_tensor *b);
+struct bth_tensor *bth_with_number(struct bth_composer *c, const char *op, struct bth_tensor *a,
+                                   double b);
+
+/* Positions [start, end) of one axis. */
+struct bth_tensor *bth_sliced(struct bth_composer *c, struct bth_tensor *x, size_t axis,
+                              int64_t start, int64_t end);
+
+/* compose_variants.c */
+enum berth_status bth_compose_old_broadcast(struct bth_composer *c);
+enum berth_status bth_compose_prelu(struct bth_composer *c);
+enum berth_status bth_compose_dropout(struct bth_composer *c);
+enum berth_status bth_compose_constant_of_shape(struct bth_composer *c);
+enum berth_status bth_compose_batch_norm(struct bth_composer *c);
+enum berth_status bth_compose_layer_norm(struct bth_composer *c);
+enum berth_status bth_compose_max_pool(struct bth_composer *c);
+
+/* compose_index.c */
+enum berth_status bth_compose_hardmax(struct bth_composer *c);
+enum berth_status bth_compose_eye_like(struct bth_composer *c);
+enum berth_status bth_compose_one_hot(struct bth_composer *c);
+enum berth_status bth_compose_compress(struct bth_composer *c);
+enum berth_status bth_compose_max_unpool(struct bth_composer *c);
+enum berth_status bth_compose_reverse_sequence(struct bth_composer *c);
+enum berth_status bth_compose_center_crop_pad(struct bth_composer *c);
+enum berth_status bth_compose_affine_grid(struct bth_composer *c);
+
+/* compose_formula.c */
+enum berth_status bth_compose_mvn(struct bth_composer *c);
+enum berth_status bth_compose_global_lp_pool(struct bth_composer *c);
+enum berth_status bth_compose_likelihood(struct bth_composer *c);
+enum berth_status bth_compose_cross_entropy(struct bth_composer *c);
+enum berth_status bth_compose_window(struct bth_composer *c);
+
+/* compose_einsum.c */
+enum berth_status bth_compose_einsum(struct bth_composer *c);
+
+/* compose_quantized.c */
+enum berth_status bth_compose_quantize(struct bth_composer *c);
+enum berth_status bth_compose_dequantize(struct bth_composer *c);
+enum berth_status bth_compose_dynamic_quantize(struct bth_composer *c);
+enum berth_status bth_compose_integer_product(struct bth_composer *c);
+enum berth_status bth_compose_quantized_product(struct bth_composer *c);
+
+/* compose_recurrent.c */
+enum berth_status bth_compose_recurrent(struct bth_composer *c);
+
+#endif
