@@ -52,14 +52,14 @@ libberth_plan_la_SOURCES = \
 	planner/graph/group.c planner/graph/group.h planner/graph/hash.c planner/graph/layout.c \
 	planner/graph/layout.h planner/graph/literal.c planner/graph/moves.c planner/graph/moves.h \
 	planner/graph/number.c planner/graph/number.h planner/graph/op.c planner/graph/op.h \
-	planner/graph/op_table.c planner/graph/params.h planner/graph/rule_elementwise.c \
-	planner/graph/rule_index.c planner/graph/rule_lookup.c planner/graph/rule_matmul.c \
-	planner/graph/rule_move.c planner/graph/rule_norm.c planner/graph/rule_reduce.c \
-	planner/graph/rule_resample.c planner/graph/rule_view.c planner/graph/rule_window.c \
-	planner/graph/rules.c planner/graph/rules.h planner/graph/sampling.h planner/graph/site.c \
-	planner/graph/site.h planner/graph/stand_in.c planner/graph/stand_in.h \
-	planner/graph/strides.c planner/graph/strides.h planner/graph/type.c planner/graph/type.h \
-	planner/graph/walk.c planner/graph/walk.h \
+	planner/graph/op_table.c planner/graph/params.h planner/graph/random_input.c \
+	planner/graph/rule_elementwise.c planner/graph/rule_index.c planner/graph/rule_lookup.c \
+	planner/graph/rule_matmul.c planner/graph/rule_move.c planner/graph/rule_norm.c \
+	planner/graph/rule_reduce.c planner/graph/rule_resample.c planner/graph/rule_view.c \
+	planner/graph/rule_window.c planner/graph/rules.c planner/graph/rules.h \
+	planner/graph/sampling.h planner/graph/site.c planner/graph/site.h planner/graph/stand_in.c \
+	planner/graph/stand_in.h planner/graph/strides.c planner/graph/strides.h planner/graph/type.c \
+	planner/graph/type.h planner/graph/walk.c planner/graph/walk.h \
 	planner/pack/arenas.c planner/pack/arenas.h planner/pack/climb.c planner/pack/climb.h \
 	planner/pack/contacts.c planner/pack/contacts.h planner/pack/effort.c planner/pack/effort.h \
 	planner/pack/explain.c planner/pack/first_fit.c planner/pack/first_fit.h planner/pack/job.c \
@@ -180,8 +180,8 @@ bench: all
 ## ---- The rest of the tarball ----
 
 BENCHMARK_FILES = \
-	bench/conformance.py bench/decode.py bench/instances.py bench/models.py bench/pack.py \
-	bench/requirements.txt bench/zoo.py bench/zoo_export.py bench/zoo_models.py
+	bench/conformance.py bench/decode.py bench/encoder.py bench/instances.py bench/models.py \
+	bench/pack.py bench/requirements.txt bench/zoo.py bench/zoo_export.py bench/zoo_models.py
 EXAMPLE_FILES = \
 	examples/mlp/model.berth \
 	examples/pipeline/filters.cl examples/pipeline/model.berth \
@@ -219,14 +219,14 @@ PLANNER_TESTS = \
 DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
 	tests/driver_test tests/executor_test tests/heap_test tests/kernel_test tests/ledger_test \
-	tests/models_test tests/pool_test tests/replay_test tests/resident_test tests/run_test \
-	tests/stress_test tests/transfer_test tests/user_kernel_test
+	tests/models_test tests/onnx_run_test tests/pool_test tests/replay_test tests/resident_test \
+	tests/run_test tests/stress_test tests/transfer_test tests/user_kernel_test
 
 tests_libsupport_la_SOURCES = \
-	tests/support/command.c tests/support/command.h tests/support/packing.c \
-	tests/support/packing.h tests/support/paper.c tests/support/paper.h \
-	tests/support/random_graph.c tests/support/random_graph.h tests/support/support.c \
-	tests/support/support.h
+	tests/support/command.c tests/support/command.h tests/support/onnx_text.c \
+	tests/support/onnx_text.h tests/support/packing.c tests/support/packing.h \
+	tests/support/paper.c tests/support/paper.h tests/support/random_graph.c \
+	tests/support/random_graph.h tests/support/support.c tests/support/support.h
 tests_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"' \
 	-DBUILD_DIR='"$(abs_builddir)"'
 tests_libdevice_la_SOURCES = \

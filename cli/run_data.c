@@ -129,8 +129,11 @@ static enum berth_status match_input(struct run *run, size_t index)
     if (run->options->test_data)
         return FAIL(run->error, BERTH_BAD_INPUT, "%s: it has no input_%zu.pb, for \"%s\"",
                     run->options->test_data, index, port->name);
-    TRY(add_zeros(&run->inputs, port, run->error));
-    berth_array_randomize(run->inputs.items[index].array, run->options->seed + index);
+    struct berth_array *made = NULL;
+    TRY(in_context(
+        berth_graph_random_input(run->graph, index, run->options->seed + index, &made, run->error),
+        port->name, run->error));
+    TRY(add(&run->inputs, (struct datum){.array = made}, run->error));
     say(stderr,
         "berth: the input \"%s\" has no data, so it gets random values (seed %" PRIu64 ")\n",
         port->name, run->options->seed);

@@ -181,6 +181,14 @@ const struct berth_port *berth_graph_input(const struct berth_graph *graph, size
 const struct berth_port *berth_graph_output(const struct berth_graph *graph, size_t index);
 const struct berth_port *berth_graph_state(const struct berth_graph *graph, size_t index);
 
+/* Makes values for the input at `index` from a seed, to suit what the graph does with them.
+ * Indices, such as token ids, range over what they index; an attention mask hides nothing; a fixed
+ * input has its own values. Any other is as berth_array_randomize makes it. The caller owns the
+ * array. */
+enum berth_status berth_graph_random_input(const struct berth_graph *graph, size_t index,
+                                           uint64_t seed, struct berth_array **out_array,
+                                           struct berth_error *error);
+
 /* The type of any named tensor, or NULL. */
 const struct berth_type *berth_graph_tensor_type(const struct berth_graph *graph, const char *name);
 

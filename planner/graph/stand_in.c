@@ -43,6 +43,15 @@ static void offer(const struct estimator *e, const struct bth_tensor *tensor, do
     e->settled[tensor->index] = true;
 }
 
+/* The weight of whose elements `tensor` is a rearrangement. */
+static const struct bth_tensor *moved_from(const struct bth_tensor *tensor)
+{
+    while (tensor->producer &&
+           (bth_node_is_view(tensor->producer) || is_op(tensor->producer, "Transpose")))
+        tensor = tensor->producer->inputs[0];
+    return tensor;
+}
+
 /* The mean of the elements raised to `exponent`, for a weight. */
 static enum berth_status moment(const struct estimator *e, const struct bth_tensor *tensor,
                                 double exponent, double *out_moment)
@@ -54,6 +63,14 @@ static enum berth_status moment(const struct estimator *e, const struct bth_tens
     double used = 0;
 
     offer(e, tensor, -SMALL, SMALL);
+    const struct bth_tensor *origin = moved_from(tensor);
+    if (exponent == 2 && bth_data_is_missing(origin)) {
+        const double low = e->stand_ins[origin->index].low;
+        const double high = e->stand_ins[origin->index].high;
+
+        *out_moment = (low * low + low * high + high * high) / 3;
+        return BERTH_OK;
+    }
     BTH_TRY(bth_folder_value(e->folder, tensor, &data, e->error));
     for (int64_t i = 0; i < count; i += step) {
         sum += pow(fabs(bth_load_real(tensor->type.dtype, data, i)) + 1e-5, exponent);
@@ -123,6 +140,22 @@ static enum berth_status through_batch_norm(const struct estimator *e, const str
     return BERTH_OK;
 }
 
+/* A norm that measures its input: the result has the power of its scale and its bias. */
+static enum berth_status through_norm(const struct estimator *e, const struct bth_node *node,
+                                      double *out_power)
+{
+    double bias = 0;
+
+    *out_power = 1;
+    if (node->inputs[1]) {
+        offer(e, node->inputs[1], 0.75, 1.25);
+        BTH_TRY(power_of(e, node->inputs[1], out_power));
+    }
+    BTH_TRY(power_of(e, node->input_count > 2 ? node->inputs[2] : NULL, &bias));
+    *out_power += bias;
+    return BERTH_OK;
+}
+
 static enum berth_status through_many(const struct estimator *e, const struct bth_node *node,
                                       double *out_power)
 {
@@ -181,15 +214,35 @@ static enum berth_status through(const struct estimator *e, const struct bth_nod
         return through_product(e, node, out_power);
     if (is_op(node, "BatchNormalization"))
         return through_batch_norm(e, node, out_power);
+    if (is_op(node, "LayerNormalization") || is_op(node, "RMSNormalization") ||
+        is_op(node, "GroupNormalization") || is_op(node, "InstanceNormalization"))
+        return through_norm(e, node, out_power);
     if (code == BTH_ADD || code == BTH_SUB || code == BTH_MUL || is_op(node, "Concat"))
         return through_many(e, node, out_power);
     *out_power = 1;
-    if (code == BTH_DIV)
-        offer(e, node->inputs[1], 0.75, 1.25);
-    else if (!(node->op->traits & BTH_USER))
+    if (code == BTH_WHERE) {
+        double other = 0;
+
+        /* One side is often a filler, such as 0 or the lowest float. */
+        BTH_TRY(power_of(e, node->inputs[1], &other));
+        BTH_TRY(power_of(e, node->inputs[2], out_power));
+        *out_power = node->inputs[2]->kind == BERTH_TENSOR_WEIGHT ? other : *out_power;
+    } else if (code != BTH_DIV && !(node->op->traits & BTH_USER) && node->input_count > 0) {
         BTH_TRY(power_of(e, node->inputs[0], out_power));
+    }
     *out_power = through_activation(node, *out_power);
     return BERTH_OK;
+}
+
+/* Such as the variance of a batch norm that is spelled out, whose nodes are folded. */
+static void keep_positive(const struct estimator *e, const struct bth_node *node)
+{
+    const enum bth_arithmetic code = node->op->arithmetic;
+
+    if (code == BTH_DIV)
+        offer(e, node->inputs[1], 0.75, 1.25);
+    if (code == BTH_SQRT || code == BTH_RECIPROCAL || code == BTH_POW || is_op(node, "Log"))
+        offer(e, node->inputs[0], 0.75, 1.25);
 }
 
 enum berth_status bth_choose_stand_ins(struct bth_folder *folder, uint64_t seed,
@@ -213,6 +266,8 @@ enum berth_status bth_choose_stand_ins(struct bth_folder *folder, uint64_t seed,
         e.powers[i] = 1;
         any_missing |= bth_data_is_missing(graph->tensors[i]);
     }
+    for (size_t i = 0; any_missing && i < graph->node_count; i++)
+        keep_positive(&e, graph->nodes[i]);
     for (size_t i = 0; any_missing && i < graph->node_count; i++) {
         const struct bth_node *node = graph->nodes[i];
         double power = 0;
