@@ -487,6 +487,17 @@ START_TEST(an_initializer_is_the_default_of_its_input)
 }
 END_TEST
 
+START_TEST(data_of_any_shape_gives_an_element_type)
+{
+    OK(load(X "input like i64[3, 4]; y = CastLike(x, like);",
+            OPTIONS(SAMPLES({"like", 0, integers_from(0, 1)}))));
+    ck_assert_str_eq(type_of("y"), "i64[2, 3]");
+    FAILS(load(X "input like i64[3, 4]; y = CastLike(like, like);",
+               OPTIONS(SAMPLES({"like", 0, integers_from(0, 1)}))),
+          BERTH_BAD_INPUT, "\"like\" has rank 2");
+}
+END_TEST
+
 static void expect_random_range(size_t input, double low, double high)
 {
     struct berth_array *array = NULL;
@@ -579,7 +590,7 @@ START_TEST(a_cache_whose_files_are_links_is_read)
 END_TEST
 
 #define LARGE                                                                                      \
-    "weight v i32[9000] = count; weight w f32[100000] = count; weight i i64[2] = [1, -1];"         \
+    "weight v i16[9000] = varints; weight w f32[100000] = count; weight i i64[2] = [1, -1];"       \
     "y = Gather(w, i); z = Gather(v, i); output y; output z;"
 
 START_TEST(large_weights_stay_in_the_file_until_they_are_needed)
@@ -588,10 +599,11 @@ START_TEST(large_weights_stay_in_the_file_until_they_are_needed)
 
     OK(load(LARGE, NULL));
     ck_assert_ptr_null(bth_graph_find(graph, "w")->source.bytes);
+    ck_assert_ptr_null(bth_graph_find(graph, "v")->source.bytes);
     ck_assert_int_eq(unlink("m.onnx"), 0);
     OK(reread(NULL));
     ck_assert_str_eq(value_of("y"), "f32[2] 1 99999");
-    ck_assert_str_eq(value_of("z"), "i32[2] 1 8999");
+    ck_assert_str_eq(value_of("z"), "i16[2] -1 -8999");
 
     OK(load(LARGE, NULL));
     write_model("m.onnx", "weight pad i8[1] = [0];" LARGE);
@@ -666,6 +678,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, an_input_that_decides_a_shape_is_fixed);
     tcase_add_test(tests, an_input_may_decide_a_range_or_a_trip_count);
     tcase_add_test(tests, an_initializer_is_the_default_of_its_input);
+    tcase_add_test(tests, data_of_any_shape_gives_an_element_type);
     tcase_add_test(tests, random_inputs_suit_their_use);
     tcase_add_test(tests, external_data_is_needed_only_for_its_values);
     ADD_LOOP(tests, external_data_stays_in_the_models_folder, escapes);

@@ -19,20 +19,13 @@ struct unbound {
     struct bth_text advice;
 };
 
-static const Onnx__TypeProto__Tensor *declared_tensor(const struct bth_onnx_name *name)
-{
-    return name->declared && name->declared->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE
-               ? name->declared->tensor_type
-               : NULL;
-}
-
 static enum berth_status check_declaration(const struct bth_onnx_name *name,
                                            struct berth_error *error)
 {
-    const Onnx__TypeProto__Tensor *tensor = declared_tensor(name);
+    const Onnx__TypeProto__Tensor *tensor = bth_onnx_declared_tensor(name);
     enum berth_dtype dtype = BERTH_F32;
 
-    if (!tensor && name->declared && name->declared->value_case != ONNX__TYPE_PROTO__VALUE__NOT_SET)
+    if (!tensor && name->declared)
         return BTH_FAIL(error, BERTH_UNSUPPORTED,
                         "a sequence, an optional, a map or a sparse tensor is unsupported here");
     if (tensor && tensor->shape && tensor->shape->n_dim > BERTH_MAX_RANK)
@@ -49,7 +42,8 @@ static enum berth_status check_declaration(const struct bth_onnx_name *name,
 static enum berth_status dim_name(struct bth_onnx_reader *reader, const struct bth_onnx_name *owner,
                                   size_t axis, const char **out_name)
 {
-    const Onnx__TensorShapeProto__Dimension *dim = declared_tensor(owner)->shape->dim[axis];
+    const Onnx__TensorShapeProto__Dimension *dim =
+        bth_onnx_declared_tensor(owner)->shape->dim[axis];
 
     *out_name = NULL;
     if (dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE &&
@@ -132,7 +126,7 @@ static enum berth_status read_dim(struct bth_onnx_reader *reader, const struct b
     const char *name = NULL;
 
     BTH_TRY(dim_name(reader, owner, axis, &name));
-    *out_value = name ? -1 : declared_tensor(owner)->shape->dim[axis]->dim_value;
+    *out_value = name ? -1 : bth_onnx_declared_tensor(owner)->shape->dim[axis]->dim_value;
     if (!name)
         return BERTH_OK;
     if (bth_symbols_list(name, &symbols))
@@ -147,7 +141,7 @@ static enum berth_status read_shape(struct bth_onnx_reader *reader,
                                     struct berth_type *type, size_t *out_open)
 {
     *out_open = BERTH_NONE;
-    for (type->rank = 0; type->rank < declared_tensor(name)->shape->n_dim; type->rank++) {
+    for (type->rank = 0; type->rank < bth_onnx_declared_tensor(name)->shape->n_dim; type->rank++) {
         BTH_TRY(read_dim(reader, name, type->rank, unbound, &type->dims[type->rank]));
         if (type->dims[type->rank] < 0 && *out_open == BERTH_NONE)
             *out_open = type->rank;
@@ -179,7 +173,7 @@ static enum berth_status read_declared(struct bth_onnx_reader *reader,
                                        const struct bth_onnx_name *name, struct unbound *unbound,
                                        struct berth_type *type)
 {
-    const Onnx__TypeProto__Tensor *tensor = declared_tensor(name);
+    const Onnx__TypeProto__Tensor *tensor = bth_onnx_declared_tensor(name);
     size_t open = BERTH_NONE;
 
     BTH_TRY(check_declaration(name, reader->error));
@@ -229,7 +223,12 @@ static enum berth_status learn_dims(struct bth_onnx_reader *reader, struct input
     const char *text = input->name->text;
 
     BTH_TRY(check_declaration(input->name, reader->error));
-    input->shape = declared_tensor(input->name) ? declared_tensor(input->name)->shape : NULL;
+    input->shape =
+        bth_onnx_declared_tensor(input->name) ? bth_onnx_declared_tensor(input->name)->shape : NULL;
+    /* Where only its element type is read, data of any shape will do. */
+    if (input->name->is_read && input->name->shape_uses == 0 &&
+        bth_sample_for(&reader->dims->samples, text, position))
+        input->shape = NULL;
     BTH_TRY(bth_dims_sample(reader->dims, text, position,
                             input->shape ? input->shape->n_dim : BERTH_NONE, &input->sample,
                             reader->error));
@@ -290,7 +289,7 @@ static enum berth_status declare(const struct bth_onnx_frame *frame, const struc
                                  struct unbound *unbound, size_t *out_open)
 {
     struct bth_onnx_reader *reader = frame->reader;
-    const Onnx__TypeProto__Tensor *tensor = declared_tensor(input->name);
+    const Onnx__TypeProto__Tensor *tensor = bth_onnx_declared_tensor(input->name);
     const struct bth_tensor *before = previous_input(reader, input->name->text);
     struct bth_declaration declaration = {BERTH_TENSOR_INPUT, input->name->text};
 

@@ -133,6 +133,7 @@ static enum berth_status use(struct bth_onnx_scope *scope, const char *text,
             BTH_PUSH(scope->current->reads.items, scope->current->reads.count, name, r->region,
                      r->error);
     name->is_read = true;
+    name->shape_uses++;
     if (name->producer && name->producer->progress == BTH_NODE_DEAD) {
         name->producer->progress = BTH_NODE_LIVE;
         name->producer->next = owner->pending;
@@ -160,11 +161,10 @@ static enum berth_status add_output(struct bth_onnx_scope *scope, const char *te
 static void note_type(const struct bth_onnx_scope *scope, const Onnx__ValueInfoProto *info)
 {
     struct bth_onnx_name *name = find(scope, info->name);
-    const Onnx__TypeProto *known = name ? name->declared : NULL;
+    const Onnx__TypeProto__Tensor *known = name ? bth_onnx_declared_tensor(name) : NULL;
 
-    if (name && info->type &&
-        (!known ||
-         (known->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE && !known->tensor_type->shape)))
+    if (name && info->type && info->type->value_case != ONNX__TYPE_PROTO__VALUE__NOT_SET &&
+        (!name->declared || (known && !known->shape)))
         name->declared = info->type;
 }
 
@@ -310,6 +310,8 @@ static enum berth_status resolve_node(struct bth_onnx_scope *scope, struct bth_o
     for (size_t i = 0; i < proto->n_input; i++)
         if (proto->input[i][0])
             BTH_TRY(use(scope, proto->input[i], &node->inputs.items[i]));
+    if (proto->n_input == 2 && node->inputs.items[1] && strcmp(node->op_name, "CastLike") == 0)
+        node->inputs.items[1]->shape_uses--;
     return resolve_attributes(scope, proto->attribute, proto->n_attribute, &node->attributes);
 }
 

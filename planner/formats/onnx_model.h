@@ -19,7 +19,8 @@ struct bth_onnx_name {
     const char *text;
     size_t slot; /* among the names of its function, subgraphs included */
     bool is_read;
-    bool is_global; /* it is the main graph's, and so the name of a tensor */
+    size_t shape_uses; /* the reads that need more than its element type */
+    bool is_global;    /* it is the main graph's, and so the name of a tensor */
     const Onnx__TypeProto *declared;
     const struct bth_onnx_constant *initializer;
 
@@ -113,6 +114,15 @@ enum berth_status bth_onnx_constant(struct berth_graph *owner, const Onnx__Tenso
 static inline const char *bth_onnx_text(const char *text)
 {
     return text ? text : "";
+}
+
+/* NULL unless the name is declared as a tensor. */
+static inline const Onnx__TypeProto__Tensor *
+bth_onnx_declared_tensor(const struct bth_onnx_name *name)
+{
+    return name->declared && name->declared->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE
+               ? name->declared->tensor_type
+               : NULL;
 }
 
 #endif

@@ -68,6 +68,23 @@ static enum berth_status check_inside(const struct bth_source *source, struct be
                    source->path);
 }
 
+static enum berth_status read_varints(const struct bth_tensor *tensor, void *data,
+                                      struct berth_error *error)
+{
+    const struct bth_source *source = &tensor->source;
+    void *packed = NULL;
+
+    BTH_KEEP(packed, malloc(source->stored_size), error);
+    enum berth_status status =
+        bth_file_read_at(source->graph_file, source->offset, packed, source->stored_size, error);
+    if (status == BERTH_OK)
+        status = bth_protobuf_integers((struct bth_bytes){packed, source->stored_size}, data,
+                                       (size_t)bth_type_count(&tensor->type),
+                                       bth_dtype_size(tensor->type.dtype), error);
+    free(packed);
+    return status;
+}
+
 static enum berth_status read_from_file(const struct bth_tensor *tensor, void *data,
                                         struct berth_error *error)
 {
@@ -76,6 +93,8 @@ static enum berth_status read_from_file(const struct bth_tensor *tensor, void *d
     if (source->path) {
         BTH_TRY(check_inside(source, error)); /* again, as the file may be new */
         BTH_TRY(bth_file_read_part(source->path, source->offset, data, tensor->size, error));
+    } else if (source->stored_size) {
+        BTH_TRY(read_varints(tensor, data, error));
     } else {
         BTH_TRY(bth_file_read_at(source->graph_file, source->offset, data, tensor->size, error));
     }
@@ -135,10 +154,7 @@ static enum berth_status read_external(const Onnx__TensorProto *proto, uint64_t 
 bool bth_onnx_is_bulk(const ProtobufCMessageDescriptor *message,
                       const ProtobufCFieldDescriptor *field)
 {
-    /* Packed floats and doubles have the same bytes as raw data. */
-    return message == &onnx__tensor_proto__descriptor &&
-           (strcmp(field->name, "raw_data") == 0 || field->type == PROTOBUF_C_TYPE_FLOAT ||
-            field->type == PROTOBUF_C_TYPE_DOUBLE);
+    return message == &onnx__tensor_proto__descriptor && bth_text_ends_with(field->name, "_data");
 }
 
 enum berth_status bth_onnx_tensor(const Onnx__TensorProto *proto, const struct bth_open_file *model,
@@ -157,7 +173,11 @@ enum berth_status bth_onnx_tensor(const Onnx__TensorProto *proto, const struct b
                                       .read = read_from_file};
     if (proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
         return read_external(proto, size, model, region, out_source, error);
-    if (held != 0 && held != size)
+    /* Packed floats and doubles have the same bytes as raw data. */
+    if (bulk.size && bulk.type != PROTOBUF_C_TYPE_BYTES && bulk.type != PROTOBUF_C_TYPE_FLOAT &&
+        bulk.type != PROTOBUF_C_TYPE_DOUBLE)
+        out_source->stored_size = bulk.size;
+    else if (held != 0 && held != size)
         return BTH_BAD(error, "%s takes %" PRIu64 " bytes, but the file holds %" PRIu64,
                        BTH_TYPE_TEXT(out_type), size, held);
     if (bulk.size)

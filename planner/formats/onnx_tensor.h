@@ -6,7 +6,7 @@
 #include "planner/formats/protobuf.h"
 #include "planner/graph/graph.h"
 
-/* A tensor's elements, where they can be read later as they lie. */
+/* A tensor's elements. */
 bth_bulk_test bth_onnx_is_bulk;
 
 /* The source may point into `proto` and into `region`, and at `model`. External data is looked for

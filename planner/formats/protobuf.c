@@ -189,7 +189,7 @@ static enum fault scan_field(struct scanner *s)
     if (s->file && !(field && length >= BTH_BULK_BYTES && s->is_bulk(frame->descriptor, field)))
         return copy_field(s, key, varint, length);
     if (s->file)
-        note_bulk(s, &(struct bth_bulk){s->at, length});
+        note_bulk(s, &(struct bth_bulk){s->at, length, field->type});
     s->at += length;
     return SOUND;
 }
@@ -305,6 +305,20 @@ struct bth_bulk bth_protobuf_bulk(const ProtobufCMessage *message)
             memcpy(&bulk, payload.data, sizeof bulk);
     }
     return bulk;
+}
+
+enum berth_status bth_protobuf_integers(struct bth_bytes packed, void *data, size_t count,
+                                        size_t size, struct berth_error *error)
+{
+    struct scanner s = {.window = packed, .size = packed.size};
+    size_t done = 0;
+
+    for (uint64_t value = 0; done < count && read_varint(&s, &value) == SOUND; done++)
+        memcpy((char *)data + done * size, &value, size);
+    if (done < count || s.at < s.size)
+        return BTH_BAD(error, "it has %zu elements, but the file holds %s", count,
+                       done < count ? "fewer" : "more");
+    return BERTH_OK;
 }
 
 static void list_known(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,

@@ -17,6 +17,7 @@ enum berth_status bth_protobuf_decode(const ProtobufCMessageDescriptor *descript
 struct bth_bulk {
     uint64_t offset;
     uint64_t size;
+    uint64_t type; /* the ProtobufCType of its field */
 };
 
 typedef bool bth_bulk_test(const ProtobufCMessageDescriptor *message,
@@ -30,6 +31,10 @@ enum berth_status bth_protobuf_decode_file(const ProtobufCMessageDescriptor *des
 
 /* Where the message's bulk lies; of size 0 if it has none. */
 struct bth_bulk bth_protobuf_bulk(const ProtobufCMessage *message);
+
+/* Decodes a packed list of exactly `count` varints, keeping the low `size` bytes of each. */
+enum berth_status bth_protobuf_integers(struct bth_bytes packed, void *data, size_t count,
+                                        size_t size, struct berth_error *error);
 
 struct bth_field_list {
     void *const *items;

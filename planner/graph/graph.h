@@ -34,6 +34,7 @@ struct bth_source {
     const char *path; /* NULL: the data is in the graph's own file */
     const struct bth_open_file *graph_file;
     uint64_t offset;
+    uint64_t stored_size; /* in the file, where the elements are encoded */
     /* Set by the reader that knows the file's format. */
     enum berth_status (*read)(const struct bth_tensor *tensor, void *data,
                               struct berth_error *error);

@@ -170,6 +170,14 @@ static struct bth_text weight_of(struct writer *w)
         put_integer(&tensor, 14, 1);
         return tensor;
     }
+    if (accept(w, "varints")) {
+        struct bth_text list = {0};
+
+        for (int64_t i = 0; i < count; i++)
+            put_varint(&list, (uint64_t)-i);
+        put_message(&tensor, 5, list);
+        return tensor;
+    }
     const size_t size = (size_t)count * bth_dtype_size(dtype);
     void *data = zeros(size + 1);
     const bool listed = accept(w, "[");
