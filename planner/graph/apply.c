@@ -121,10 +121,12 @@ static void use_constants(const struct bth_call *call, struct bth_node *node)
 {
     if (node->op->traits & BTH_USER)
         return;
-    for (size_t i = 0; i < node->input_count; i++)
-        if (node->inputs[i] && node->inputs[i]->constant)
-            node->inputs[i] = node->inputs[i]->constant;
-    node->folded = can_fold(call, node);
+    for (size_t i = 0; i < node->input_count; i++) {
+        if (!node->inputs[i] || !node->inputs[i]->constant)
+            continue;
+        node->inputs[i] = node->inputs[i]->constant;
+        node->folded = can_fold(call, node);
+    }
 }
 
 static enum berth_status make_results(struct berth_graph *graph, const struct bth_call *call,
