@@ -487,7 +487,7 @@ START_TEST(an_initializer_is_the_default_of_its_input)
 }
 END_TEST
 
-START_TEST(data_of_any_shape_gives_an_element_type)
+START_TEST(data_of_any_rank_gives_an_element_type)
 {
     OK(load(X "input like i64[3, 4]; y = CastLike(x, like);",
             OPTIONS(SAMPLES({"like", 0, integers_from(0, 1)}))));
@@ -678,7 +678,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, an_input_that_decides_a_shape_is_fixed);
     tcase_add_test(tests, an_input_may_decide_a_range_or_a_trip_count);
     tcase_add_test(tests, an_initializer_is_the_default_of_its_input);
-    tcase_add_test(tests, data_of_any_shape_gives_an_element_type);
+    tcase_add_test(tests, data_of_any_rank_gives_an_element_type);
     tcase_add_test(tests, random_inputs_suit_their_use);
     tcase_add_test(tests, external_data_is_needed_only_for_its_values);
     ADD_LOOP(tests, external_data_stays_in_the_models_folder, escapes);

@@ -225,9 +225,10 @@ static enum berth_status learn_dims(struct bth_onnx_reader *reader, struct input
     BTH_TRY(check_declaration(input->name, reader->error));
     input->shape =
         bth_onnx_declared_tensor(input->name) ? bth_onnx_declared_tensor(input->name)->shape : NULL;
-    /* Where only its element type is read, data of any shape will do. */
-    if (input->name->is_read && input->name->shape_uses == 0 &&
-        bth_sample_for(&reader->dims->samples, text, position))
+    const struct berth_array *data = bth_sample_for(&reader->dims->samples, text, position);
+    /* Where at most its element type is read, data of another rank will do. */
+    if (data && input->shape && input->name->shape_uses == 0 &&
+        berth_array_type(data)->rank != input->shape->n_dim)
         input->shape = NULL;
     BTH_TRY(bth_dims_sample(reader->dims, text, position,
                             input->shape ? input->shape->n_dim : BERTH_NONE, &input->sample,
