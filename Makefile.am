@@ -49,17 +49,20 @@ libberth_plan_la_SOURCES = \
 	planner/graph/feed.c planner/graph/feed.h planner/graph/fold.c planner/graph/fold.h \
 	planner/graph/fold_arithmetic.c planner/graph/fold_function.c planner/graph/fold_reduce.c \
 	planner/graph/fold_resample.c planner/graph/graph.c planner/graph/graph.h \
-	planner/graph/group.c planner/graph/group.h planner/graph/hash.c planner/graph/layout.c \
-	planner/graph/layout.h planner/graph/literal.c planner/graph/moves.c planner/graph/moves.h \
-	planner/graph/number.c planner/graph/number.h planner/graph/op.c planner/graph/op.h \
-	planner/graph/op_table.c planner/graph/params.h planner/graph/random_input.c \
-	planner/graph/rule_elementwise.c planner/graph/rule_index.c planner/graph/rule_lookup.c \
-	planner/graph/rule_matmul.c planner/graph/rule_move.c planner/graph/rule_norm.c \
-	planner/graph/rule_reduce.c planner/graph/rule_resample.c planner/graph/rule_view.c \
-	planner/graph/rule_window.c planner/graph/rules.c planner/graph/rules.h \
-	planner/graph/sampling.h planner/graph/site.c planner/graph/site.h planner/graph/stand_in.c \
-	planner/graph/stand_in.h planner/graph/strides.c planner/graph/strides.h planner/graph/type.c \
-	planner/graph/type.h planner/graph/walk.c planner/graph/walk.h \
+	planner/graph/group.c planner/graph/group.h planner/graph/group_form.c \
+	planner/graph/group_form.h planner/graph/group_space.c planner/graph/group_space.h \
+	planner/graph/group_stage.c planner/graph/group_stage.h planner/graph/hash.c \
+	planner/graph/layout.c planner/graph/layout.h planner/graph/literal.c planner/graph/moves.c \
+	planner/graph/moves.h planner/graph/number.c planner/graph/number.h planner/graph/op.c \
+	planner/graph/op.h planner/graph/op_table.c planner/graph/params.h \
+	planner/graph/random_input.c planner/graph/rule_elementwise.c planner/graph/rule_index.c \
+	planner/graph/rule_lookup.c planner/graph/rule_matmul.c planner/graph/rule_move.c \
+	planner/graph/rule_norm.c planner/graph/rule_reduce.c planner/graph/rule_resample.c \
+	planner/graph/rule_view.c planner/graph/rule_window.c planner/graph/rules.c \
+	planner/graph/rules.h planner/graph/sampling.h planner/graph/site.c planner/graph/site.h \
+	planner/graph/stand_in.c planner/graph/stand_in.h planner/graph/strides.c \
+	planner/graph/strides.h planner/graph/type.c planner/graph/type.h planner/graph/walk.c \
+	planner/graph/walk.h \
 	planner/pack/arenas.c planner/pack/arenas.h planner/pack/climb.c planner/pack/climb.h \
 	planner/pack/contacts.c planner/pack/contacts.h planner/pack/effort.c planner/pack/effort.h \
 	planner/pack/explain.c planner/pack/first_fit.c planner/pack/first_fit.h planner/pack/job.c \
@@ -70,9 +73,10 @@ libberth_plan_la_SOURCES = \
 	planner/pack/skyline.h planner/pack/solve.c planner/pack/solve.h \
 	planner/passes/alias.c planner/passes/blocks.c planner/passes/blocks.h \
 	planner/passes/declined.c planner/passes/draft.c planner/passes/draft.h planner/passes/fuse.c \
-	planner/passes/fuse.h planner/passes/layout.c planner/passes/lifetimes.c \
-	planner/passes/order.c planner/passes/passes.h planner/passes/planner.c \
-	planner/passes/schedule.c planner/passes/tasks.c planner/passes/tasks.h \
+	planner/passes/fuse.h planner/passes/fuse_worth.c planner/passes/fuse_worth.h \
+	planner/passes/layout.c planner/passes/lifetimes.c planner/passes/order.c \
+	planner/passes/passes.h planner/passes/planner.c planner/passes/schedule.c \
+	planner/passes/tasks.c planner/passes/tasks.h \
 	planner/plan/budget.c planner/plan/fit.c planner/plan/fit_graphs.c planner/plan/fit_graphs.h \
 	planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h planner/plan/target.c \
 	planner/plan/windows.c planner/plan/windows.h planner/plan/within.c planner/plan/within.h \
@@ -94,12 +98,14 @@ generated/onnx.pb-c.c: | generated/onnx.pb-c.h
 ## ---- libberth ----
 
 KERNELS = \
-	runtime/kernels/arguments.h runtime/kernels/elementwise.cl runtime/kernels/gather.cl \
-	runtime/kernels/grid_sample.cl runtime/kernels/lrn.cl runtime/kernels/move.cl \
-	runtime/kernels/pad.cl runtime/kernels/pool_indices.cl runtime/kernels/prelude.cl \
-	runtime/kernels/product.cl runtime/kernels/product_tiled.cl runtime/kernels/product_vector.cl \
-	runtime/kernels/reduce.cl runtime/kernels/resize.cl runtime/kernels/sampling.cl \
-	runtime/kernels/scan.cl runtime/kernels/scatter.cl runtime/kernels/select.cl \
+	runtime/kernels/arguments.h runtime/kernels/attention.cl runtime/kernels/attention_tiled.cl \
+	runtime/kernels/attention_vector.cl runtime/kernels/depthwise.cl \
+	runtime/kernels/elementwise.cl runtime/kernels/gather.cl runtime/kernels/grid_sample.cl \
+	runtime/kernels/lrn.cl runtime/kernels/move.cl runtime/kernels/pad.cl \
+	runtime/kernels/pool_indices.cl runtime/kernels/prelude.cl runtime/kernels/product.cl \
+	runtime/kernels/product_tiled.cl runtime/kernels/product_vector.cl runtime/kernels/reduce.cl \
+	runtime/kernels/resize.cl runtime/kernels/sampling.cl runtime/kernels/scan.cl \
+	runtime/kernels/scatter.cl runtime/kernels/select.cl runtime/kernels/stage.cl \
 	runtime/kernels/trilu.cl runtime/kernels/window.cl
 CLEANFILES = generated/kernels.c
 
@@ -124,7 +130,9 @@ libruntime_la_SOURCES = \
 	runtime/device/programs.c runtime/device/programs.h \
 	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/constants.c runtime/exec/executor.c \
 	runtime/exec/executor.h runtime/exec/formulas.c runtime/exec/formulas.h runtime/exec/gates.c \
+	runtime/exec/generate.c runtime/exec/generate.h runtime/exec/generate_text.c \
 	runtime/exec/launch.c runtime/exec/lower.c runtime/exec/lower.h \
+	runtime/exec/lower_attention.c runtime/exec/lower_depthwise.c \
 	runtime/exec/lower_elementwise.c runtime/exec/lower_lookup.c runtime/exec/lower_move.c \
 	runtime/exec/lower_product.c runtime/exec/lower_reduce.c runtime/exec/lower_resample.c \
 	runtime/exec/lower_user.c runtime/exec/lower_window.c runtime/exec/lowerers.h \
@@ -213,14 +221,15 @@ endif
 
 PLANNER_TESTS = \
 	tests/alias_test tests/array_test tests/base_test tests/builder_test tests/check_test \
-	tests/command_test tests/dsl_test tests/exact_test tests/fit_test tests/instances_test \
-	tests/lifetimes_test tests/onnx_test tests/order_test tests/pack_test tests/plan_test \
-	tests/site_test tests/within_test
+	tests/command_test tests/dsl_test tests/exact_test tests/fit_test tests/fuse_test \
+	tests/instances_test tests/lifetimes_test tests/onnx_test tests/order_test tests/pack_test \
+	tests/plan_test tests/site_test tests/within_test
 DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
-	tests/driver_test tests/executor_test tests/heap_test tests/kernel_test tests/ledger_test \
-	tests/models_test tests/onnx_run_test tests/pool_test tests/replay_test tests/resident_test \
-	tests/run_test tests/stress_test tests/transfer_test tests/user_kernel_test
+	tests/driver_test tests/executor_test tests/fusion_test tests/heap_test tests/kernel_test \
+	tests/ledger_test tests/models_test tests/onnx_run_test tests/pool_test tests/replay_test \
+	tests/resident_test tests/run_test tests/stress_test tests/transfer_test \
+	tests/user_kernel_test
 
 tests_libsupport_la_SOURCES = \
 	tests/support/command.c tests/support/command.h tests/support/onnx_text.c \

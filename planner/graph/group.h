@@ -2,12 +2,16 @@
 #ifndef BTH_GRAPH_GROUP_H
 #define BTH_GRAPH_GROUP_H
 
-#include "planner/graph/op.h"
+#include "planner/graph/group_form.h"
 
 /* The params of a node whose operator is bth_op_fused. */
 struct bth_group {
     const struct bth_node *const *members; /* in an order in which they can run */
     size_t count;
+    /* A bit for each operand, by slot. */
+    uint32_t overwritable;
+    uint32_t strided;
+    bool writes_strided;
 };
 
 extern const struct bth_op bth_op_fused;
@@ -21,5 +25,8 @@ enum berth_status bth_group_make(const struct bth_node *const *members, size_t c
 
 /* Whether the result may overwrite this operand, where both have the same layout. */
 bool bth_group_may_overwrite(const struct bth_node *node, size_t slot);
+
+/* The form of a group, or of a single node. False if it has none. */
+bool bth_step_form(const struct bth_node *node, struct bth_form *out_form);
 
 #endif

@@ -1,10 +1,397 @@
+/* Groups grow from seeds, in four rounds, and a node joins the first that takes it:
+ *
+ *   1. attention, from its first product forwards;
+ *   2. what follows each product or convolution, the latest first, so that a sum of two goes to the
+ *      one that runs second;
+ *   3. what leads to the operands of all these;
+ *   4. chains, from their last node backwards.
+ *
+ * Only a group's last result is read outside it, so it can run where its last member stood.
+ * group_form.h says which groups have a kernel, and fuse_worth.h which are worth making.
+ */
 #include "planner/passes/fuse.h"
+
+#include "base/checked.h"
+#include "planner/graph/group.h"
+#include "planner/passes/fuse_worth.h"
+
+#define ROLE(name) (1U << BTH_ROLE_##name)
+#define PASSIVE (ROLE(VIEW) | ROLE(SHUFFLE))
+#define ELEMENTWISE (PASSIVE | ROLE(FORMULA))
+#define POOLS (ROLE(POOL) | ROLE(REDUCTION))
+#define CORES (ROLE(MATMUL) | ROLE(CONV))
+#define LOOKAHEAD 6
+#define MAX_READINGS (BTH_MAX_MEMBERS * BTH_MAX_ARITY) /* more cannot all be in one group */
+
+struct seat {
+    unsigned role; /* as a bit */
+    size_t last;   /* the last member of its group; BERTH_NONE if it is in none */
+    size_t next;   /* the member before it */
+};
+
+struct fuser {
+    const struct bth_schedule *schedule;
+    struct seat *seats; /* by step */
+    size_t *deadlines;  /* by tensor: the step that overwrites it, or 0 */
+    struct bth_form form;
+};
+
+static const struct bth_use *use_of(const struct fuser *f, const struct bth_tensor *tensor)
+{
+    return &f->schedule->uses[tensor->index];
+}
+
+static bool has_step(const struct bth_draft *draft, size_t step)
+{
+    for (size_t i = 0; i < draft->count; i++)
+        if (draft->steps[i] == step)
+            return true;
+    return false;
+}
+
+static void add_step(const struct fuser *f, struct bth_draft *draft, size_t step)
+{
+    size_t at = draft->count++;
+
+    for (; at > 0 && draft->steps[at - 1] > step; at--) {
+        draft->steps[at] = draft->steps[at - 1];
+        draft->nodes[at] = draft->nodes[at - 1];
+    }
+    draft->steps[at] = step;
+    draft->nodes[at] = f->schedule->steps[step];
+}
+
+static bool may_join(const struct fuser *f, const struct bth_draft *draft, size_t step,
+                     unsigned roles)
+{
+    return step != BERTH_NONE && draft->count < BTH_MAX_MEMBERS &&
+           f->seats[step].last == BERTH_NONE && (f->seats[step].role & roles);
+}
+
+static unsigned last_role(const struct fuser *f, const struct bth_draft *draft)
+{
+    return f->seats[draft->steps[draft->count - 1]].role;
+}
+
+/* The first step outside the draft that reads a node's result, or BERTH_NONE. A result that can
+ * never be an inner one gives the node's own step, which no draft takes twice. */
+static size_t outside_reader(const struct fuser *f, const struct bth_draft *draft, size_t step)
+{
+    const struct bth_tensor *result = f->schedule->steps[step]->outputs[0];
+    size_t reader = BERTH_NONE;
+    size_t count = 0;
+
+    if (result->is_output || use_of(f, result)->last == BTH_FOREVER)
+        return step;
+    for (const struct bth_reading *r = use_of(f, result)->readings; r; r = r->earlier) {
+        if (++count > MAX_READINGS)
+            return step;
+        reader = has_step(draft, r->step) ? reader : r->step;
+    }
+    return reader;
+}
+
+/* Among the results of the first `members`. */
+static size_t first_reader(const struct fuser *f, const struct bth_draft *draft, size_t members)
+{
+    size_t first = BERTH_NONE;
+
+    for (size_t i = 0; i < members; i++) {
+        const size_t reader = outside_reader(f, draft, draft->steps[i]);
+
+        first = BTH_MIN(first, reader);
+    }
+    return first;
+}
+
+/* Adds the next reader of any member's result, if it has one of these roles. */
+static bool step_forwards(const struct fuser *f, struct bth_draft *draft, unsigned roles)
+{
+    const size_t next = first_reader(f, draft, draft->count);
+
+    if (!may_join(f, draft, next, roles) || has_step(draft, next))
+        return false;
+    add_step(f, draft, next);
+    return true;
+}
+
+static bool meets_deadlines(const struct fuser *f, const struct bth_draft *draft)
+{
+    for (size_t i = 0; i < draft->count; i++) {
+        for (size_t slot = 0; slot < draft->nodes[i]->input_count; slot++) {
+            const struct bth_tensor *operand = draft->nodes[i]->inputs[slot];
+            const size_t deadline = operand ? f->deadlines[operand->index] : 0;
+
+            if (deadline > draft->steps[i] && deadline < draft->steps[draft->count - 1])
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Leaves the draft's form in the fuser. */
+static bool has_form(struct fuser *f, const struct bth_draft *draft)
+{
+    return first_reader(f, draft, draft->count - 1) == BERTH_NONE && meets_deadlines(f, draft) &&
+           bth_form_of(draft->nodes, draft->count, &f->form);
+}
+
+static bool is_good(struct fuser *f, const struct bth_draft *draft)
+{
+    return has_form(f, draft) && bth_worth_fusing(f->schedule, draft, &f->form);
+}
+
+static void seat(struct fuser *f, const struct bth_draft *draft)
+{
+    for (size_t i = 0; i < draft->count; i++) {
+        f->seats[draft->steps[i]].last = draft->steps[draft->count - 1];
+        f->seats[draft->steps[i]].next = i > 0 ? draft->steps[i - 1] : BERTH_NONE;
+    }
+}
+
+static struct bth_draft draft_ending_at(const struct fuser *f, size_t last)
+{
+    struct bth_draft draft;
+
+    draft.count = 0;
+    for (size_t step = last; step != BERTH_NONE; step = f->seats[step].next)
+        add_step(f, &draft, step);
+    return draft;
+}
+
+static void grow_attention(struct fuser *f, size_t seed)
+{
+    struct bth_draft draft = draft_ending_at(f, seed);
+
+    while (step_forwards(f, &draft, ELEMENTWISE))
+        continue;
+    if (!step_forwards(f, &draft, ROLE(SOFTMAX)))
+        return;
+    while (step_forwards(f, &draft, ELEMENTWISE))
+        continue;
+    if (step_forwards(f, &draft, ROLE(MATMUL)) && is_good(f, &draft))
+        seat(f, &draft);
+}
+
+static bool overwrites_any(const struct fuser *f, const struct bth_draft *draft)
+{
+    for (size_t i = 0; i < draft->count; i++) {
+        for (size_t slot = 0; slot < draft->nodes[i]->input_count; slot++) {
+            const struct bth_tensor *operand = draft->nodes[i]->inputs[slot];
+
+            if (operand && operand->kind != BERTH_TENSOR_WEIGHT &&
+                !bth_draft_makes(draft, operand) && bth_form_may_overwrite(&f->form, operand))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A Transpose is mostly free as a view, so a core writes through one only to reach a residual. */
+static void grow_epilogue(struct fuser *f, size_t seed)
+{
+    struct bth_draft draft = draft_ending_at(f, seed);
+    const unsigned roles = ELEMENTWISE | (f->seats[seed].role == ROLE(CONV) ? POOLS : 0);
+    bool shuffles = false;
+
+    seat(f, &draft);
+    for (struct bth_draft grown = draft;
+         !(last_role(f, &grown) & POOLS) && step_forwards(f, &grown, roles);) {
+        shuffles |= last_role(f, &grown) == ROLE(SHUFFLE);
+        if (!(last_role(f, &grown) & PASSIVE) && is_good(f, &grown) &&
+            (!shuffles || overwrites_any(f, &grown)))
+            draft = grown;
+    }
+    seat(f, &draft);
+}
+
+/* The latest step before `limit` that makes an operand of the draft, or BERTH_NONE. */
+static size_t latest_maker(const struct fuser *f, const struct bth_draft *draft, size_t limit)
+{
+    size_t latest = BERTH_NONE;
+
+    for (size_t i = 0; i < draft->count; i++) {
+        for (size_t slot = 0; slot < draft->nodes[i]->input_count; slot++) {
+            const struct bth_tensor *operand = draft->nodes[i]->inputs[slot];
+            const struct bth_use *use = operand ? use_of(f, operand) : NULL;
+
+            if (use && use->maker && use->first < limit &&
+                (latest == BERTH_NONE || use->first > latest))
+                latest = use->first;
+        }
+    }
+    return latest;
+}
+
+/* Drops the members of these roles that only lead in, since the alias pass makes them free. */
+static void trim(struct fuser *f, struct bth_draft *draft, unsigned roles)
+{
+    struct bth_draft kept;
+
+    kept.count = 0;
+    for (size_t i = 0; i < draft->count; i++)
+        if (!(f->seats[draft->steps[i]].role & roles) ||
+            bth_draft_makes(&kept, draft->nodes[i]->inputs[0]))
+            add_step(f, &kept, draft->steps[i]);
+    if (kept.count < draft->count && bth_form_of(kept.nodes, kept.count, &f->form))
+        *draft = kept;
+}
+
+static bool try_with(struct fuser *f, const struct bth_draft *draft, size_t step, unsigned roles,
+                     struct bth_draft *out_grown)
+{
+    if (!may_join(f, draft, step, roles) || has_step(draft, step) ||
+        outside_reader(f, draft, step) != BERTH_NONE)
+        return false;
+    *out_grown = *draft;
+    add_step(f, out_grown, step);
+    return has_form(f, out_grown);
+}
+
+/* A core takes more only where that spares it an operand of about the same size. */
+static bool gains(const struct fuser *f, const struct bth_draft *draft,
+                  const struct bth_draft *grown, size_t step)
+{
+    const double size = (double)f->schedule->steps[step]->outputs[0]->size;
+
+    return (f->form.core == BTH_CORE_NONE ||
+            bth_draft_held(grown) <= bth_draft_held(draft) + BTH_FUSE_SLACK * size) &&
+           bth_worth_fusing(f->schedule, grown, &f->form);
+}
+
+/* A node may be worth taking only together with those before it, as a norm's reduction is with its
+ * square. So `ahead` runs on for a few nodes beyond the draft. */
+static void grow_backwards(struct fuser *f, struct bth_draft *draft, unsigned roles)
+{
+    struct bth_draft ahead = *draft;
+    struct bth_draft grown;
+
+    for (size_t step = latest_maker(f, &ahead, BERTH_NONE); step != BERTH_NONE;
+         step = latest_maker(f, &ahead, step)) {
+        const bool leads = ahead.count > draft->count;
+
+        if (ahead.count < draft->count + LOOKAHEAD && try_with(f, &ahead, step, roles, &grown)) {
+            ahead = grown;
+            if (gains(f, draft, &ahead, step))
+                *draft = ahead;
+        }
+        if (leads && try_with(f, draft, step, roles, &grown) && gains(f, draft, &grown, step)) {
+            *draft = grown;
+            if (!has_step(&ahead, step))
+                ahead = grown;
+        }
+    }
+}
+
+/* Attention writes through the Transpose after it, unless it could only overwrite its queries
+ * without. */
+static void grow_tail(struct fuser *f, struct bth_draft *draft)
+{
+    bool overwrites = is_good(f, draft) && overwrites_any(f, draft);
+
+    for (struct bth_draft grown = *draft; step_forwards(f, &grown, PASSIVE);) {
+        if (last_role(f, &grown) != ROLE(SHUFFLE) || !is_good(f, &grown) ||
+            (overwrites && !overwrites_any(f, &grown)))
+            continue;
+        overwrites = overwrites_any(f, &grown);
+        *draft = grown;
+    }
+}
+
+static void grow_core(struct fuser *f, size_t last)
+{
+    struct bth_draft draft = draft_ending_at(f, last);
+    bool attends = false;
+
+    for (size_t i = 0; i < draft.count; i++)
+        attends |= f->seats[draft.steps[i]].role == ROLE(SOFTMAX);
+    grow_backwards(f, &draft, ELEMENTWISE | ROLE(PAD));
+    trim(f, &draft, attends ? ROLE(VIEW) : PASSIVE);
+    if (attends)
+        grow_tail(f, &draft);
+    seat(f, &draft);
+}
+
+static void grow_chain(struct fuser *f, size_t last)
+{
+    struct bth_draft draft = draft_ending_at(f, last);
+
+    grow_backwards(f, &draft, ELEMENTWISE | ROLE(REDUCTION));
+    trim(f, &draft, PASSIVE);
+    seat(f, &draft);
+}
+
+static bool is_free(const struct fuser *f, size_t step, unsigned roles)
+{
+    return f->seats[step].last == BERTH_NONE && (f->seats[step].role & roles);
+}
+
+static void grow_all(struct fuser *f)
+{
+    const size_t count = f->schedule->step_count;
+
+    for (size_t step = 0; step < count; step++)
+        if (is_free(f, step, ROLE(MATMUL)))
+            grow_attention(f, step);
+    for (size_t step = count; step-- > 0;)
+        if (is_free(f, step, CORES))
+            grow_epilogue(f, step);
+    for (size_t step = count; step-- > 0;)
+        if (f->seats[step].last == step)
+            grow_core(f, step);
+    for (size_t step = count; step-- > 0;)
+        if (is_free(f, step, ROLE(FORMULA) | ROLE(REDUCTION)))
+            grow_chain(f, step);
+}
+
+/* An update overwrites the state's version before it, and a user's kernel may overwrite operands.
+ * `latest` is for the versions, by the state's index. */
+static void survey(struct fuser *f, const struct bth_tensor **latest)
+{
+    for (size_t step = 0; step < f->schedule->step_count; step++) {
+        const struct bth_node *node = f->schedule->steps[step];
+        const bool fusable = node->op != &bth_op_assign && node->input_count <= BTH_MAX_ARITY &&
+                             node->outputs[0]->size > 0;
+
+        f->seats[step] =
+            (struct seat){fusable ? 1U << bth_role_of(node) : 0, BERTH_NONE, BERTH_NONE};
+        for (size_t i = 0; i < node->inplace_count; i++)
+            if (node->inplace[i])
+                f->deadlines[node->inplace[i]->index] = step;
+        if (node->op == &bth_op_assign) {
+            const struct bth_tensor *state = node->outputs[0]->state;
+
+            f->deadlines[(latest[state->index] ? latest[state->index] : state)->index] = step;
+            latest[state->index] = node->outputs[0];
+        }
+    }
+}
 
 enum berth_status bth_fuse(const struct bth_schedule *schedule, struct bth_region *region,
                            struct bth_steps *out_steps, struct berth_error *error)
 {
-    (void)region;
-    (void)error;
-    *out_steps = (struct bth_steps){schedule->steps, schedule->step_count};
+    const struct bth_tensor **latest = NULL;
+    struct bth_steps steps = {0};
+    struct fuser *f = NULL;
+
+    BTH_NEW(f, region, 1, error);
+    BTH_NEW(f->seats, region, schedule->step_count, error);
+    BTH_NEW(f->deadlines, region, schedule->graph->tensor_count, error);
+    BTH_NEW(latest, region, schedule->graph->tensor_count, error);
+    BTH_NEW(steps.items, region, schedule->step_count, error);
+    f->schedule = schedule;
+    survey(f, latest);
+    grow_all(f);
+    for (size_t step = 0; step < schedule->step_count; step++) {
+        if (f->seats[step].last != BERTH_NONE && f->seats[step].last != step)
+            continue;
+        const struct bth_draft draft = draft_ending_at(f, step);
+        steps.items[steps.count] = schedule->steps[step];
+        if (draft.count > 1)
+            BTH_TRY(
+                bth_group_make(draft.nodes, draft.count, region, &steps.items[steps.count], error));
+        steps.count++;
+    }
+    *out_steps = steps;
     return BERTH_OK;
 }

@@ -20,7 +20,7 @@ void bth_programs_free(struct bth_programs *programs)
     pthread_mutex_destroy(&programs->lock);
 }
 
-/* NVIDIA's compiler ignores the #line that name_file adds, so it counts one line too many. */
+/* NVIDIA's compiler ignores the #line that make_key adds, so it counts one line too many. */
 static void append_log(const char *log, const char *path, struct berth_error *error)
 {
     static const char unnamed[] = "<kernel>:";
@@ -53,9 +53,10 @@ static enum berth_status report_log(const struct bth_context *c, cl_program prog
     return BERTH_BAD_INPUT;
 }
 
-/* The directive makes the compiler's messages name the user's file. */
-static enum berth_status name_file(struct bth_program_source source, char **out_text,
-                                   struct berth_error *error)
+/* What a program is found by. Its first `out_length` bytes begin the source: there a directive
+ * makes the compiler's messages name the user's file. */
+static enum berth_status make_key(struct bth_program_source source, char **out_text,
+                                  size_t *out_length, struct berth_error *error)
 {
     struct bth_text text = {0};
 
@@ -65,7 +66,11 @@ static enum berth_status name_file(struct bth_program_source source, char **out_
             bth_text_add(&text, (unsigned char)*c < ' ' || strchr("\"\\?", *c) ? "_" : c, 1);
         bth_text_printf(&text, "\"\n");
     }
-    bth_text_printf(&text, "%s", source.text + bth_utf8_bom(source.text, strlen(source.text)));
+    const char *own = source.text + bth_utf8_bom(source.text, strlen(source.text));
+    bth_text_add(&text, own, strlen(own));
+    *out_length = text.length;
+    for (size_t i = 0; i < BTH_PROGRAM_PARTS && source.parts[i]; i++)
+        bth_text_printf(&text, "%p", (const void *)source.parts[i]);
     return bth_text_finish(&text, out_text, error);
 }
 
@@ -83,12 +88,16 @@ static const char *options_for(struct bth_programs *programs, const char *path)
 }
 
 /* The caller holds the lock. */
-static enum berth_status find_or_build(struct bth_programs *programs, const char *source,
-                                       const char *path, cl_program *out_program,
-                                       struct berth_error *error)
+static enum berth_status find_or_build(struct bth_programs *programs, const char *key,
+                                       size_t length, const struct bth_program_source *source,
+                                       cl_program *out_program, struct berth_error *error)
 {
     const struct bth_context *c = programs->context;
-    const size_t known = bth_names_find(&programs->sources, source);
+    const size_t known = bth_names_find(&programs->sources, key);
+    const char *path = source->path;
+    const char *texts[1 + BTH_PROGRAM_PARTS] = {length > 0 ? key : ""};
+    const size_t lengths[1 + BTH_PROGRAM_PARTS] = {length}; /* 0: up to its end */
+    cl_uint count = 1;
     cl_int code = CL_SUCCESS;
 
     if (known != BERTH_NONE) {
@@ -101,14 +110,16 @@ static enum berth_status find_or_build(struct bth_programs *programs, const char
     if (!options || !items)
         return BTH_NO_MEMORY(error);
     programs->items = items;
-    cl_program program = c->cl->CreateProgramWithSource(c->context, 1, &source, NULL, &code);
+    for (; count <= BTH_PROGRAM_PARTS && source->parts[count - 1]; count++)
+        texts[count] = source->parts[count - 1];
+    cl_program program = c->cl->CreateProgramWithSource(c->context, count, texts, lengths, &code);
     BTH_CL(code, "create a program", error);
     code = c->cl->BuildProgram(program, 1, &c->device.about.id, options, NULL, NULL);
     enum berth_status status = code == CL_BUILD_PROGRAM_FAILURE
                                    ? report_log(c, program, path, error)
                                    : bth_driver_status(code, "build a program", error);
     if (status == BERTH_OK)
-        status = bth_names_put(&programs->sources, source, programs->count, error);
+        status = bth_names_put(&programs->sources, key, programs->count, error);
     if (status == BERTH_OK)
         *out_program = programs->items[programs->count++] = program;
     else
@@ -123,10 +134,12 @@ enum berth_status bth_programs_kernel(struct bth_programs *programs,
     cl_program program = NULL;
     cl_int code = CL_SUCCESS;
     char *text = NULL;
+    size_t length = 0;
 
-    BTH_TRY(name_file(source, &text, error));
+    BTH_TRY(make_key(source, &text, &length, error));
     pthread_mutex_lock(&programs->lock);
-    const enum berth_status status = find_or_build(programs, text, source.path, &program, error);
+    const enum berth_status status =
+        find_or_build(programs, text, length, &source, &program, error);
     pthread_mutex_unlock(&programs->lock);
     free(text);
     BTH_TRY(status);

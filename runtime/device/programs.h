@@ -7,6 +7,8 @@
 
 #include <pthread.h>
 
+#define BTH_PROGRAM_PARTS 5
+
 struct bth_programs {
     const struct bth_context *context;
     pthread_mutex_t lock;
@@ -22,6 +24,9 @@ void bth_programs_free(struct bth_programs *programs);
 struct bth_program_source {
     const char *text;
     const char *path; /* of a user's file, for messages and for what it includes; or NULL */
+    /* The library's own texts, which follow `text`, up to the first NULL. They never change, so a
+     * program is found by their addresses. */
+    const char *parts[BTH_PROGRAM_PARTS];
 };
 
 /* The caller releases the kernel. BERTH_BAD_INPUT, with the compiler's log, if the source does not

@@ -24,9 +24,14 @@ void bth_define(struct bth_kernel_call *call, const char *name, const char *form
     snprintf(call->macros + used, sizeof call->macros - used, "#define %s %s\n", name, value);
 }
 
+const char *bth_kernel_type(enum berth_dtype dtype)
+{
+    return dtype == BERTH_BOOL ? "b8" : berth_dtype_name(dtype);
+}
+
 void bth_define_type(struct bth_kernel_call *call, const char *name, enum berth_dtype dtype)
 {
-    bth_define(call, name, "%s", dtype == BERTH_BOOL ? "b8" : berth_dtype_name(dtype));
+    bth_define(call, name, "%s", bth_kernel_type(dtype));
 }
 
 void bth_define_bits(struct bth_kernel_call *call, enum berth_dtype dtype)
@@ -97,23 +102,27 @@ static enum berth_status pass_arguments(const struct bth_lowering *l,
     return BERTH_OK;
 }
 
-/* Drivers finish building a kernel at its first launch, so that is made now, with no work. */
+/* Drivers finish building a kernel at its first launch, so that is made now, with no work. A change
+ * of dims is about to run anyway, and mostly reuses its bound's kernels. */
 static enum berth_status warm_up(const struct bth_lowering *l, const struct bth_launch *launch,
                                  cl_long work)
 {
     const struct bth_context *context = &l->setup->executor->runtime->context;
     const cl_long none = 0;
 
-    BTH_CL(context->cl->SetKernelArg(launch->kernel, 0, sizeof none, &none),
-           "pass a value to a kernel", l->error);
-    BTH_CL(bth_launch_enqueue(context, launch), "launch a kernel", l->error);
+    if (!l->setup->bound) {
+        BTH_CL(context->cl->SetKernelArg(launch->kernel, 0, sizeof none, &none),
+               "pass a value to a kernel", l->error);
+        BTH_CL(bth_launch_enqueue(context, launch), "launch a kernel", l->error);
+    }
     BTH_CL(context->cl->SetKernelArg(launch->kernel, 0, sizeof work, &work),
            "pass a value to a kernel", l->error);
     return BERTH_OK;
 }
 
 static enum berth_status add_launches(const struct bth_lowering *l,
-                                      const struct bth_kernel_call *call, const char *source)
+                                      const struct bth_kernel_call *call,
+                                      struct bth_program_source source)
 {
     const int64_t suited =
         bth_on_cpu(l->device) ? 1 : (int64_t)BTH_MIN(GPU_GROUP, l->device->max_group_size);
@@ -122,8 +131,7 @@ static enum berth_status add_launches(const struct bth_lowering *l,
 
     for (int64_t visit = 0; items > 0 && visit < bth_walk_count(&call->outer); visit++) {
         struct bth_launch *launch = NULL;
-        const enum berth_status status =
-            bth_add_launch(l, (struct bth_program_source){source, NULL}, call->name, &launch);
+        const enum berth_status status = bth_add_launch(l, source, call->name, &launch);
 
         /* The user cannot mend a kernel of berth's. */
         if (status == BERTH_BAD_INPUT && l->error)
@@ -138,23 +146,42 @@ static enum berth_status add_launches(const struct bth_lowering *l,
     return BERTH_OK;
 }
 
+bool bth_has_narrow_indices(const struct bth_lowering *l, const struct bth_kernel_call *call)
+{
+    for (size_t i = 0; i < call->tensor_count; i++) {
+        const struct bth_tensor *tensor = call->tensors[i].tensor;
+
+        if (!tensor || tensor->size == 0)
+            continue;
+        const struct bth_layout layout = bth_planned_layout(l->setup, tensor);
+        if (bth_type_count(&tensor->type) >= NARROW_LIMIT ||
+            bth_layout_span(&tensor->type, &layout) >= NARROW_LIMIT)
+            return false;
+    }
+    return call->reach < NARROW_LIMIT;
+}
+
 enum berth_status bth_call_kernel(const struct bth_lowering *l, struct bth_kernel_call *call,
                                   int64_t width)
 {
     struct bth_text text = {0};
     char *source = NULL;
 
-    for (size_t i = 0; i < call->tensor_count; i++)
-        if (call->tensors[i].tensor)
-            call->reach = BTH_MAX(call->reach, bth_type_count(&call->tensors[i].tensor->type));
     call->chunk = bth_on_cpu(l->device) ? BTH_MAX(call->chunk, 1) : 1;
-    bth_define(call, "INDEX", "%s", call->reach < NARROW_LIMIT ? "int" : "long");
+    bth_define(call, "INDEX", "%s", bth_has_narrow_indices(l, call) ? "int" : "long");
     bth_define(call, "CHUNK", "%" PRId64, call->chunk);
     bth_define(call, "WIDTH", "%" PRId64, width);
-    bth_text_printf(&text, "%s%s%s%s%s", call->macros, bth_source_arguments, bth_source_prelude,
-                    call->files[0], call->files[1] ? call->files[1] : "");
+    bth_text_add(&text, call->macros, strlen(call->macros));
+    if (call->stages)
+        bth_text_add(&text, call->stages, strlen(call->stages));
     BTH_TRY(bth_text_finish(&text, &source, l->error));
-    const enum berth_status status = add_launches(l, call, source);
+    const enum berth_status status =
+        add_launches(l, call,
+                     (struct bth_program_source){source,
+                                                 NULL,
+                                                 {bth_source_arguments, bth_source_prelude,
+                                                  call->stages ? bth_source_stage : "",
+                                                  call->files[0], call->files[1]}});
     free(source);
     return status;
 }

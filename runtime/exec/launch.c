@@ -1,6 +1,16 @@
 /* Launches and their tensors, for berth's kernels and the user's alike. */
 #include "runtime/exec/lower.h"
 
+struct bth_layout bth_planned_layout(const struct bth_setup *setup, const struct bth_tensor *tensor)
+{
+    const int64_t *strides = berth_plan_tensor(setup->plan, bth_planned(setup, tensor))->strides;
+    struct bth_layout layout = bth_layout_plain(&tensor->type);
+
+    for (size_t i = 0; strides && i < tensor->type.rank; i++)
+        layout.strides[i] = strides[i];
+    return layout;
+}
+
 cl_int bth_set_range(const struct bth_driver *cl, cl_kernel kernel, cl_uint argument, cl_mem buffer,
                      cl_ulong offset)
 {

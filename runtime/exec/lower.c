@@ -1,6 +1,7 @@
 /* Finds each step's kernel. */
 #include "runtime/exec/lowerers.h"
 
+#include "planner/graph/group.h"
 #include "planner/graph/rules.h"
 
 bth_lowerer *bth_lowerer_of(const struct bth_node *node)
@@ -10,7 +11,7 @@ bth_lowerer *bth_lowerer_of(const struct bth_node *node)
         enum berth_status (*rule)(const struct bth_inference *);
         bth_lowerer *lower;
     } families[] = {
-        {bth_infer_batch_norm, bth_lower_batch_norm},
+        {bth_infer_batch_norm, bth_lower_elementwise},
         {bth_infer_gather, bth_lower_gather},
         {bth_infer_gather_elements, bth_lower_gather},
         {bth_infer_gather_nd, bth_lower_gather},
@@ -34,10 +35,10 @@ bth_lowerer *bth_lowerer_of(const struct bth_node *node)
         {bth_infer_pool_indices, bth_lower_pool_indices},
         {bth_infer_lp_pool, bth_lower_window},
         {bth_infer_pool, bth_lower_window},
-        {bth_infer_conv, bth_lower_conv},
-        {bth_infer_conv_transpose, bth_lower_conv_transpose},
-        {bth_infer_matmul, bth_lower_matmul},
-        {bth_infer_gemm, bth_lower_matmul},
+        {bth_infer_conv, bth_lower_generated},
+        {bth_infer_conv_transpose, bth_lower_generated},
+        {bth_infer_matmul, bth_lower_generated},
+        {bth_infer_gemm, bth_lower_generated},
     };
     const struct bth_op *op = node->op;
 
@@ -47,8 +48,8 @@ bth_lowerer *bth_lowerer_of(const struct bth_node *node)
         return bth_lower_elementwise;
     if (bth_node_moves(node))
         return bth_lower_moves;
-    if (op->infer == bth_infer_conv && bth_is_depthwise(node->params))
-        return bth_lower_window;
+    if (op == &bth_op_fused)
+        return bth_lower_generated;
     for (size_t i = 0; i < BTH_COUNT(families); i++)
         if (op->infer == families[i].rule)
             return families[i].lower;

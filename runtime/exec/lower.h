@@ -4,7 +4,8 @@
 
 #include "base/checked.h"
 #include "base/file.h"
-#include "planner/graph/params.h"
+#include "planner/graph/group_form.h"
+#include "planner/graph/layout.h"
 #include "runtime/exec/executor.h"
 #include "runtime/kernels/arguments.h"
 #include "runtime/kernels/sources.h"
@@ -34,6 +35,11 @@ static inline size_t bth_planned(const struct bth_setup *setup, const struct bth
 
 /* ---- launch.c ---- */
 
+/* The strides that the plan gives a tensor of the graph. The offset is 0: a kernel is passed a
+ * tensor from its first element. */
+struct bth_layout bth_planned_layout(const struct bth_setup *setup,
+                                     const struct bth_tensor *tensor);
+
 /* Adds a launch of the kernel `name` in `source`. The pointer lasts until the next is added. */
 enum berth_status bth_add_launch(const struct bth_lowering *l, struct bth_program_source source,
                                  const char *name, struct bth_launch **out_launch);
@@ -56,7 +62,8 @@ struct bth_call_tensor {
 /* The kernel takes `work`, then the tensors, then the values. prelude.cl explains the macros. */
 struct bth_kernel_call {
     const char *name;
-    const char *files[2];
+    const char *files[2]; /* from sources.h */
+    const char *stages;   /* a generated kernel's macros for stage.cl, or NULL */
     char macros[1024];
     int64_t work;
     int64_t chunk;         /* results for each work-item */
@@ -64,9 +71,9 @@ struct bth_kernel_call {
     int64_t group;         /* work-items in a group; 0: whatever suits the device */
     int64_t reach;         /* the largest index that it computes, where that passes its tensors' */
     struct bth_walk outer; /* loops that the host makes, with a launch for each visit */
-    struct bth_call_tensor tensors[1 + BTH_WALK_OPERANDS];
+    struct bth_call_tensor tensors[1 + BTH_MAX_READS];
     size_t tensor_count;
-    struct bth_bytes values[6]; /* up to the first that is NULL */
+    struct bth_bytes values[8]; /* up to the first that is NULL */
 };
 
 #define BTH_VALUE(variable) ((struct bth_bytes){&(variable), sizeof(variable)})
@@ -74,6 +81,12 @@ struct bth_kernel_call {
 void bth_define(struct bth_kernel_call *call, const char *name, const char *format, ...)
     BTH_PRINTF(3, 4);
 void bth_define_type(struct bth_kernel_call *call, const char *name, enum berth_dtype dtype);
+
+/* What prelude.cl calls a dtype. */
+const char *bth_kernel_type(enum berth_dtype dtype);
+
+/* Whether INDEX will be int. */
+bool bth_has_narrow_indices(const struct bth_lowering *l, const struct bth_kernel_call *call);
 
 /* Defines Y as the unsigned type of this one's size, for a kernel that only moves elements. */
 void bth_define_bits(struct bth_kernel_call *call, enum berth_dtype dtype);
@@ -95,7 +108,6 @@ enum berth_status bth_call_kernel(const struct bth_lowering *l, struct bth_kerne
 /* ---- One for each family of operators ---- */
 
 enum berth_status bth_lower_elementwise(const struct bth_lowering *l);
-enum berth_status bth_lower_batch_norm(const struct bth_lowering *l);
 enum berth_status bth_lower_view(const struct bth_lowering *l);
 enum berth_status bth_lower_moves(const struct bth_lowering *l);
 enum berth_status bth_lower_gather(const struct bth_lowering *l);
@@ -103,18 +115,13 @@ enum berth_status bth_lower_pad(const struct bth_lowering *l);
 enum berth_status bth_lower_resize(const struct bth_lowering *l);
 enum berth_status bth_lower_reduction(const struct bth_lowering *l);
 enum berth_status bth_lower_window(const struct bth_lowering *l);
-enum berth_status bth_lower_conv(const struct bth_lowering *l);
-enum berth_status bth_lower_conv_transpose(const struct bth_lowering *l);
-enum berth_status bth_lower_matmul(const struct bth_lowering *l);
+enum berth_status bth_lower_generated(const struct bth_lowering *l); /* groups and products */
 enum berth_status bth_lower_user(const struct bth_lowering *l);
 
 typedef enum berth_status bth_lowerer(const struct bth_lowering *l);
 
 /* NULL if the node has no kernel. */
 bth_lowerer *bth_lowerer_of(const struct bth_node *node);
-
-/* Whether a convolution has one input channel, and few results, in each group. */
-bool bth_is_depthwise(const struct bth_window *window);
 
 struct bth_sliding bth_sliding_of(const struct bth_window *window);
 
@@ -132,8 +139,9 @@ struct bth_weight_layout {
     int64_t channel_stride;
 };
 
-/* How the node's kernel would have its second operand, if that is a weight. */
+/* How the node's kernel would have one of its operands, if that is a weight. */
 struct bth_weight_layout bth_wanted_layout(const struct bth_device *device,
-                                           const struct bth_node *node);
+                                           const struct bth_node *node,
+                                           const struct bth_tensor *weight);
 
 #endif

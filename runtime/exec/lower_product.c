@@ -1,107 +1,133 @@
 /* Convolutions and matrix products, all as struct bth_product. */
-#include "runtime/exec/lower.h"
+#include "runtime/exec/generate.h"
 
-#define VECTORS 3        /* of columns, in a work-item of product_vector.cl */
-#define MIN_PART_ROWS 64 /* each part of the rows copies b's panels again */
+#include "planner/graph/rules.h"
+
+#include <string.h>
+
+/* For product_vector.cl: */
+#define VECTORS 3         /* of columns, in a work-item */
+#define MIN_PART_ROWS 64  /* each part of the rows copies b's panels again */
+#define MAX_PART_ROWS 512 /* their sums wait on the stack */
+#define POOL_PART_ROWS 128
+#define POOL_TILE 256
 #define ITEMS_PER_UNIT 8 /* enough for the cores to end together */
-#define HELD 4           /* rows and columns, in a work-item of product_tiled.cl */
-#define TILED_BLOCK 32   /* lanes that it loads together */
-
-struct product {
-    struct bth_product p;
-    struct bth_walk batch; /* over a, b, y and c */
-    const struct bth_tensor *a;
-    const struct bth_tensor *b;
-    bool convolves;
-    double alpha;
-    double beta;
-    int64_t y_first;
-    int64_t reach;
-};
-
-/* AVX-512 has 32 vector registers, and the others may have only 16. */
-static int64_t rows_held(int64_t width)
-{
-    return width == 16 ? 8 : 4;
-}
+/* For product_tiled.cl: */
+#define HELD 4         /* rows and columns, in a work-item */
+#define TILED_BLOCK 32 /* lanes that it loads together */
 
 static int64_t volume(const int64_t *box)
 {
     return box[0] * box[1] * box[2];
 }
 
-struct bth_weight_layout bth_wanted_layout(const struct bth_device *device,
-                                           const struct bth_node *node)
+/* How the core would have its second operand, if that is a weight. */
+static struct bth_weight_layout layout_for(const struct bth_device *device,
+                                           const struct bth_form *form)
 {
-    bth_lowerer *lower = bth_lowerer_of(node);
+    const struct bth_node *node = form->anchor;
     const int64_t width = bth_vector_width(device, node->outputs[0]->type.dtype);
+    const struct bth_matmul *m = node->params;
+    const struct bth_window *w = &form->window;
 
-    if (lower == bth_lower_matmul) {
-        const struct bth_matmul *m = node->params;
-
+    if (form->core == BTH_CORE_MATMUL)
         return (struct bth_weight_layout){
             width > 1 ? width : TILED_BLOCK, m->n, m->b_n, 1, m->k, m->b_k};
-    }
-    if (lower != bth_lower_conv && lower != bth_lower_conv_transpose)
-        return (struct bth_weight_layout){0};
-    const struct bth_window *w = node->params;
+    const bool forward = node->op->infer == bth_infer_conv;
     const int64_t lanes = w->out_channels / w->groups;
     const int64_t channels = w->in_channels / w->groups;
     const int64_t taps = volume(w->kernel);
-    return (struct bth_weight_layout){width > 1 ? rows_held(width) : TILED_BLOCK,
+    const int64_t block = width > 1 ? bth_rows_held(width) : TILED_BLOCK;
+    return (struct bth_weight_layout){bth_form_is_depthwise(form) ? 0 : block,
                                       lanes,
-                                      lower == bth_lower_conv ? channels * taps : taps,
+                                      forward ? channels * taps : taps,
                                       taps,
                                       channels,
-                                      lower == bth_lower_conv ? taps : lanes * taps};
+                                      forward ? taps : lanes * taps};
 }
 
-/* The second operand, packed if it was uploaded so. `kernel` is the box of its taps. */
-static struct bth_factor second_factor(const struct bth_lowering *l, const int64_t *kernel)
+struct bth_weight_layout bth_wanted_layout(const struct bth_device *device,
+                                           const struct bth_node *node,
+                                           const struct bth_tensor *weight)
 {
-    const struct bth_weight_layout layout = bth_wanted_layout(l->device, l->node);
-    const int64_t block = l->setup->layouts[bth_planned(l->setup, l->node->inputs[1])].block;
-    const int64_t tap = block ? layout.channels : 1;
+    const struct bth_weight_layout plain = {0};
+    struct bth_form form;
+    size_t reads = 0;
 
-    return (struct bth_factor){block,
-                               layout.lanes,
-                               layout.taps * layout.channels,
-                               layout.lane_stride,
-                               block ? 1 : layout.channel_stride,
-                               0,
-                               {kernel[1] * kernel[2] * tap, kernel[2] * tap, tap}};
+    if (bth_lowerer_of(node) != bth_lower_generated || !bth_step_form(node, &form) ||
+        (form.core != BTH_CORE_MATMUL && form.core != BTH_CORE_CONV) ||
+        form.anchor->inputs[1] != weight)
+        return plain;
+    for (const struct bth_stage *s = form.stages; s < form.stages + BTH_STAGES; s++)
+        for (size_t i = 0; s->used && i < s->value_count; i++)
+            reads += s->values[i].tensor == weight;
+    const struct bth_weight_layout layout = layout_for(device, &form);
+    return reads == 1 && layout.block ? layout : plain;
 }
 
-static void share_among_cores(const struct bth_lowering *l, struct bth_product *p, int64_t width,
-                              struct bth_kernel_call *call)
+/* The block in which the second operand was uploaded; 0 if it is not packed. */
+static int64_t block_of(const struct bth_generator *g)
 {
-    const int64_t rows = rows_held(width);
-    const int64_t blocks = bth_ceil_div(p->a.lanes, rows);
+    return g->l->setup->layouts[bth_planned(g->l->setup, g->form.anchor->inputs[1])].block;
+}
 
-    p->column_parts = bth_ceil_div(p->b.lanes, VECTORS * width);
-    const int64_t strips = bth_nest_count(&p->batch) * p->column_parts;
+/* Cuts the columns into parts of at most `width`; or the pool's results, into tiles of at most
+ * `results`. On vectors a tile's rows are as long as they can be; else it is near a square, which
+ * has the least border. */
+static void cut_columns(const struct bth_generator *g, struct bth_product *p,
+                        struct bth_pooling *pool, int64_t width, int64_t results)
+{
+    p->column_parts = g->form.pool ? 1 : bth_ceil_div(p->columns, width);
+    for (size_t axis = BTH_SPATIAL; g->form.pool && axis-- > 0;) {
+        const int64_t *out = pool->window.out;
+        int64_t most = results;
+
+        while (axis == BTH_SPATIAL - 1 && most > 1 &&
+               results / most < BTH_MIN(out[1], g->width > 1 ? 2 : most / 2))
+            most /= 2;
+        pool->tiles[axis] = bth_ceil_div(out[axis], most);
+        pool->tile[axis] = bth_ceil_div(out[axis], pool->tiles[axis]);
+        results /= pool->tile[axis];
+        p->column_parts *= pool->tiles[axis];
+    }
+}
+
+static void share_among_cores(const struct bth_generator *g, struct bth_product *p,
+                              struct bth_pooling *pool, struct bth_kernel_call *call)
+{
+    const int64_t rows = bth_rows_held(g->width);
+    const int64_t most = g->form.pool ? POOL_PART_ROWS : MAX_PART_ROWS;
+    const int64_t units = BTH_MAX(g->l->device->about.compute_units, 1);
+
+    cut_columns(g, p, pool, VECTORS * g->width, POOL_TILE);
+    const int64_t strips = g->form.stages[BTH_STAGE_RESULT].extents[BTH_BATCH] * p->column_parts;
     const int64_t wanted =
-        bth_ceil_div(ITEMS_PER_UNIT * (int64_t)BTH_MAX(l->device->about.compute_units, 1), strips);
-    const int64_t parts = BTH_MIN(wanted, bth_ceil_div(p->a.lanes, MIN_PART_ROWS));
-    p->row_parts = bth_ceil_div(blocks, bth_ceil_div(blocks, parts));
+        BTH_MIN(bth_ceil_div(ITEMS_PER_UNIT * units, strips), bth_ceil_div(p->rows, MIN_PART_ROWS));
+    const int64_t parts = BTH_MAX(wanted, bth_ceil_div(p->rows, most));
+    p->part_rows = bth_ceil_div(bth_ceil_div(p->rows, rows), parts) * rows;
+    p->row_parts = bth_ceil_div(p->rows, p->part_rows);
     call->files[1] = bth_source_product_vector;
     call->work = strips * p->row_parts;
     bth_define(call, "ROWS", "%" PRId64, rows);
     bth_define(call, "VECTORS", "%d", VECTORS);
+    bth_define(call, "PART_ROWS", "%" PRId64, most);
+    bth_define(call, "POOL_TILE", "%d", POOL_TILE);
 }
 
 /* Takes the largest tiles that still keep the device busy. */
-static void share_among_groups(const struct bth_lowering *l, struct bth_product *p,
-                               struct bth_kernel_call *call)
+static void share_among_groups(const struct bth_generator *g, struct bth_product *p,
+                               struct bth_pooling *pool, struct bth_kernel_call *call)
 {
-    for (int64_t side = bth_on_cpu(l->device) ? 4 : 16;; side /= 2) {
-        p->row_parts = bth_ceil_div(p->a.lanes, side * HELD);
-        p->column_parts = bth_ceil_div(p->b.lanes, side * HELD);
-        call->work = bth_nest_count(&p->batch) * p->row_parts * p->column_parts;
+    const struct bth_device *device = g->l->device;
+
+    for (int64_t side = bth_on_cpu(device) ? 4 : 16;; side /= 2) {
+        p->row_parts = bth_ceil_div(p->rows, side * HELD);
+        cut_columns(g, p, pool, side * HELD, side * HELD);
+        call->work =
+            g->form.stages[BTH_STAGE_RESULT].extents[BTH_BATCH] * p->row_parts * p->column_parts;
         call->group = side * side;
-        if (side == 4 ||
-            ((size_t)call->group <= l->device->max_group_size &&
-             (side == 8 || call->work >= 2 * (int64_t)l->device->about.compute_units))) {
+        if (side == 4 || ((size_t)call->group <= device->max_group_size &&
+                          (side == 8 || call->work >= 2 * (int64_t)device->about.compute_units))) {
             bth_define(call, "SIDE", "%" PRId64, side);
             break;
         }
@@ -123,95 +149,128 @@ static struct bth_bytes scalar(enum berth_dtype dtype, double value, uint64_t *s
     return (struct bth_bytes){storage, wide ? sizeof(uint64_t) : sizeof(uint32_t)};
 }
 
-static enum berth_status lower_product(const struct bth_lowering *l, struct product *product)
+/* A pool over whole planes is one window. */
+static struct bth_pooling describe_pool(const struct bth_form *form, struct bth_kernel_call *call)
 {
-    const struct bth_tensor *y = l->node->outputs[0];
-    const struct bth_tensor *c = l->node->input_count > 2 ? l->node->inputs[2] : NULL;
-    const int64_t width = bth_vector_width(l->device, y->type.dtype);
-    struct bth_product *p = &product->p;
-    uint64_t factors[2];
+    const struct bth_window *w = form->pool->params;
+    const bool slides = bth_role_of(form->pool) == BTH_ROLE_POOL;
+    const bool counts_padding = slides && bth_attribute_integer(form->pool, "count_include_pad", 0);
+    const bool averages = !strstr(form->pool->op->name, "Max");
+    struct bth_pooling pool = {0};
+
+    if (slides) {
+        pool.window = bth_sliding_of(w);
+        call->reach = BTH_MAX(call->reach, bth_window_reach(w));
+    }
+    for (size_t axis = 0; axis < BTH_SPATIAL; axis++) {
+        if (!slides) {
+            pool.window.in[axis] = pool.window.taps[axis] = form->window.out[axis];
+            pool.window.out[axis] = pool.window.stride[axis] = 1;
+        }
+        pool.counted_from[axis] = counts_padding ? -w->pad_begin[axis] : 0;
+        pool.counted_to[axis] = pool.window.in[axis] + (counts_padding ? w->pad_end[axis] : 0);
+    }
+    bth_define(call, "AVERAGES", "%d", averages);
+    bth_define(call, "COMBINE", "%s", averages ? "SUM" : "LARGER");
+    return pool;
+}
+
+static enum berth_status launch(struct bth_generator *g, struct bth_product p)
+{
+    const struct bth_form *form = &g->form;
+    const enum berth_dtype dtype = form->anchor->outputs[0]->type.dtype;
+    const struct bth_matmul *m = form->anchor->params;
+    const bool convolves = form->core == BTH_CORE_CONV;
     struct bth_kernel_call call = {
-        "product",
-        {bth_source_product},
-        .reach = product->reach,
-        .outer = product->batch,
-        .tensors = {{y, 2, product->y_first}, {product->a, 0}, {product->b, 1}, {c, 3}},
-        .tensor_count = 4,
-        .values = {BTH_VALUE(*p), scalar(y->type.dtype, product->alpha, &factors[0]),
-                   scalar(y->type.dtype, product->beta, &factors[1])}};
+        "product", {bth_source_product}, .reach = convolves ? bth_window_reach(&form->window) : 0};
+    struct bth_pooling pool = form->pool ? describe_pool(form, &call) : (struct bth_pooling){0};
+    uint64_t factors[2];
 
-    p->batch = bth_take_nest(&call.outer);
-    p->has_c = c != NULL;
-    if (width > 1)
-        share_among_cores(l, p, width, &call);
+    p.rows = form->stages[BTH_STAGE_RESULT].extents[BTH_ROWS];
+    p.columns = volume(p.window.out);
+    if (bth_form_is_depthwise(form))
+        bth_share_planes(g, &p, &call);
+    else if (g->width > 1)
+        share_among_cores(g, &p, &pool, &call);
     else
-        share_among_groups(l, p, &call);
-    bth_define_type(&call, "Y", y->type.dtype);
-    bth_define_rank(l, &call, "p.batch", p->batch.rank);
-    bth_define(&call, "CONVOLVES", "%d", product->convolves);
-    return bth_call_kernel(l, &call, width);
+        share_among_groups(g, &p, &pool, &call);
+    bth_define_type(&call, "Y", dtype);
+    bth_define(&call, "CONVOLVES", "%d", convolves);
+    bth_define(&call, "POOLS", "%d", form->pool != NULL);
+
+    const struct bth_argument arguments[] = {BTH_INDICES(p),
+                                             {scalar(dtype, convolves ? 1 : m->alpha, &factors[0])},
+                                             {scalar(dtype, convolves ? 1 : m->beta, &factors[1])},
+                                             BTH_TABLE(g, BTH_STAGE_RESULT),
+                                             BTH_TABLE(g, BTH_STAGE_INPUT),
+                                             BTH_TABLE(g, BTH_STAGE_POOLED),
+                                             BTH_INDICES(pool)};
+    /* A pool has the last two, and a convolution the one before. */
+    return bth_call_generated(g, &call, arguments,
+                              BTH_COUNT(arguments) - (form->pool ? 0 : 2) - !convolves);
 }
 
-enum berth_status bth_lower_matmul(const struct bth_lowering *l)
+/* A factor's stride along the depth, which is `dense` if the factor is plain. */
+static int64_t depth_stride(const struct bth_generator *g, size_t slot, int64_t dense)
 {
-    static const int64_t one_tap[] = {1, 1, 1};
-    const struct bth_matmul *m = l->node->params;
-    struct product product = {{.window = {.in = {1, 1, 1}, .out = {1, 1, m->n}, .taps = {1, 1, 1}},
-                               .a = {0, m->m, m->k, m->a_m, m->a_k},
-                               .b = second_factor(l, one_tap),
-                               .channels = m->k,
-                               .y_row = m->n,
-                               .y_strides = {0, 0, 1},
-                               .y_dense = true,
-                               .c_row = m->c_m,
-                               .c_column = m->c_n},
-                              m->batch,
-                              l->node->inputs[0],
-                              l->node->inputs[1],
-                              false,
-                              m->alpha,
-                              m->beta};
-    int64_t stride = m->m * m->n;
+    const struct bth_tensor *factor = g->form.anchor->inputs[slot];
+    const struct bth_layout layout = bth_planned_layout(g->l->setup, factor);
 
-    for (size_t i = product.batch.rank; i-- > 0; stride *= product.batch.loops[i].count)
-        product.batch.loops[i].strides[2] = stride;
-    return lower_product(l, &product);
+    return bth_stride_within(&factor->type, layout.strides, dense);
 }
 
-static struct product convolution(const struct bth_lowering *l)
+static struct bth_product matmul(const struct bth_generator *g)
 {
-    const struct bth_window *w = l->node->params;
-    const int64_t in = volume(w->in);
-    const int64_t out = volume(w->out);
-    struct product product = {{.window = bth_sliding_of(w),
-                               .a = second_factor(l, w->kernel),
-                               .b = {.lanes = out, .channel_stride = in},
-                               .channels = w->in_channels / w->groups,
-                               .y_row = out,
-                               .y_strides = {w->out[1] * w->out[2], w->out[2], 1},
-                               .y_dense = true,
-                               .c_row = 1},
-                              .a = l->node->inputs[1],
-                              .b = l->node->inputs[0],
-                              .convolves = true,
-                              .alpha = 1,
-                              .beta = 1,
-                              .reach = bth_window_reach(w)};
-    const struct bth_factor *a = &product.p.a;
+    const struct bth_matmul *m = g->form.anchor->params;
 
-    bth_walk_add(&product.batch,
-                 (struct bth_loop){w->batch, {0, w->in_channels * in, w->out_channels * out}});
-    bth_walk_add(&product.batch, (struct bth_loop){w->groups,
-                                                   {a->lanes * a->depth, product.p.channels * in,
-                                                    a->lanes * out, a->lanes}});
-    return product;
+    return (struct bth_product){.window = {.in = {1, 1, 1}, .out = {1, 1, m->n}, .taps = {1, 1, 1}},
+                                .channels = m->k,
+                                .depth = m->k,
+                                .block = block_of(g),
+                                .a_step = depth_stride(g, 0, m->a_k),
+                                .b_step = block_of(g) ? 1 : depth_stride(g, 1, m->b_k),
+                                .column_strides = {0, 0, 1}};
 }
 
-enum berth_status bth_lower_conv(const struct bth_lowering *l)
+/* A window of one tap over a plane without gaps needs no rows, which spares the kernel divisions.
+ */
+static void flatten(struct bth_product *p)
 {
-    struct product product = convolution(l);
+    struct bth_sliding *w = &p->window;
+    int64_t stride = p->in_strides[2];
 
-    return lower_product(l, &product);
+    for (size_t axis = BTH_SPATIAL; axis-- > 0; stride *= w->in[axis])
+        if (w->taps[axis] != 1 || w->stride[axis] != 1 || w->pad[axis] != 0 ||
+            w->in[axis] != w->out[axis] || (w->in[axis] > 1 && p->in_strides[axis] != stride))
+            return;
+    w->in[2] = w->out[2] = volume(w->in);
+    w->in[0] = w->in[1] = w->out[0] = w->out[1] = 1;
+}
+
+static struct bth_product convolution(const struct bth_generator *g)
+{
+    const struct bth_window *w = &g->form.window;
+    const struct bth_weight_layout weights = layout_for(g->l->device, &g->form);
+    const struct bth_tensor *image = g->form.stages[BTH_STAGE_INPUT].values[g->form.image].tensor;
+    const struct bth_layout layout = bth_planned_layout(g->l->setup, image);
+    const int64_t tap = block_of(g) ? weights.channels : 1;
+    struct bth_product p = {
+        .window = bth_sliding_of(w),
+        .in_span = image->size > 0 ? bth_layout_span(&image->type, &layout) : 0,
+        .channels = weights.channels,
+        .depth = weights.taps * weights.channels,
+        .block = block_of(g),
+        .a_step = block_of(g) ? 1 : weights.channel_stride,
+        .lane_stride = weights.lane_stride,
+        .tap_strides = {w->kernel[1] * w->kernel[2] * tap, w->kernel[2] * tap, tap},
+        .column_strides = {w->out[1] * w->out[2], w->out[2], 1}};
+
+    for (size_t i = 2; i < image->type.rank; i++)
+        p.in_strides[BTH_SPATIAL + i - image->type.rank] =
+            image->type.dims[i] > 1 ? layout.strides[i] : 1;
+    if (!g->form.pool && g->form.anchor->op->infer == bth_infer_conv)
+        flatten(&p);
+    return p;
 }
 
 static int64_t common_divisor(int64_t a, int64_t b)
@@ -228,9 +287,8 @@ static int64_t common_divisor(int64_t a, int64_t b)
 /* Narrows one axis to the results phase, phase + stride, and so on. They all use the same evenly
  * spaced taps, on inputs that run backwards: a plain convolution, with no zeros to multiply. */
 static void take_phase(const struct bth_window *w, size_t axis, int64_t phase,
-                       struct product *product)
+                       struct bth_product *p)
 {
-    struct bth_product *p = &product->p;
     const int64_t stride = w->stride[axis];
     const int64_t divisor = common_divisor(stride, w->dilation[axis]);
     const int64_t spacing = stride / divisor;
@@ -244,28 +302,30 @@ static void take_phase(const struct bth_window *w, size_t axis, int64_t phase,
     p->window.stride[axis] = 1;
     p->window.dilation[axis] = -(w->dilation[axis] / divisor);
     p->window.pad[axis] = (tap * w->dilation[axis] - position) / stride;
-    p->a.first_tap += tap * p->a.tap_strides[axis];
-    p->a.tap_strides[axis] *= BTH_MIN(spacing, w->kernel[axis]);
-    product->y_first += phase * p->y_strides[axis];
-    p->y_strides[axis] *= BTH_MIN(stride, w->out[axis]);
-    p->y_dense &= stride == 1;
+    p->first_tap += tap * p->tap_strides[axis];
+    p->tap_strides[axis] *= BTH_MIN(spacing, w->kernel[axis]);
+    p->first_column += phase * p->column_strides[axis];
+    p->column_strides[axis] *= BTH_MIN(stride, w->out[axis]);
 }
 
-enum berth_status bth_lower_conv_transpose(const struct bth_lowering *l)
+enum berth_status bth_generate_product(struct bth_generator *g)
 {
-    const struct bth_window *w = l->node->params;
+    const struct bth_window *w = &g->form.window;
     int64_t phases[BTH_SPATIAL];
 
+    if (g->form.core == BTH_CORE_MATMUL)
+        return launch(g, matmul(g));
+    if (g->form.anchor->op->infer == bth_infer_conv)
+        return launch(g, convolution(g));
     for (size_t axis = 0; axis < BTH_SPATIAL; axis++)
         phases[axis] = BTH_MIN(w->stride[axis], w->out[axis]);
     for (int64_t number = 0; number < volume(phases); number++) {
-        struct product product = convolution(l);
+        struct bth_product p = convolution(g);
         int64_t rest = number;
 
         for (size_t axis = 0; axis < BTH_SPATIAL; rest /= phases[axis++])
-            take_phase(w, axis, rest % phases[axis], &product);
-        product.p.b.lanes = volume(product.p.window.out);
-        BTH_TRY(lower_product(l, &product));
+            take_phase(w, axis, rest % phases[axis], &p);
+        BTH_TRY(launch(g, p));
     }
     return BERTH_OK;
 }

@@ -4,13 +4,6 @@
 #include <string.h>
 
 #define CHUNK 1024
-#define MAX_MULTIPLIER 3 /* with more results from each channel, the product's kernel is faster */
-
-bool bth_is_depthwise(const struct bth_window *window)
-{
-    return window->in_channels == window->groups &&
-           window->out_channels / window->groups <= MAX_MULTIPLIER;
-}
 
 int64_t bth_window_reach(const struct bth_window *w)
 {

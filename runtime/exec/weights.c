@@ -28,6 +28,18 @@ static void vote(const struct bth_setup *setup, bool *voted, size_t tensor,
     voted[storage] = true;
 }
 
+/* Only a whole weight, in its own order, can be packed. */
+static struct bth_weight_layout wanted_by(const struct bth_setup *setup, size_t step, size_t tensor)
+{
+    const struct berth_plan_tensor *planned = berth_plan_tensor(setup->plan, tensor);
+
+    if (planned->kind != BERTH_TENSOR_WEIGHT || planned->strides ||
+        planned->size != berth_plan_tensor(setup->plan, storage_of(setup, tensor))->size)
+        return (struct bth_weight_layout){0};
+    return bth_wanted_layout(setup->device, bth_step_node(setup, step),
+                             bth_original(setup, tensor));
+}
+
 enum berth_status bth_choose_layouts(struct bth_setup *setup)
 {
     const struct berth_plan_info *info = berth_plan_info(setup->plan);
@@ -40,8 +52,7 @@ enum berth_status bth_choose_layouts(struct bth_setup *setup)
         const struct berth_plan_step *step = berth_plan_step(setup->plan, i);
 
         for (size_t slot = 0; slot < step->input_count; slot++)
-            vote(setup, voted, step->inputs[slot],
-                 slot == 1 ? bth_wanted_layout(setup->device, bth_step_node(setup, i)) : plain);
+            vote(setup, voted, step->inputs[slot], wanted_by(setup, i, step->inputs[slot]));
     }
     for (size_t i = 0; i < info->tensor_count; i++)
         if (berth_plan_tensor(setup->plan, i)->is_output)
@@ -124,8 +135,9 @@ static enum berth_status start_state(const struct bth_setup *setup, struct bth_f
     if (bth_original(setup, index)->source.kind != BTH_SOURCE_ZEROS)
         return upload(setup, folder, index);
     BTH_CL(bth_context_order(context), "clear a state", setup->error);
-    BTH_CL(bth_enqueue_zeros(context->cl, context->queue, setup->executor->spots[index].range, NULL),
-           "clear a state", setup->error);
+    BTH_CL(
+        bth_enqueue_zeros(context->cl, context->queue, setup->executor->spots[index].range, NULL),
+        "clear a state", setup->error);
     return BERTH_OK;
 }
 

@@ -4,7 +4,10 @@
 #define BTH_KERNELS_ARGUMENTS_H
 
 #ifdef __OPENCL_VERSION__
-typedef long bth_long;
+#ifndef FIELD
+#define FIELD long /* a generated kernel takes its structs as narrow as its indices */
+#endif
+typedef FIELD bth_long;
 #else
 #include <stdint.h>
 typedef int64_t bth_long;
@@ -32,36 +35,52 @@ struct bth_sliding {
     bth_long pad[3];
 };
 
-/* One operand of a product: `lanes` rows of a or columns of b, each `depth` long. Packed, it is
- * blocks of `block` lanes, or fewer in the last, in which lanes are adjacent; then the strides
- * along the depth count steps of one block's width. */
-struct bth_factor {
-    bth_long block; /* 0: not packed */
-    bth_long lanes;
-    bth_long depth;
-    bth_long lane_stride;
-    bth_long channel_stride;
+/* y[row, column] = alpha * the sum of a[row, tap, channel] * b[tap, channel, column], for each of a
+ * batch. For a convolution, the columns are the window's results, and b is the input under the
+ * window. A matrix product has one tap.
+ *
+ * The weight, which is a for a convolution and else b, may be packed: in blocks of `block` rows or
+ * columns, or fewer in the last, which are adjacent. Then its strides along the depth count steps
+ * of one block's width. */
+struct bth_product {
+    struct bth_sliding window;
+    bth_long in_strides[3];
+    bth_long in_span; /* from the input's first element to just past its last */
+    bth_long rows;
+    bth_long columns;
+    bth_long channels;
+    bth_long a_step; /* from one channel to the next */
+    bth_long b_step;
+    bth_long block;       /* 0: not packed */
+    bth_long depth;       /* of the weight */
+    bth_long lane_stride; /* between a convolution's rows, if they are not packed */
     bth_long first_tap;
     bth_long tap_strides[3];
+    bth_long first_column; /* where the window's results are among those of the whole step */
+    bth_long column_strides[3];
+    /* How the work is cut. A depthwise convolution has tiles, `part_rows` to a work-item. */
+    bth_long row_parts;
+    bth_long part_rows;
+    bth_long column_parts;
+    bth_long tile[3];
+    bth_long tiles[3];
 };
 
-/* y[m, n] = alpha * sum of a[m, tap, channel] * b[tap, channel, n] + beta * c[m, n]. For a
- * convolution, n runs over the window's results, and b is the input under the window. A matrix
- * product has one tap. */
-struct bth_product {
-    struct bth_nest batch; /* over a, b, y and c */
+/* A pool after a convolution. Its results are cut into tiles. */
+struct bth_pooling {
     struct bth_sliding window;
-    struct bth_factor a;
-    struct bth_factor b;
-    bth_long channels;
-    bth_long y_row;
-    bth_long y_strides[3]; /* along the window's results */
-    bth_long y_dense;      /* columns are adjacent */
-    bth_long has_c;
-    bth_long c_row;
-    bth_long c_column;
-    bth_long row_parts; /* the work is cut into so many parts of the rows */
-    bth_long column_parts;
+    bth_long counted_from[3]; /* an average counts the taps in [counted_from, counted_to) */
+    bth_long counted_to[3];
+    bth_long tile[3];
+    bth_long tiles[3];
+};
+
+struct bth_attention {
+    bth_long queries;
+    bth_long keys;
+    bth_long depth; /* of queries and keys */
+    bth_long value_depth;
+    bth_long parts; /* of the queries */
 };
 
 /* The axes of the data along which a gather's or a scatter's indices choose. */

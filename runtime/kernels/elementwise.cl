@@ -1,53 +1,83 @@
-/* y = EXPRESSION of the operands a to e, of which there are OPERANDS, and of alpha and beta.
- * The expression is on scalars or on vectors; either way their type is `number`. */
-/* lint: -DWIDTH=8 -DRANK=2 -DB=f32 -DC=f32 -DD=f32 -DE=f32 -DOPERANDS=5 */
-/* lint: -DEXPRESSION=(a+b+c+d+e+alpha+beta) */
+/* A chain of elementwise operators: the stage RESULT alone. With REDUCES, a team of TEAM work-items
+ * takes whole rows, and passes over a row once for each reduction and once for the result. */
+/* lint: -DWIDTH=8 -DTEAM=1 -DREDUCES=1 -DROW_RESULT=0 -include ../../build-aux/lint-stages.cl */
 
-/* Operands that the operator lacks repeat the first, and cost nothing. */
-#define READ(READER)                                                                               \
-    const READER##_TYPE(A) a = READER(A, a_data, 0);                                               \
-    const READER##_TYPE(B) b = OPERANDS > 1 ? READER(B, b_data, 1) : 0;                            \
-    const READER##_TYPE(C) c = OPERANDS > 2 ? READER(C, c_data, 2) : 0;                            \
-    const READER##_TYPE(D) d = OPERANDS > 3 ? READER(D, d_data, 3) : 0;                            \
-    const READER##_TYPE(E) e = OPERANDS > 4 ? READER(E, e_data, 4) : 0
+#define STRETCH (4096 * TEAM) /* elements that are combined apart, which keeps sums accurate */
 
-#define ONE_TYPE(T) VALUE(T)
-#define ONE(T, data, k) LOAD(T, data, at[k] + (moves[k] ? i : 0))
-#define MANY_TYPE(T) vector
-#define MANY(T, data, k) (moves[k] ? LOAD_VECTOR(data + at[k] + i) : (vector)data[at[k]])
-
-KERNEL void elementwise(long total, TENSOR(y), TENSOR(a_data), TENSOR(b_data), TENSOR(c_data),
-                        TENSOR(d_data), TENSOR(e_data), struct bth_nest nest, float alpha,
-                        float beta)
-{
-    OPEN(Y, y);
-    OPEN(A, a_data);
-    OPEN(B, b_data);
-    OPEN(C, c_data);
-    OPEN(D, d_data);
-    OPEN(E, e_data);
-
-    for (struct run run = first_run(total); next_run(&run, nest.counts[0]);) {
-        index at[BTH_NEST_OPERANDS];
-        bool moves[BTH_NEST_OPERANDS]; /* along a row, an operand's stride is 1 or 0 */
-        index i = 0;
-
-        UNROLLED_FOR (int k = 0; k < BTH_NEST_OPERANDS; k++) {
-            moves[k] = nest.strides[k][0] != 0;
-            at[k] = moves[k] ? run.column : 0;
-        }
-        LOCATE(nest, 1, RANK, run.row, at, OPERANDS);
 #if WIDTH > 1
-        for (; i + WIDTH <= run.count; i += WIDTH) {
-            typedef vector number;
-            READ(MANY);
-            STORE_VECTOR(y + run.first + i, EXPRESSION);
+#define FOLD_TAIL(x, start)                                                                        \
+    (cursor.width == WIDTH ? (x) : AS_MASK(lane_numbers()) < cursor.width ? (x) : (vector)(start))
+#define FOLD_LANES(total, part, combine)                                                           \
+    const union lanes lanes = {part};                                                              \
+    FOR_LANES (i, WIDTH)                                                                           \
+        total = combine(total, lanes.each[i]);
+#else
+#define FOLD_TAIL(x, start) (x)
+#define FOLD_LANES(total, part, combine) total = combine(total, part);
+#endif
+
+/* Every member of a team ends with the same total. */
+#if TEAM > 1
+#define FOLD_TEAM(T, total, combine)                                                               \
+    local VALUE(T) *const totals = (local VALUE(T) *)shared;                                       \
+    totals[member] = total;                                                                        \
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);                                           \
+    for (int step = TEAM / 2; step > 0; step /= 2) {                                               \
+        if (member < step)                                                                         \
+            totals[member] = combine(totals[member], totals[member + step]);                       \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                              \
+    }                                                                                              \
+    total = totals[0];                                                                             \
+    barrier(CLK_LOCAL_MEM_FENCE);
+#else
+#define FOLD_TEAM(T, total, combine)
+#endif
+
+/* Sets `total` from the row. PASS declares x, and `map` is of x. */
+#define FOLD(T, total, PASS, start, map, combine)                                                  \
+    total = start;                                                                                 \
+    for (index first = 0; first < n; first += STRETCH) {                                           \
+        LANES(T) part = start;                                                                     \
+        for (struct cursor cursor = cursor_at(first + member);                                     \
+             next_lanes(&cursor, along, at, min(first + STRETCH, n), TEAM);) {                     \
+            PASS(READ_CURSOR)                                                                      \
+            const LANES(T) mapped = FOLD_TAIL(map, start);                                         \
+            part = combine(part, mapped);                                                          \
+        }                                                                                          \
+        FOLD_LANES(total, part, combine)                                                           \
+    }                                                                                              \
+    FOLD_TEAM(T, total, combine)
+
+/* Rows have n elements. `work` counts rows where the chain reduces, and else elements. */
+KERNEL void elementwise(long work, TENSORS, struct table table, index n)
+{
+    OPEN_TENSORS;
+    const struct side *along = &table.columns;
+    const struct place origin = {{0}};
+#if REDUCES
+    local ulong shared[TEAM];
+    const int member = get_global_id(0) % TEAM;
+    const long first_row = get_global_id(0) / TEAM * CHUNK;
+
+    for (long row = first_row; row < min(first_row + CHUNK, work); row++) {
+        const struct place at = moved(origin, &table.rows, (index)row);
+        const index begin = member;
+        const index end = n;
+#else
+    for (struct run run = first_run(work); next_run(&run, n);) {
+        const struct place at = moved(origin, &table.rows, run.row);
+        const index begin = run.column;
+        const index end = run.column + run.count;
+#endif
+        RESULT_ROW(at)
+#if ROW_RESULT
+        if (begin == 0)
+            STORE(RESULT_TYPE, t->y, at.of[RESULT_OPERAND], RESULT_ROW_VALUE);
+#else
+        for (struct cursor cursor = cursor_at(begin); next_lanes(&cursor, along, at, end, TEAM);) {
+            RESULT_LANES(READ_CURSOR, 0)
+            WRITE_CURSOR(RESULT_VALUE);
         }
 #endif
-        for (; i < run.count; i++) {
-            typedef VALUE(A) number;
-            READ(ONE);
-            STORE(Y, y, run.first + i, (VALUE(Y))(EXPRESSION));
-        }
     }
 }

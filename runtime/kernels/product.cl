@@ -1,23 +1,40 @@
-/* What the two kernels for struct bth_product share. CONVOLVES tells its two forms apart. */
+/* What the kernels for struct bth_product share. CONVOLVES tells its two forms apart.
+ *
+ * The sums pass through the stage RESULT, whose table also places the factors FACTOR_A and FACTOR_B
+ * in the batch. A convolution's b is IMAGE, through the stage INPUT, and its padding holds FILL.
+ * With POOLS, the results pass on into a pool, which COMBINEs them.
+ */
 
+#if CONVOLVES
+#define INPUT_ARGUMENT , struct table input
+#define INPUT_TABLE (&input)
+#else
+#define INPUT_ARGUMENT
+#define INPUT_TABLE (&result)
+#endif
+#if POOLS
+#define POOL_ARGUMENTS , struct table pooled, struct bth_pooling pool
+#else
+#define POOL_ARGUMENTS
+#endif
 #define PRODUCT_ARGUMENTS                                                                          \
-    long total, TENSOR(y), TENSOR(a), TENSOR(b), TENSOR(c), struct bth_product p, VALUE(Y) alpha,  \
-        VALUE(Y) beta
+    long total, TENSORS, struct bth_product p, VALUE(Y) alpha, VALUE(Y) beta,                      \
+        struct table result INPUT_ARGUMENT POOL_ARGUMENTS
 
-/* Where a lane of a factor starts, and what its strides along the depth are multiplied by. */
+/* Where a row of a or a column of b starts, and how far it is from one channel to the next. */
 struct lane {
     index start;
     index scale;
 };
 
-INLINE struct lane lane_of(const struct bth_factor *factor, index lane)
+/* Of the weight, which is a for a convolution and else b, where that is packed. */
+INLINE struct lane packed_lane(const struct bth_product *p, index lane)
 {
-    const index within = factor->block ? lane % (index)factor->block : 0;
-    const struct lane plain = {lane * (index)factor->lane_stride, 1};
-    const struct lane packed = {(lane - within) * (index)factor->depth + within,
-                                min((index)factor->block, (index)factor->lanes - (lane - within))};
+    const index first = lane - lane % p->block;
+    const struct lane packed = {first * p->depth + lane - first,
+                                min(p->block, (CONVOLVES ? p->rows : p->columns) - first)};
 
-    return factor->block ? packed : plain;
+    return packed;
 }
 
 /* A position in a box, of which the last axis is the innermost. */
@@ -25,38 +42,113 @@ struct point {
     index along[3];
 };
 
-INLINE struct point point_at(index number, const long *box)
+INLINE struct point point_at(index number, const index *box)
 {
-    const index row = number / (index)box[2];
-    const index slab = row / (index)box[1];
-    const struct point point = {{slab, row - slab * (index)box[1], number - row * (index)box[2]}};
+    const index row = number / box[2];
+    const index slab = row / box[1];
+    const struct point point = {{slab, row - slab * box[1], number - row * box[2]}};
 
     return point;
 }
 
-INLINE index offset_of(struct point point, const long *strides)
+INLINE index offset_of(struct point point, const index *strides)
 {
-    return point.along[0] * (index)strides[0] + point.along[1] * (index)strides[1] +
-           point.along[2] * (index)strides[2];
+    return point.along[0] * strides[0] + point.along[1] * strides[1] + point.along[2] * strides[2];
+}
+
+INLINE index volume(const index *box)
+{
+    return box[0] * box[1] * box[2];
 }
 
 /* The offset, in a plane of the input, that a tap of a result reads; -1 in the padding. */
-INLINE index input_offset(const struct bth_sliding *w, struct point result, struct point tap)
+INLINE index input_offset(const struct bth_product *p, struct point result, struct point tap)
 {
+    const struct bth_sliding *w = &p->window;
     bool inside = true;
     index offset = 0;
 
     UNROLLED_FOR (int axis = 0; axis < 3; axis++) {
-        const index at = result.along[axis] * (index)w->stride[axis] +
-                         tap.along[axis] * (index)w->dilation[axis] - (index)w->pad[axis];
+        const index at = result.along[axis] * w->stride[axis] +
+                         tap.along[axis] * w->dilation[axis] - w->pad[axis];
 
-        inside &= at >= 0 && at < (index)w->in[axis];
-        offset = offset * (index)w->in[axis] + (inside ? at : 0);
+        inside &= at >= 0 && at < w->in[axis];
+        offset += (inside ? at : 0) * p->in_strides[axis];
     }
     return inside ? offset : -1;
 }
 
-INLINE index tap_count(const struct bth_sliding *w)
+struct box {
+    index first[3];
+    index size[3];
+};
+
+INLINE struct point point_in(const struct box *box, index number)
 {
-    return CONVOLVES ? w->taps[0] * w->taps[1] * w->taps[2] : 1;
+    struct point point = point_at(number, box->size);
+
+    UNROLLED_FOR (int axis = 0; axis < 3; axis++)
+        point.along[axis] += box->first[axis];
+    return point;
 }
+
+INLINE struct box all_results(const struct bth_product *p)
+{
+    const struct box box = {{0}, {p->window.out[0], p->window.out[1], p->window.out[2]}};
+
+    return box;
+}
+
+#if POOLS
+#define POOL_START (AVERAGES ? 0 : -INFINITY)
+
+/* The pool's results that a part of the columns makes. */
+INLINE struct box pool_tile(const struct bth_pooling *pool, index part)
+{
+    const struct point tile = point_at(part, pool->tiles);
+    struct box box;
+
+    UNROLLED_FOR (int axis = 0; axis < 3; axis++) {
+        box.first[axis] = tile.along[axis] * pool->tile[axis];
+        box.size[axis] = min(pool->tile[axis], pool->window.out[axis] - box.first[axis]);
+    }
+    return box;
+}
+
+/* The convolution's results under the windows of a box. */
+INLINE struct box under_windows(const struct bth_sliding *w, const struct box *pooled)
+{
+    struct box box;
+
+    UNROLLED_FOR (int axis = 0; axis < 3; axis++) {
+        const index start = pooled->first[axis] * w->stride[axis] - w->pad[axis];
+        const index end = start + (pooled->size[axis] - 1) * w->stride[axis] + w->taps[axis];
+
+        box.first[axis] = max(start, (index)0);
+        box.size[axis] = max(min(end, w->in[axis]) - box.first[axis], (index)0);
+    }
+    return box;
+}
+
+/* What the total of a window is divided by. */
+INLINE index pool_divisor(const struct bth_pooling *pool, struct point point)
+{
+    index count = 1;
+
+    UNROLLED_FOR (int axis = 0; axis < 3; axis++) {
+        const index start = point.along[axis] * pool->window.stride[axis] - pool->window.pad[axis];
+
+        count *= max(min(start + pool->window.taps[axis], pool->counted_to[axis]) -
+                         max(start, pool->counted_from[axis]),
+                     (index)0);
+    }
+    return AVERAGES ? max(count, (index)1) : 1;
+}
+
+/* Of a pool's result, among its columns. */
+INLINE index pool_column(const struct bth_pooling *pool, struct point point)
+{
+    return (point.along[0] * pool->window.out[1] + point.along[1]) * pool->window.out[2] +
+           point.along[2];
+}
+#endif

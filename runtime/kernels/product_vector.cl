@@ -1,140 +1,188 @@
 /* Convolution and matrix product for a CPU, on f32.
  *
- * A work-item takes up to VECTORS vectors of columns, and a part of the rows. It copies a panel of
- * b, DEPTH deep, to its stack: for a convolution that is where the window is unrolled, so no
- * workspace is needed. Then ROWS rows at a time run down the panel with their sums in registers.
- * Between panels, the sums wait in y.
+ * A work-item takes a strip of up to VECTORS vectors of columns, and up to PART_ROWS rows. It
+ * copies a panel of b, DEPTH deep, to its stack: for a convolution that is where the window is
+ * unrolled, so no workspace is needed. Then ROWS rows at a time run down the panel with their sums
+ * in registers. Between panels the sums wait on the stack, so the result is written once, and may
+ * lie over a residual. With a pool, a work-item takes all the strips under a tile of the pool's
+ * results.
  */
-/* lint: -DWIDTH=8 -DCONVOLVES=1 -DROWS=4 -DVECTORS=3 -include product.cl */
+/* lint: -DWIDTH=8 -DCONVOLVES=1 -DPOOLS=1 -DAVERAGES=1 -DCOMBINE=SUM -DROWS=4 -DVECTORS=3 */
+/* lint: -DPART_ROWS=64 -DPOOL_TILE=64 -include ../../build-aux/lint-stages.cl -include product.cl
+ */
 
-#define DEPTH 256
+#define DEPTH 128
 #define MAX_TAPS 64 /* in one panel */
-
-/* Visits the first `width` lanes, each by a constant index. A plain loop may be vectorised wider
- * than the vector itself, and LLVM 15 then loses its stores. */
-#define FOR_LANES(i, width)                                                                        \
-    UNROLLED_FOR (int i = 0; i < WIDTH; i++)                                                       \
-        if (i < (width))
 
 struct panel {
     vector rows[DEPTH][VECTORS];
     index tap_offsets[MAX_TAPS]; /* in a */
     int taps;
     int channels; /* of each tap */
-    bool first;
-    bool last;
 };
 
-/* The columns of one work-item. */
 struct strip {
+    union indices results[VECTORS][3]; /* the columns, as points */
+    struct spots spots[VECTORS][OPERANDS];
     index first;
     int count;
     int vectors;
-    struct point results[VECTORS * WIDTH];
-    index y_offsets[VECTORS * WIDTH];
 };
 
-/* Fills one vector of each of `count` rows, for one tap. `source` is the first of their planes,
- * and a whole vector may be read anywhere in [lowest, highest] from there. */
-INLINE void unroll_window(vector (*rows)[VECTORS], int v, int count, const struct strip *strip,
-                          const struct bth_sliding *w, struct point tap, global const float *source,
-                          index lowest, index highest)
+/* What a work-item works on. */
+struct job {
+    const struct bth_product *p;
+    const struct table *result;
+    const struct table *input;
+    struct place matrix;
+    struct place image;
+    index first_row;
+    index end_row;
+    float alpha;
+    float beta;
+};
+
+#if CONVOLVES
+/* Where a tap finds the lanes of a vector in a plane. */
+struct window {
+    struct spots spots;
+    vector_mask inside;
+    index start; /* of the vector, if the lanes that are inside are adjacent */
+    bool adjacent;
+};
+
+INLINE struct window window_of(const struct bth_product *p, const union indices *results,
+                               struct point tap)
 {
-    const index plane = w->in[0] * w->in[1] * w->in[2];
-    index offsets[WIDTH];
-    union lanes inside;
-    index start = 0; /* of the vector, if its lanes are adjacent in the input */
-    bool adjacent = true;
-    bool any = false;
+    const struct bth_sliding *w = &p->window;
+    index_vector inside = -1;
+    index_vector offsets = 0;
+    struct window window;
 
-    for (int i = 0; i < WIDTH; i++) {
-        const int column = v * WIDTH + i;
-        const index offset =
-            column < strip->count ? input_offset(w, strip->results[column], tap) : -1;
+    UNROLLED_FOR (int axis = 0; axis < 3; axis++) {
+        const index_vector at = results[axis].all * w->stride[axis] +
+                                (tap.along[axis] * w->dilation[axis] - w->pad[axis]);
 
-        inside.bits[i] = offset < 0 ? 0 : -1;
-        offsets[i] = max(offset, (index)0);
-        start = offset >= 0 && !any ? offset - i : start;
-        adjacent &= offset < 0 || offset == start + i;
-        any |= offset >= 0;
+        inside &= (at >= 0) & (at < w->in[axis]);
+        offsets += (at & inside) * p->in_strides[axis];
     }
-    for (int k = 0; k < count; k++) {
-        union lanes x = {0};
-
-        if (any && adjacent && k * plane + start >= lowest && k * plane + start <= highest)
-            x.all = LOAD_VECTOR(source + k * plane + start);
-        else if (any)
-            UNROLLED_FOR (int i = 0; i < WIDTH; i++)
-                x.each[i] = source[k * plane + offsets[i]];
-        x.mask &= inside.mask;
-        rows[k][v] = x.all;
-    }
+    const union indices starts = {inside ? offsets - lane_numbers() : (index_vector)-WIDTH};
+    window.start = -WIDTH;
+    FOR_LANES (i, WIDTH)
+        window.start = max(window.start, starts.each[i]);
+    window.adjacent = all(~inside | (starts.all == window.start));
+    window.spots.offsets.all = offsets & inside;
+    window.spots.adjacent = false;
+    window.inside = AS_MASK(inside);
+    return window;
 }
 
-INLINE void copy_columns(vector (*rows)[VECTORS], int v, int count, const struct strip *strip,
-                         const struct bth_factor *factor, global const float *b, index channel)
+/* Fills `count` rows for one tap. A whole vector is read wherever that stays within the tensor. */
+INLINE void fill_rows(const struct tensors *t, const struct job *job, const struct strip *strip,
+                      vector (*rows)[VECTORS], int count, struct point tap, index channel)
 {
-    const struct lane lane = lane_of(factor, strip->first + v * WIDTH);
-    const int width = min(strip->count - v * WIDTH, WIDTH);
-    const index step = factor->channel_stride * lane.scale;
-    const index across = factor->block ? 1 : factor->lane_stride;
-    global const float *source = b + lane.start + channel * step;
+    const float fill = FILL;
+    struct window windows[VECTORS];
 
+    for (int v = 0; v < strip->vectors; v++)
+        windows[v] = window_of(job->p, strip->results[v], tap);
     for (int k = 0; k < count; k++) {
-        union lanes x = {0};
+        const struct place at = moved(job->image, &job->input->rows, channel + k);
+        INPUT_ROW(at)
 
-        if (width == WIDTH && across == 1)
-            x.all = LOAD_VECTOR(source + k * step);
-        else
-            FOR_LANES (i, width)
-                x.each[i] = source[k * step + i * across];
-        rows[k][v] = x.all;
-    }
-}
-
-INLINE void fill_panel(struct panel *panel, const struct strip *strip, const struct bth_product *p,
-                       global const float *b, index first_tap, index channel)
-{
-    const index plane = p->window.in[0] * p->window.in[1] * p->window.in[2];
-
-    for (int t = 0; t < panel->taps; t++) {
-        const struct point tap = point_at(first_tap + t, p->window.taps);
-
-        panel->tap_offsets[t] = p->a.first_tap + offset_of(tap, p->a.tap_strides) +
-                                channel * (index)p->a.channel_stride;
         for (int v = 0; v < strip->vectors; v++) {
-            if (CONVOLVES)
-                unroll_window(panel->rows + t * panel->channels, v, panel->channels, strip,
-                              &p->window, tap, b + channel * plane, -channel * plane,
-                              ((index)p->channels - channel) * plane - WIDTH);
-            else
-                copy_columns(panel->rows, v, panel->channels, strip, &p->b, b, channel);
+            const index start = at.of[IMAGE_OPERAND] + windows[v].start;
+            vector x = 0;
+
+            if (windows[v].adjacent && start >= 0 && start + WIDTH <= job->p->in_span)
+                x = LOAD_VECTOR(IMAGE + start);
+            else if (job->p->in_span > 0)
+                x = READ_SPOTS(f32, IMAGE, at.of[IMAGE_OPERAND], &windows[v].spots);
+            INPUT_LANES(READ_IMAGE, 0)
+            rows[k][v] = windows[v].inside ? INPUT_VALUE : (vector)fill;
         }
     }
 }
-
-/* Adds the panel's products to `sums`. Past the last row, it repeats. `vectors` is a constant,
- * but a driver may unroll before it inlines, so no loop is bounded by it. */
-INLINE void multiply(vector (*sums)[VECTORS], const int vectors, const struct panel *panel,
-                     const struct bth_factor *factor, global const float *a, index row, int rows)
+#else
+INLINE void fill_rows(const struct tensors *t, const struct job *job, const struct strip *strip,
+                      vector (*rows)[VECTORS], int count, struct point tap, index channel)
 {
-    const struct lane lane = lane_of(factor, row);
-    const long step = factor->channel_stride * lane.scale;
+    for (int v = 0; v < strip->vectors; v++) {
+        struct spots spots = strip->spots[v][FACTOR_B_OPERAND];
+        index step = job->p->b_step;
+
+        if (job->p->block) {
+            const struct lane lane = packed_lane(job->p, strip->first + v * WIDTH);
+
+            spots = spots_at(lanes_from(lane.start, lane.scale));
+            step *= lane.scale;
+        }
+        for (int k = 0; k < count; k++)
+            rows[k][v] = READ_SPOTS(
+                f32, FACTOR_B, job->matrix.of[FACTOR_B_OPERAND] + (channel + k) * step, &spots);
+    }
+}
+#endif
+
+INLINE void fill_panel(const struct tensors *t, const struct job *job, const struct strip *strip,
+                       struct panel *panel, index first_tap, index channel)
+{
+    const struct bth_product *p = job->p;
+
+    for (int i = 0; i < panel->taps; i++) {
+        const struct point tap = point_at(first_tap + i, p->window.taps);
+
+        panel->tap_offsets[i] = p->first_tap + offset_of(tap, p->tap_strides) + channel * p->a_step;
+        fill_rows(t, job, strip, panel->rows + i * panel->channels, panel->channels, tap, channel);
+    }
+}
+
+/* A block of the rows of a. Past the last row, it repeats. */
+struct block {
+    global const float *start;
+    long offsets[ROWS];
+    index scale;
+};
+
+INLINE struct block block_at(const struct tensors *t, const struct job *job, index row)
+{
+    const struct bth_product *p = job->p;
+    struct block block = {FACTOR_A + job->matrix.of[FACTOR_A_OPERAND], {0}, 1};
+    const struct place first = {{0}};
+
+    if (CONVOLVES && p->block) {
+        const struct lane lane = packed_lane(p, row);
+
+        block.start += lane.start;
+        block.scale = lane.scale;
+    }
+    UNROLLED_FOR (int r = 0; r < ROWS; r++) {
+        const index own = min(row + r, job->end_row - 1);
+
+        block.offsets[r] = !CONVOLVES ? moved(first, &job->result->rows, own).of[FACTOR_A_OPERAND]
+                           : p->block ? own - row
+                                      : own * p->lane_stride;
+    }
+    return block;
+}
+
+/* Adds the panel's products to `sums`, or with `first` sets them. `vectors` is a constant, but a
+ * driver may unroll before it inlines, so no loop is bounded by it. */
+INLINE void multiply(vector (*sums)[VECTORS], const int vectors, const struct panel *panel,
+                     const struct block *block, long step, bool first)
+{
     const vector(*b)[VECTORS] = panel->rows;
     vector held[ROWS][VECTORS];
-    long offsets[ROWS];
 
-    UNROLLED_FOR (int r = 0; r < ROWS; r++) {
-        offsets[r] = min(r, rows - 1) * (factor->block ? 1 : factor->lane_stride);
+    UNROLLED_FOR (int r = 0; r < ROWS; r++)
         UNROLLED_FOR (int v = 0; v < VECTORS; v++)
             held[r][v] = 0;
-    }
-    for (int t = 0; t < panel->taps; t++) {
-        global const float *at = a + lane.start + panel->tap_offsets[t] * lane.scale;
+    for (int i = 0; i < panel->taps; i++) {
+        global const float *at = block->start + panel->tap_offsets[i] * block->scale;
 
-        for (int k = panel->channels; k > 0; k--, b++, at += step) {
+        for (int k = panel->channels; k > 0; k--, b++, at += step * block->scale) {
             UNROLLED_FOR (int r = 0; r < ROWS; r++) {
-                const vector weight = at[offsets[r]];
+                const vector weight = at[block->offsets[r]];
 
                 UNROLLED_FOR (int v = 0; v < VECTORS; v++)
                     if (v < vectors)
@@ -144,105 +192,197 @@ INLINE void multiply(vector (*sums)[VECTORS], const int vectors, const struct pa
     }
     UNROLLED_FOR (int r = 0; r < ROWS; r++)
         UNROLLED_FOR (int v = 0; v < VECTORS; v++)
-            sums[r][v] = held[r][v];
+            if (v < vectors)
+                sums[r][v] = first ? held[r][v] : sums[r][v] + held[r][v];
 }
 
-INLINE void store_row(const vector *sums, const struct panel *panel, const struct strip *strip,
-                      const struct bth_product *p, global float *y, global const float *c,
-                      float alpha, float beta)
+#define READ_STRIP(T, data, k) READ_SPOTS(T, data, at.of[k], &strip->spots[v][k])
+
+/* Writes a row's results; or leaves them in `sums`, for the pool. */
+INLINE void finish_row(const struct tensors *t, const struct job *job, const struct strip *strip,
+                       vector *sums, index row)
 {
+    const struct place at = moved(job->matrix, &job->result->rows, row);
+    const float beta = job->beta;
+    RESULT_ROW(at)
+
     for (int v = 0; v < strip->vectors; v++) {
-        const index column = strip->first + v * WIDTH;
-        const int width = min(strip->count - v * WIDTH, WIDTH);
-        const bool whole = width == WIDTH && p->y_dense;
-        union lanes x = {sums[v]};
+        RESULT_LANES(READ_STRIP, job->alpha * sums[v])
+#if POOLS
+        sums[v] = RESULT_VALUE;
+#else
+        WRITE_SPOTS(RESULT_TYPE, t->y, at.of[RESULT_OPERAND], &strip->spots[v][RESULT_OPERAND],
+                    strip->count - v * WIDTH, RESULT_VALUE);
+#endif
+    }
+}
 
-        if (!panel->first && whole)
-            x.all += LOAD_VECTOR(y + column);
-        else if (!panel->first)
-            FOR_LANES (i, width)
-                x.each[i] += y[strip->y_offsets[v * WIDTH + i]];
-        if (panel->last) {
-            union lanes bias = {(vector)(p->has_c ? *c : 0)};
+/* The columns [first, first + count) of a box. */
+INLINE void find_strip(struct strip *strip, const struct job *job, const struct box *box,
+                       index first, int count)
+{
+    strip->first = first;
+    strip->count = count;
+    strip->vectors = (count + WIDTH - 1) / WIDTH;
+    for (int v = 0; v < strip->vectors; v++) {
+        index_vector rest = lanes_from(first + v * WIDTH, count - v * WIDTH);
+        index_vector columns = job->p->first_column;
 
-            if (p->c_column && width == WIDTH)
-                bias.all = LOAD_VECTOR(c + column);
-            else if (p->c_column)
-                FOR_LANES (i, width)
-                    bias.each[i] = c[column + i];
-            x.all = alpha * x.all + beta * bias.all;
+        for (int axis = 2; axis >= 0; axis--) {
+            index_vector outer = 0;
+
+            if (CONVOLVES && any(rest >= box->size[axis]))
+                outer = rest / box->size[axis];
+            strip->results[v][axis].all = box->first[axis] + rest - outer * box->size[axis];
+            columns += strip->results[v][axis].all * job->p->column_strides[axis];
+            rest = outer;
         }
-        if (whole)
-            STORE_VECTOR(y + column, x.all);
-        else
-            FOR_LANES (i, width)
-                /* NOLINTNEXTLINE(*.ArraySubscript): find_strip sets `count` offsets */
-                y[strip->y_offsets[v * WIDTH + i]] = x.each[i];
+        find_spots(strip->spots[v], &job->result->columns, columns);
     }
 }
 
-INLINE void find_strip(struct strip *strip, const struct bth_product *p, long part)
+INLINE void make_strip(const struct tensors *t, const struct job *job, const struct strip *strip,
+                       vector (*sums)[VECTORS])
 {
-    const long vectors = (p->b.lanes + WIDTH - 1) / WIDTH;
-    const long each = vectors / p->column_parts;
-    const long wider = vectors % p->column_parts;
-
-    strip->vectors = each + (part < wider);
-    strip->first = (part * each + min(part, wider)) * WIDTH;
-    strip->count = min((long)strip->vectors * WIDTH, p->b.lanes - strip->first);
-    for (int i = 0; i < strip->count; i++) {
-        strip->results[i] = point_at(strip->first + i, p->window.out);
-        strip->y_offsets[i] = offset_of(strip->results[i], p->y_strides);
-    }
-}
-
-KERNEL void product(PRODUCT_ARGUMENTS)
-{
-    OPEN(f32, y);
-    OPEN(f32, a);
-    OPEN(f32, b);
-    OPEN(f32, c);
-    const long item = get_global_id(0);
-    if (item >= total)
-        return;
-
-    /* Neighbours share their rows of a, which is often the larger factor. */
-    const long row_part = item / p.column_parts % p.row_parts;
-    const long part_rows = ((p.a.lanes + ROWS - 1) / ROWS + p.row_parts - 1) / p.row_parts * ROWS;
-    const index end_row = min((row_part + 1) * part_rows, p.a.lanes);
-    const index taps = tap_count(&p.window);
-    index at[4] = {0};
-    struct strip strip;
+    const struct bth_product *p = job->p;
+    const index taps = CONVOLVES ? volume(p->window.taps) : 1;
     struct panel panel;
-
-    LOCATE(p.batch, 0, p.batch.rank, item / p.column_parts / p.row_parts, at, 4);
-    find_strip(&strip, &p, item % p.column_parts);
     index tap = 0;
     index channel = 0;
+
     do {
-        panel.first = tap == 0 && channel == 0;
-        panel.channels = min((index)p.channels - channel, (index)DEPTH);
-        panel.taps = min(taps - tap, (index)clamp(DEPTH / max(p.channels, 1L), 1L, (long)MAX_TAPS));
-        fill_panel(&panel, &strip, &p, b + at[1], tap, channel);
+        const bool first = tap == 0 && channel == 0;
+
+        panel.channels = min(p->channels - channel, (index)DEPTH);
+        panel.taps =
+            min(taps - tap, clamp(DEPTH / max(p->channels, (index)1), (index)1, (index)MAX_TAPS));
+        fill_panel(t, job, strip, &panel, tap, channel);
         channel += panel.channels;
-        if (channel == p.channels || taps == 0) {
+        if (channel == p->channels || taps == 0) {
             channel = 0;
             tap += panel.taps;
         }
-        panel.last = tap == taps;
-        for (index row = row_part * part_rows; row < end_row; row += ROWS) {
-            const int rows = min((index)ROWS, end_row - row);
-            vector sums[ROWS][VECTORS];
+        for (index row = job->first_row; row < job->end_row; row += ROWS) {
+            const struct block block = block_at(t, job, row);
+            vector(*own)[VECTORS] =
+                sums + (first && tap == taps && !POOLS ? 0 : row - job->first_row);
 
-            if (strip.vectors == 3)
-                multiply(sums, 3, &panel, &p.a, a + at[0], row, rows);
-            else if (strip.vectors == 2)
-                multiply(sums, 2, &panel, &p.a, a + at[0], row, rows);
+            if (strip->vectors == 3)
+                multiply(own, 3, &panel, &block, p->a_step, first);
+            else if (strip->vectors == 2)
+                multiply(own, 2, &panel, &block, p->a_step, first);
             else
-                multiply(sums, 1, &panel, &p.a, a + at[0], row, rows);
-            for (int r = 0; r < rows; r++)
-                store_row(sums[r], &panel, &strip, &p, y + at[2] + (row + r) * (index)p.y_row,
-                          c + at[3] + (row + r) * (index)p.c_row, alpha, beta);
+                multiply(own, 1, &panel, &block, p->a_step, first);
+            for (int r = 0; tap == taps && r < min((index)ROWS, job->end_row - row); r++)
+                finish_row(t, job, strip, own[r], row + r);
         }
-    } while (!panel.last);
+    } while (tap < taps);
+}
+
+#if POOLS
+/* In a pool's totals, the lanes are rows. */
+typedef union lanes totals_of_window[PART_ROWS / WIDTH];
+
+/* Takes one column of a strip into the windows of the tile that hold it. */
+INLINE void pool_column_in(totals_of_window *totals, const struct bth_sliding *w,
+                           const struct box *tile, const struct strip *strip,
+                           union lanes (*sums)[VECTORS], int column, int rows)
+{
+    const int v = column / WIDTH;
+    const int lane = column % WIDTH;
+    index from[3];
+    index to[3];
+
+    UNROLLED_FOR (int axis = 0; axis < 3; axis++) {
+        const index at = strip->results[v][axis].each[lane] + w->pad[axis];
+        const index lowest = at < w->taps[axis] ? 0 : (at - w->taps[axis]) / w->stride[axis] + 1;
+
+        from[axis] = max(lowest - tile->first[axis], (index)0);
+        to[axis] = min(at / w->stride[axis] + 1 - tile->first[axis], tile->size[axis]);
+    }
+    for (int row = 0; row < rows; row += WIDTH) {
+        union lanes x = {0};
+
+        FOR_LANES (i, WIDTH)
+            x.each[i] = sums[min(row + i, rows - 1)][v].each[lane];
+        for (index i = from[0]; i < to[0]; i++) {
+            for (index j = from[1]; j < to[1]; j++) {
+                for (index k = from[2]; k < to[2]; k++) {
+                    vector *total =
+                        &totals[(i * tile->size[1] + j) * tile->size[2] + k][row / WIDTH].all;
+
+                    *total = COMBINE(x.all, *total);
+                }
+            }
+        }
+    }
+}
+
+INLINE void make_tile(const struct tensors *t, const struct job *job,
+                      const struct bth_pooling *pool, const struct table *pooled, index matrix,
+                      index part)
+{
+    const struct box tile = pool_tile(pool, part);
+    const struct box box = under_windows(&pool->window, &tile);
+    const int rows = job->end_row - job->first_row;
+    totals_of_window totals[POOL_TILE];
+    union lanes sums[PART_ROWS][VECTORS];
+    struct strip strip;
+
+    for (index i = 0; i < volume(tile.size); i++)
+        for (int row = 0; row < rows; row += WIDTH)
+            totals[i][row / WIDTH].all = POOL_START;
+    for (index first = 0; first < volume(box.size); first += VECTORS * WIDTH) {
+        find_strip(&strip, job, &box, first, min(volume(box.size) - first, (index)VECTORS * WIDTH));
+        make_strip(t, job, &strip, (vector(*)[VECTORS])sums);
+        for (int column = 0; column < strip.count; column++)
+            pool_column_in(totals, &pool->window, &tile, &strip, sums, column, rows);
+    }
+    for (index i = 0; i < volume(tile.size); i++) {
+        const struct point point = point_in(&tile, i);
+        const float divisor = (float)pool_divisor(pool, point);
+        const struct place at =
+            moved(matrix_at(pooled, matrix), &pooled->columns, pool_column(pool, point));
+
+        for (int row = 0; row < rows; row++)
+            t->y[moved(at, &pooled->rows, job->first_row + row).of[RESULT_OPERAND]] =
+                totals[i][row / WIDTH].each[row % WIDTH] / divisor;
+    }
+}
+#endif
+
+KERNEL void product(PRODUCT_ARGUMENTS)
+{
+    OPEN_TENSORS;
+    if ((long)get_global_id(0) >= total)
+        return;
+
+    /* Neighbours share their rows of a, which is often the larger factor. */
+    const index item = get_global_id(0);
+    const index part = item % p.column_parts;
+    const index first_row = item / p.column_parts % p.row_parts * p.part_rows;
+    const index matrix = item / p.column_parts / p.row_parts;
+    const struct job job = {&p,
+                            &result,
+                            INPUT_TABLE,
+                            matrix_at(&result, matrix),
+                            matrix_at(INPUT_TABLE, matrix),
+                            first_row,
+                            min(first_row + p.part_rows, p.rows),
+                            alpha,
+                            beta};
+#if POOLS
+    make_tile(t, &job, &pool, &pooled, matrix, part);
+#else
+    const struct box box = all_results(&p);
+    const index vectors = (p.columns + WIDTH - 1) / WIDTH;
+    const index each = vectors / p.column_parts;
+    const index wider = vectors % p.column_parts;
+    const index first = (part * each + min(part, wider)) * WIDTH;
+    vector sums[PART_ROWS][VECTORS];
+    struct strip strip;
+
+    find_strip(&strip, &job, &box, first, min((each + (part < wider)) * WIDTH, p.columns - first));
+    make_strip(t, &job, &strip, sums);
+#endif
 }

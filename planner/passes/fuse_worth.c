@@ -1,0 +1,166 @@
+/* Bytes are doubles here: they are only compared, and their sums may pass any integer. */
+#include "planner/passes/fuse_worth.h"
+
+#include "base/checked.h"
+
+#include <string.h>
+
+#define COSTLY 8          /* a transcendental function, in additions */
+#define MAX_REPEATED 16   /* additions at a point that a step of their own would do less often */
+#define MAX_WINDOW 4096   /* a pool adds up a window in one chain, in one work-item */
+#define MAX_REDUCTIONS 4  /* each is a pass over the row */
+
+bool bth_draft_makes(const struct bth_draft *draft, const struct bth_tensor *tensor)
+{
+    for (size_t i = 0; i < draft->count; i++)
+        if (draft->nodes[i] == tensor->producer)
+            return true;
+    return false;
+}
+
+static double arena_bytes(const struct bth_tensor *tensor)
+{
+    return !tensor || tensor->kind == BERTH_TENSOR_WEIGHT ? 0 : (double)tensor->size;
+}
+
+/* The operands of the first `members` that no step after `step` reads. */
+static double held_until(const struct bth_draft *draft, size_t members, const struct bth_use *uses,
+                         size_t step)
+{
+    const struct bth_tensor *seen[BTH_MAX_MEMBERS * BTH_MAX_ARITY];
+    size_t count = 0;
+    double bytes = 0;
+
+    for (size_t i = 0; i < members; i++) {
+        for (size_t slot = 0; slot < BTH_MIN(draft->nodes[i]->input_count, BTH_MAX_ARITY); slot++) {
+            const struct bth_tensor *operand = draft->nodes[i]->inputs[slot];
+            size_t known = 0;
+
+            while (known < count && seen[known] != operand)
+                known++;
+            if (!operand || known < count || bth_draft_makes(draft, operand))
+                continue;
+            seen[count++] = operand;
+            bytes += !uses || uses[operand->index].last <= step ? arena_bytes(operand) : 0;
+        }
+    }
+    return bytes;
+}
+
+double bth_draft_held(const struct bth_draft *draft)
+{
+    return held_until(draft, draft->count, NULL, 0);
+}
+
+/* A group holds all its operands at once, where its members could take them in turn. A core's
+ * result counts as one of them, since it may lie over one. */
+static bool holds_little(const struct bth_draft *draft, const struct bth_form *form)
+{
+    double most = 0;
+    double largest = 0;
+
+    for (size_t i = 0; i < draft->count; i++) {
+        const struct bth_node *node = draft->nodes[i];
+        double bytes = node == form->anchor ? arena_bytes(node->outputs[0]) : 0;
+
+        for (size_t slot = 0; slot < node->input_count; slot++)
+            bytes += arena_bytes(node->inputs[slot]);
+        most = BTH_MAX(most, bytes);
+        largest = BTH_MAX(largest, arena_bytes(node->outputs[0]));
+    }
+    return form->core == BTH_CORE_ATTENTION ||
+           bth_draft_held(draft) <= most + BTH_FUSE_SLACK * largest;
+}
+
+/* While other steps run between two members, the group keeps the earlier members' operands in place
+ * of their results. */
+static bool waits_cheaply(const struct bth_schedule *schedule, const struct bth_draft *draft)
+{
+    for (size_t i = 1; i < draft->count; i++) {
+        const size_t step = draft->steps[i - 1];
+        double spared = 0;
+
+        if (draft->steps[i] == step + 1)
+            continue;
+        for (size_t k = 0; k < i; k++) {
+            const struct bth_tensor *result = draft->nodes[k]->outputs[0];
+
+            spared += schedule->uses[result->index].last > step ? arena_bytes(result) : 0;
+        }
+        if (held_until(draft, i, schedule->uses, step) > (1 + BTH_FUSE_SLACK) * spared)
+            return false;
+    }
+    return true;
+}
+
+static int cost_of(const struct bth_node *node)
+{
+    static const char *const cheap[] = {"BatchNormalization", "Cast",      "CastLike", "HardSigmoid",
+                                        "HardSwish",          "IsNaN",     "LeakyRelu", "PRelu",
+                                        "Relu"};
+    const enum bth_arithmetic code = node->op->arithmetic;
+
+    for (size_t i = 0; i < BTH_COUNT(cheap); i++)
+        if (strcmp(node->op->name, cheap[i]) == 0)
+            return 2;
+    if (code == BTH_DIV || code == BTH_RECIPROCAL || code == BTH_SQRT || code == BTH_POW)
+        return COSTLY / 2;
+    return code == BTH_NO_ARITHMETIC || code == BTH_MOD ? COSTLY : 1;
+}
+
+/* A value is computed again wherever it is broadcast, and in each pass that leads from it to a
+ * reduction. With `whole`, the kernel runs the stage several times over. */
+static int repeated_cost(const struct bth_stage *stage, bool whole, bool reduces)
+{
+    const int64_t points =
+        stage->extents[BTH_BATCH] * stage->extents[BTH_ROWS] * stage->extents[BTH_COLUMNS];
+    bool again[BTH_MAX_VALUES] = {false};
+    int cost = 0;
+
+    for (size_t i = stage->value_count; i-- > 0;) {
+        const struct bth_value *value = &stage->values[i];
+
+        for (size_t k = 0; k < value->operand_count; k++)
+            again[value->operands[k]] |= again[i] || value->kind == BTH_VALUE_REDUCTION;
+        if (value->kind != BTH_VALUE_FORMULA ||
+            (reduces && !bth_varies_along(stage, value->map, BTH_COLUMNS)))
+            continue;
+        if (whole || again[i] || bth_type_count(&value->tensor->type) < points)
+            cost += cost_of(value->tensor->producer);
+    }
+    return cost;
+}
+
+/* Windows that overlap make a tile compute its neighbours' border again. */
+static bool pools_well(const struct bth_form *form)
+{
+    const struct bth_window *w = form->pool->params;
+    int64_t taps = 1;
+
+    if (form->result->size > form->anchor->outputs[0]->size / 2)
+        return false;
+    if (bth_role_of(form->pool) != BTH_ROLE_POOL)
+        return form->stages[BTH_STAGE_RESULT].extents[BTH_COLUMNS] <= MAX_WINDOW;
+    for (size_t i = 0; i < BTH_SPATIAL; i++) {
+        if (w->kernel[i] > MAX_WINDOW || (w->out[i] > 1 && w->kernel[i] / 2 > w->stride[i]))
+            return false;
+        taps *= w->kernel[i];
+    }
+    return taps <= MAX_WINDOW;
+}
+
+bool bth_worth_fusing(const struct bth_schedule *schedule, const struct bth_draft *draft,
+                      const struct bth_form *form)
+{
+    for (size_t i = 0; i < BTH_STAGES; i++) {
+        const bool whole = i == BTH_STAGE_KEYS || i == BTH_STAGE_VALUES ||
+                           (i == BTH_STAGE_INPUT && form->core == BTH_CORE_CONV);
+
+        if (form->stages[i].used &&
+            repeated_cost(&form->stages[i], whole, form->reductions > 0) > MAX_REPEATED)
+            return false;
+    }
+    return form->reductions <= MAX_REDUCTIONS && (!form->pool || pools_well(form)) &&
+           holds_little(draft, form) &&
+           (form->core == BTH_CORE_ATTENTION || waits_cheaply(schedule, draft));
+}
