@@ -79,8 +79,8 @@ libberth_plan_la_SOURCES = \
 	planner/passes/tasks.c planner/passes/tasks.h \
 	planner/plan/budget.c planner/plan/fit.c planner/plan/fit_graphs.c planner/plan/fit_graphs.h \
 	planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h planner/plan/target.c \
-	planner/plan/windows.c planner/plan/windows.h planner/plan/within.c planner/plan/within.h \
-	planner/plan/within_places.c
+	planner/plan/unsteady.c planner/plan/unsteady.h planner/plan/windows.c planner/plan/windows.h \
+	planner/plan/within.c planner/plan/within.h planner/plan/within_places.c
 libberth_plan_la_LIBADD = libonnx-schema.la $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(PTHREAD_LIBS) -lm
 libberth_plan_la_LDFLAGS = $(LIBRARY_FLAGS) -Wl,--version-script=$(srcdir)/planner/berth-plan.sym
 EXTRA_libberth_plan_la_DEPENDENCIES = planner/berth-plan.sym
