@@ -27,6 +27,8 @@ static const char *const same[] = {
     "Buffer size, by \"step\n,,,\n\n id , lower , upper , size \n\n a , 0 , 3 , 2048.00 \n,,,\n# a "
     "note\nb c,2,5,5GB\n\n",
     "id,lower,upper,size\na,0,3,2.048E+03\nb c,2,5,5000000000\nTotal,,,5000002048\n\n",
+    "id,lower,upper,size\na,0E+00,3.00E+00,2.04800e3\nb c,2E0,5,5000000000\n",
+    "id,lower,upper,size,,\na,0,3,2048,,\nb c,2,5,5000000000,see above\n",
     "Buffer, start, end\n\nid;lower;upper;size\na;0;3;2048\nb c;2;5;5000000000\n",
     "size,end,begin,buffer_id,offset,alignment\n2KiB,2,0,a,,\n5000000000,4,2,b c\n",
     ",buffer,start,upper,size,colour\n0,a,0,3,2048,\"red\nor \"\"blue\"\"\"\n1,b "
@@ -93,6 +95,8 @@ static const struct {
     {HEADER "a,0,1,1.024\n", "2:7", "fraction or have a thousands mark"},
     {"lower;upper;size\n0;1;1,000\n", "2:5", "fraction or have a thousands mark"},
     {HEADER "a,0,1,1.05E+11\n", "2:7", "spreadsheet may have rounded"},
+    {HEADER "a,0,1,1E+03\n", "2:7", "spreadsheet may have rounded"},
+    {HEADER "a,0,1,1.25E+01\n", "2:7", "not a whole number"},
     {HEADER "a,0,1,-4\n", "2:7", "-4 is not 0 or more"},
     {HEADER "a,0,1,4,0\n", "2:9", "alignment: 0 is not 1 or more"},
     {HEADER "a,0,1,9223372036854775808\n", "2:7", "overflows"},
@@ -106,6 +110,17 @@ static const struct {
     {HEADER "a,0,9,4,,1-4 3-5\n", "2:1", "overlap, at step 3"},
     {HEADER "a,0,9,4,,1-4@0:5\n", "2:1", "not within its 4 bytes"},
 };
+
+START_TEST(values_under_an_unnamed_last_column_are_reported_once)
+{
+    const struct berth_lifetimes *noted = lifetimes_of("lower,upper,size,\n0,1,4,096\n0,1,4,x\n");
+
+    ck_assert_str_eq(berth_lifetimes_ignored_column(noted, 0), "(unnamed)");
+    ck_assert_ptr_null(berth_lifetimes_ignored_column(noted, 1));
+    ck_assert_ptr_null(
+        berth_lifetimes_ignored_column(lifetimes_of("lower,upper,size,\n0,1,4,\n"), 0));
+}
+END_TEST
 
 START_TEST(bad_files_name_the_place_and_the_cause)
 {
@@ -122,5 +137,6 @@ void add_tests(TCase *tests)
     ADD_LOOP(tests, files_as_people_save_them_read_the_same, same);
     tcase_add_loop_test(tests, utf16_reads_the_same, 0, 2);
     tcase_add_test(tests, optional_columns_are_read_and_unknown_ones_named);
+    tcase_add_test(tests, values_under_an_unnamed_last_column_are_reported_once);
     ADD_LOOP(tests, bad_files_name_the_place_and_the_cause, bad);
 }

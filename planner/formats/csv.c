@@ -127,6 +127,7 @@ static enum berth_status read_row(struct bth_csv *csv, struct berth_error *error
             (!at_field_end(csv) && *csv->at == '"' ? read_quoted : read_plain)(csv, &out, error));
         *out++ = '\0';
         csv->field_count = field->text[0] ? count : csv->field_count;
+        csv->width = count;
         if (at_line_end(csv))
             return BERTH_OK;
     }
@@ -177,19 +178,23 @@ static const char *add_digits(const char *at, int64_t *value, bool *overflow)
     return at;
 }
 
-/* Reads the ".024E+03" of "1.024E+03". With fewer digits than its power, it may have lost some. */
+/* Reads the ".024E+03" of "1.024E+03", or the "E+00" of "7E+00". With fewer digits than its power,
+ * it may have lost some; with more, they must be zeros. */
 static const char *add_exponent(const char *at, int64_t *value, bool *overflow)
 {
-    const size_t digits = *at == '.' || *at == ',' ? strspn(at + 1, DIGITS) : 0;
-    const char *exponent = at + 1 + digits;
+    const char *fraction = at + (*at == '.' || *at == ',');
+    const size_t digits = strspn(fraction, DIGITS);
+    const char *exponent = fraction + digits;
     int64_t power = 0;
 
-    if (digits == 0 || bth_to_lower(*exponent) != 'e')
+    if (bth_to_lower(*exponent) != 'e' || !bth_is_digit(exponent[1 + (exponent[1] == '+')]))
         return at;
     const char *end = add_digits(exponent + 1 + (exponent[1] == '+'), &power, overflow);
-    if ((size_t)power != digits)
+    if (*overflow || (uint64_t)power > digits ||
+        fraction + power + strspn(fraction + power, "0") != exponent)
         return at;
-    add_digits(at + 1, value, overflow);
+    for (int64_t i = 0; i < power; i++)
+        *value = bth_add(bth_mul(*value, 10, overflow), fraction[i] - '0', overflow);
     return end;
 }
 

@@ -18,6 +18,7 @@ struct bth_csv {
     char *scratch; /* for a row's text */
     struct bth_csv_field *fields;
     size_t field_count;
+    size_t width; /* with the empty fields at its end */
 };
 
 #define BTH_CSV_MAX_FIELDS 16384 /* a spreadsheet's most columns */

@@ -39,7 +39,8 @@ struct reader {
     struct bth_csv csv;
     size_t positions[COLUMNS]; /* BERTH_NONE for a column that is absent */
     size_t width;
-    bool inclusive; /* the column is "end" */
+    size_t reported_width; /* up to its last name, or all once an unnamed column is reported */
+    bool inclusive;        /* the column is "end" */
     struct bth_region region;
     struct berth_error *error;
 };
@@ -67,8 +68,10 @@ static size_t count_names(const struct bth_csv *csv)
     size_t count = 0;
 
     for (size_t i = 0; i < csv->field_count; i++) {
-        named[column_of(csv->fields[i].text)] = true;
-        count += column_of(csv->fields[i].text) != COLUMNS;
+        const enum column column = column_of(csv->fields[i].text);
+
+        named[column] = true;
+        count += column != COLUMNS;
     }
     return named[LOWER] && named[UPPER] && named[SIZE] ? WHOLE_HEADER : count;
 }
@@ -95,18 +98,23 @@ static bool find_header(struct bth_csv *csv)
     return most > 0;
 }
 
+static enum berth_status ignore_column(const struct reader *r, const char *name)
+{
+    struct berth_lifetimes *lifetimes = r->lifetimes;
+    const char *copy = NULL;
+
+    BTH_KEEP(copy, bth_region_printf(&lifetimes->region, "%s", name), r->error);
+    BTH_PUSH(lifetimes->ignored, lifetimes->ignored_count, copy, &lifetimes->region, r->error);
+    return BERTH_OK;
+}
+
 static enum berth_status read_name(struct reader *r, size_t position)
 {
     const struct bth_csv_field *field = &r->csv.fields[position];
     const enum column column = column_of(field->text);
-    struct berth_lifetimes *lifetimes = r->lifetimes;
-    const char *name = NULL;
 
-    if (column == COLUMNS) {
-        BTH_KEEP(name, bth_region_printf(&lifetimes->region, "%s", field->text), r->error);
-        BTH_PUSH(lifetimes->ignored, lifetimes->ignored_count, name, &lifetimes->region, r->error);
-        return BERTH_OK;
-    }
+    if (column == COLUMNS)
+        return ignore_column(r, field->text);
     if (r->positions[column] != BERTH_NONE)
         return at(r, field->place,
                   BTH_BAD(r->error, "the columns \"%s\" and \"%s\" mean the same; keep one",
@@ -122,7 +130,8 @@ static enum berth_status read_header(struct reader *r)
         return at(r, (struct bth_place){1, 1},
                   BTH_BAD(r->error, "there is no header; expected a row like id,lower,upper,size"));
     bth_csv_next(&r->csv, NULL);
-    r->width = r->csv.field_count;
+    r->width = r->csv.width;
+    r->reported_width = r->csv.field_count;
     for (size_t i = 0; i < COLUMNS; i++)
         r->positions[i] = BERTH_NONE;
     for (size_t i = 0; i < r->width; i++)
@@ -234,6 +243,10 @@ static enum berth_status read_row(struct reader *r)
         return at(r, fields[r->width].place,
                   BTH_BAD(r->error, "this row has %zu fields, but the header has %zu",
                           r->csv.field_count, r->width));
+    if (r->csv.field_count > r->reported_width) {
+        r->reported_width = r->width;
+        BTH_TRY(ignore_column(r, "(unnamed)"));
+    }
     for (size_t i = 0; i < BTH_COUNT(numeric); i++)
         BTH_TRY(read_number(r, numeric[i], &values[numeric[i]]));
     struct berth_lifetime buffer = {sizeof buffer,
