@@ -165,7 +165,8 @@ EXTRA_libberth_la_DEPENDENCIES = runtime/berth.sym
 bin_PROGRAMS = berth
 berth_SOURCES = \
 	cli/check.c cli/commands.h cli/fit.c cli/main.c cli/options.c cli/options.h cli/pack.c \
-	cli/plan.c cli/planning.c cli/report.c cli/report.h cli/summary.c cli/watch.c cli/watch.h
+	cli/picture.c cli/picture.h cli/plan.c cli/planning.c cli/report.c cli/report.h cli/summary.c \
+	cli/watch.c cli/watch.h
 berth_LDADD = libberth-plan.la $(JANSSON_LIBS)
 if RUNTIME
 berth_SOURCES += \

@@ -1,17 +1,30 @@
 /* berth check */
 #include "cli/commands.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-static enum berth_status check_plan(const struct options *options, struct berth_graph **out_graph,
-                                    struct berth_plan **out_plan, struct berth_error *error)
+#define MOST_PIPED_BYTES ((size_t)1 << 31)
+
+/* What is to be checked. */
+struct subject {
+    const char *path;
+    bool is_packing;
+    char *text; /* of a pipe, which can be read only once; otherwise NULL */
+};
+
+static enum berth_status check_plan(const struct options *options, const struct subject *subject,
+                                    struct berth_graph **out_graph, struct berth_plan **out_plan,
+                                    struct berth_error *error)
 {
     const char *graph_path = options->operands[1];
 
     if (options->dim_count > 0 && !graph_path)
         return USAGE(error, "--dim needs a graph");
-    TRY(berth_plan_load(options->operands[0], out_plan, error));
+    TRY(subject->text ? berth_plan_parse(subject->text, subject->path, out_plan, error)
+                      : berth_plan_load(subject->path, out_plan, error));
     if (graph_path)
         TRY(load_graph(graph_path, options, *out_plan, NULL, 0, out_graph, error));
     TRY(berth_plan_check(*out_plan, *out_graph, error));
@@ -29,16 +42,16 @@ static enum berth_status check_plan(const struct options *options, struct berth_
     return BERTH_OK;
 }
 
-static enum berth_status check_packing(const struct options *options,
+static enum berth_status check_packing(const struct options *options, const struct subject *subject,
                                        struct berth_lifetimes **out_lifetimes,
                                        struct berth_error *error)
 {
-    const char *path = options->operands[0];
+    const char *path = subject->path;
     uint64_t height = 0;
 
     if (options->operand_count > 1 || options->dim_count > 0)
         return USAGE(error, "%s is a packing, which is checked without a graph or dims", path);
-    TRY(load_lifetimes(path, out_lifetimes, error));
+    TRY(load_lifetimes(path, subject->text, out_lifetimes, error));
     TRY(berth_lifetimes_check(*out_lifetimes,
                               options->budget.given ? options->budget.bytes : UINT64_MAX, &height,
                               error));
@@ -50,21 +63,60 @@ static enum berth_status check_packing(const struct options *options,
     return BERTH_OK;
 }
 
-/* By its name, or else by its start. A pipe cannot be looked at twice, and is taken for a plan. */
-static bool is_packing(const char *path)
+/* A blank, or a byte of a byte order mark. */
+static bool is_lead_in(int byte)
 {
-    const char *ending = strrchr(path, '.');
-    struct stat status;
-    int first = '{';
+    return (byte >= 0 && byte <= ' ') || byte >= 0x80;
+}
 
-    if (ending && (!strcasecmp(ending, ".csv") || !strcasecmp(ending, ".json")))
-        return !strcasecmp(ending, ".csv");
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
-    while (file && (first = fgetc(file)) != EOF && (first <= ' ' || first >= 0x80))
-        continue;
-    if (file)
-        fclose(file);
-    return first != '{';
+static enum berth_status read_pipe(FILE *file, struct subject *subject, struct berth_error *error)
+{
+    size_t length = 0;
+
+    for (size_t capacity = 4096; capacity <= MOST_PIPED_BYTES; capacity *= 2) {
+        char *larger = realloc(subject->text, capacity + 1);
+
+        if (!larger)
+            return NO_MEMORY(error);
+        subject->text = larger;
+        length += fread(larger + length, 1, capacity - length, file);
+        larger[length] = '\0';
+        if (ferror(file))
+            return FAIL(error, BERTH_IO_ERROR, "%.1000s: cannot read: %s", subject->path,
+                        strerror(errno));
+        if (strlen(larger) < length)
+            return FAIL(error, BERTH_BAD_INPUT,
+                        "%.1000s: it has a zero byte; a pipe must carry UTF-8", subject->path);
+        if (length < capacity)
+            return BERTH_OK;
+    }
+    return FAIL(error, BERTH_IO_ERROR, "%.1000s: cannot read more than 2 GiB from a pipe",
+                subject->path);
+}
+
+/* By its name, or else by its start. If it cannot be opened, the reader of plans says why. */
+static enum berth_status identify(struct subject *subject, struct berth_error *error)
+{
+    const char *ending = strrchr(subject->path, '.');
+    enum berth_status status = BERTH_OK;
+    struct stat about;
+    int first = ' ';
+
+    subject->is_packing = ending && !strcasecmp(ending, ".csv");
+    if (subject->is_packing || (ending && !strcasecmp(ending, ".json")))
+        return BERTH_OK;
+    FILE *file = fopen(subject->path, "rb");
+    if (!file)
+        return BERTH_OK;
+    if (fstat(fileno(file), &about) != 0 || !S_ISREG(about.st_mode))
+        status = read_pipe(file, subject, error);
+    for (size_t at = 0; status == BERTH_OK && is_lead_in(first); at++)
+        first = !subject->text      ? fgetc(file)
+                : subject->text[at] ? (unsigned char)subject->text[at]
+                                    : EOF;
+    fclose(file);
+    subject->is_packing = first != '{';
+    return status;
 }
 
 enum berth_status check_command(const struct options *options, struct berth_error *error)
@@ -72,13 +124,16 @@ enum berth_status check_command(const struct options *options, struct berth_erro
     struct berth_graph *graph = NULL;
     struct berth_plan *plan = NULL;
     struct berth_lifetimes *lifetimes = NULL;
-    const enum berth_status status = is_packing(options->operands[0])
-                                         ? check_packing(options, &lifetimes, error)
-                                         : check_plan(options, &graph, &plan, error);
+    struct subject subject = {options->operands[0]};
+    enum berth_status status = identify(&subject, error);
 
+    if (status == BERTH_OK)
+        status = subject.is_packing ? check_packing(options, &subject, &lifetimes, error)
+                                    : check_plan(options, &subject, &graph, &plan, error);
     if (options->json && (status == BERTH_INVALID_PLAN || status == BERTH_DOES_NOT_FIT))
         print_json(json_pack("{sb so*}", "valid", false, "reason", json_of_text(error->message)),
                    error);
+    free(subject.text);
     berth_lifetimes_destroy(lifetimes);
     berth_plan_destroy(plan);
     berth_graph_destroy(graph);

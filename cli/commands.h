@@ -66,9 +66,9 @@ enum berth_status make_plan(const struct berth_graph *graph, const struct option
 enum berth_status check_budget(const struct berth_plan *plan, const struct options *options,
                                struct berth_error *error);
 
-/* Says which columns it ignores. */
-enum berth_status load_lifetimes(const char *path, struct berth_lifetimes **out_lifetimes,
-                                 struct berth_error *error);
+/* Reads the file, unless `text` has its contents. Says which columns it ignores. */
+enum berth_status load_lifetimes(const char *path, const char *text,
+                                 struct berth_lifetimes **out_lifetimes, struct berth_error *error);
 
 /* summary.c */
 void print_summary(const char *path, const struct berth_plan *plan);

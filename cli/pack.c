@@ -1,5 +1,6 @@
 /* berth pack */
 #include "cli/commands.h"
+#include "cli/picture.h"
 #include "cli/watch.h"
 
 #include <stdlib.h>
@@ -126,8 +127,11 @@ static enum berth_status pack(struct pack *p)
     if ((options->operand_count > 0) == (options->input != NULL))
         return USAGE(p->error, "give one file, by itself or with --input; usage: berth pack "
                                "LIFETIMES.csv [OPTION]...");
+    if (options->json && options->print_solution)
+        return USAGE(p->error,
+                     "--json and --print_solution both write to standard output; give one");
     p->path = options->input ? options->input : options->operands[0];
-    TRY(load_lifetimes(p->path, &p->lifetimes, p->error));
+    TRY(load_lifetimes(p->path, NULL, &p->lifetimes, p->error));
     TRY(search(p));
     const struct berth_packing_info *info = p->info = berth_packing_info(p->packing);
     if (options->validate && info->offsets)
@@ -136,6 +140,8 @@ static enum berth_status pack(struct pack *p)
         TRY(berth_lifetimes_save(p->lifetimes, info->offsets, options->output, p->error));
     if (options->json)
         TRY(print_report(p));
+    else if (options->print_solution && info->offsets)
+        print_picture(p->lifetimes, info);
     else
         print_packing(p);
     if (info->status == BERTH_PACK_IMPOSSIBLE)

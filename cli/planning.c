@@ -149,12 +149,13 @@ enum berth_status check_budget(const struct berth_plan *plan, const struct optio
                                  : BERTH_OK;
 }
 
-enum berth_status load_lifetimes(const char *path, struct berth_lifetimes **out_lifetimes,
-                                 struct berth_error *error)
+enum berth_status load_lifetimes(const char *path, const char *text,
+                                 struct berth_lifetimes **out_lifetimes, struct berth_error *error)
 {
     const char *name = NULL;
 
-    TRY(berth_lifetimes_load(path, out_lifetimes, error));
+    TRY(text ? berth_lifetimes_parse(text, path, out_lifetimes, error)
+             : berth_lifetimes_load(path, out_lifetimes, error));
     for (size_t i = 0; (name = berth_lifetimes_ignored_column(*out_lifetimes, i)); i++)
         say(stderr, "berth: %s: the column \"%s\" is unknown, and ignored\n", path, name);
     return BERTH_OK;

@@ -147,7 +147,7 @@ static enum berth_status replay(struct replay *r, struct berth_measurement **out
         sizeof opening, r->options->device,
         .ceiling_bytes = budget.given && budget.bytes == 0 ? 1 : budget.bytes};
 
-    TRY(load_lifetimes(r->options->operands[0], &r->lifetimes, r->error));
+    TRY(load_lifetimes(r->options->operands[0], NULL, &r->lifetimes, r->error));
     TRY(list_changes(r));
     TRY(berth_runtime_create(&opening, &r->runtime, r->error));
     TRY(berth_measurement_start(r->runtime, "replay", NULL, 0, out_measurement, r->error));
