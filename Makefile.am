@@ -63,14 +63,17 @@ libberth_plan_la_SOURCES = \
 	planner/graph/stand_in.c planner/graph/stand_in.h planner/graph/strides.c \
 	planner/graph/strides.h planner/graph/type.c planner/graph/type.h planner/graph/walk.c \
 	planner/graph/walk.h \
-	planner/pack/arenas.c planner/pack/arenas.h planner/pack/climb.c planner/pack/climb.h \
-	planner/pack/contacts.c planner/pack/contacts.h planner/pack/effort.c planner/pack/effort.h \
-	planner/pack/explain.c planner/pack/first_fit.c planner/pack/first_fit.h planner/pack/job.c \
-	planner/pack/job.h planner/pack/level.c planner/pack/level.h planner/pack/level_choice.c \
+	planner/pack/arenas.c planner/pack/arenas.h planner/pack/balance.c planner/pack/balance.h \
+	planner/pack/climb.c planner/pack/climb.h planner/pack/contacts.c planner/pack/contacts.h \
+	planner/pack/cover.h planner/pack/effort.c planner/pack/effort.h planner/pack/explain.c \
+	planner/pack/first_fit.c planner/pack/first_fit.h planner/pack/job.c planner/pack/job.h \
+	planner/pack/level.c planner/pack/level.h planner/pack/level_choice.c \
 	planner/pack/level_state.h planner/pack/lifetimes.c planner/pack/lifetimes.h \
-	planner/pack/packing.c planner/pack/pairs.c planner/pack/pairs.h planner/pack/problem.c \
-	planner/pack/problem.h planner/pack/repair.c planner/pack/repair.h planner/pack/skyline.c \
-	planner/pack/skyline.h planner/pack/solve.c planner/pack/solve.h \
+	planner/pack/packing.c planner/pack/pairs.c planner/pack/pairs.h planner/pack/pins.c \
+	planner/pack/pins.h planner/pack/problem.c planner/pack/problem.h planner/pack/repair.c \
+	planner/pack/repair.h planner/pack/scale.c planner/pack/skyline.c planner/pack/skyline.h \
+	planner/pack/solve.c planner/pack/solve.h planner/pack/valley.c planner/pack/valley.h \
+	planner/pack/valley_choice.c planner/pack/valley_state.h planner/pack/valley_survey.c \
 	planner/passes/alias.c planner/passes/blocks.c planner/passes/blocks.h \
 	planner/passes/declined.c planner/passes/draft.c planner/passes/draft.h planner/passes/fuse.c \
 	planner/passes/fuse.h planner/passes/fuse_worth.c planner/passes/fuse_worth.h \

@@ -79,6 +79,21 @@ char *bth_region_printf(struct bth_region *region, const char *format, ...)
     return text;
 }
 
+void *bth_region_reserve(struct bth_region *region, void *items, size_t count, size_t more,
+                         size_t size, size_t *capacity)
+{
+    if (items && more <= *capacity - count)
+        return items;
+    if (count > SIZE_MAX / 4 || more > SIZE_MAX / 4)
+        return NULL;
+    void *larger = bth_region_alloc(region, 2 * (count + more), size);
+    if (larger && items)
+        memcpy(larger, items, count * size);
+    if (larger)
+        *capacity = 2 * (count + more);
+    return larger;
+}
+
 /* The capacity is implied: the count rounded up to a power of two. */
 void *bth_region_grow(struct bth_region *region, void *items, size_t count, size_t size)
 {

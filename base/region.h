@@ -22,6 +22,11 @@ char *bth_region_printf(struct bth_region *region, const char *format, ...) BTH_
 /* Makes room for one more item in an array that has only ever grown through this function. */
 void *bth_region_grow(struct bth_region *region, void *items, size_t count, size_t size);
 
+/* Makes room for `more` items after `count`, in an array that is emptied and filled again. It
+ * returns the array, which may have moved, or NULL and changes nothing. */
+void *bth_region_reserve(struct bth_region *region, void *items, size_t count, size_t more,
+                         size_t size, size_t *capacity);
+
 void bth_region_free(struct bth_region *region);
 
 /* These return from the calling function when memory runs out. */

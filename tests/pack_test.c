@@ -125,7 +125,7 @@ START_TEST(a_repair_owns_only_the_items_that_start_in_its_sections)
     OK(bth_problem_create(buffers, 5000, &region, &problem, &fault));
     offsets[2500] = 1000;
     for (int turn = 0; turn < 20; turn++) {
-        bth_repairs_plan(&(struct bth_layout){&problem, offsets, 0, 5000}, 200, &limits, &seed,
+        bth_repairs_plan(&(struct bth_placement){&problem, offsets, 0, 5000}, 200, &limits, &seed,
                          &repair, 1);
         for (uint32_t i = 0; i < 5000; i++)
             ck_assert_int_eq(repair.first_item <= i && i < repair.end_item,
@@ -246,6 +246,47 @@ START_TEST(sizes_and_steps_use_all_their_bits)
 }
 END_TEST
 
+/* Stacked the other way, or without their gaps, each pair would pass 2^63. */
+static const struct {
+    const char *rows;
+    uint64_t height;
+} huge[] = {
+    {"0,4,4611686018427387904,,1-3\n1,3,4611686018427387904\n", UINT64_C(1) << 62},
+    {"0,4,4611686018427387905,,1-3\n1,3,4611686018427387906\n", (UINT64_C(1) << 62) + 2},
+    {"0,1,1,4611686018427387904\n0,1,1,4611686018427387904\n", (UINT64_C(1) << 62) + 1},
+    {"0,1,1,4611686018427387904\n0,1,4611686018427387909\n", (UINT64_C(1) << 62) + 6},
+};
+
+START_TEST(a_packing_near_the_limit_is_found)
+{
+    const char *csv = format("lower,upper,size,alignment,gaps\n%s", huge[_i].rows);
+
+    ck_assert_uint_eq(pack_checked(lifetimes_of(csv), OPTIONS(0))->height, huge[_i].height);
+}
+END_TEST
+
+START_TEST(the_command_draws_a_packing)
+{
+    write_text("in.csv", "id,lower,upper,size,offset,gaps\na_1,10,14,6,0,11-12@0:3\nb,10,12,4,6\n");
+    HAS(shell(0, "$berth pack in.csv --print_solution").out, "\\begin{tikzpicture}",
+        "(0.000,0.000) rectangle (5.000,6.000) node[midway] {a\\symbol{95}1}",
+        "(5.000,0.000) rectangle (10.000,3.000)", "(10.000,0.000) rectangle (20.000,6.000)",
+        "(0.000,6.000) rectangle (10.000,10.000)", "\\end{document}");
+    HAS(shell(2, "$berth pack in.csv --print_solution --json").err, "give one");
+}
+END_TEST
+
+START_TEST(check_tells_a_piped_packing_from_a_plan)
+{
+    write_text("in.csv", "id,lower,upper,size,offset\na,0,2,4,0\nb,1,3,4,4\n");
+    write_text("m.berth", "berth 1\ninput x: f32[4]\ny = relu(x)\noutput y\n");
+    HAS(shell(0, "cat in.csv | $berth check /dev/stdin").out, "valid: 2 buffers, a height of 8");
+    HAS(shell(0, "$berth plan m.berth -o p.json && cat p.json | $berth check /dev/stdin").out,
+        "valid: 1 step");
+    HAS(shell(2, "(cat in.csv; printf '\\0') | $berth check /dev/stdin").err, "zero byte");
+}
+END_TEST
+
 START_TEST(a_saved_file_has_minimallocs_columns_and_loses_nothing)
 {
     static const char text[] = "id,lower,upper,size,alignment,hint,gaps,offset\n"
@@ -327,6 +368,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, out_of_time_it_gives_its_best_and_never_says_impossible);
     tcase_add_test(tests, a_cancel_ends_an_endless_search_with_its_best);
     tcase_add_test(tests, impossible_comes_with_a_few_buffers);
+    ADD_LOOP(tests, a_packing_near_the_limit_is_found, huge);
+    tcase_add_test(tests, the_command_draws_a_packing);
+    tcase_add_test(tests, check_tells_a_piped_packing_from_a_plan);
     tcase_add_test(tests, sizes_and_steps_use_all_their_bits);
     tcase_add_test(tests, a_saved_file_has_minimallocs_columns_and_loses_nothing);
     tcase_add_test(tests, the_command_takes_minimallocs_flags);

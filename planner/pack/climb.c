@@ -1,7 +1,7 @@
-/* The first passes mix the logarithms of an item's duration and size in fixed shares, and some pull
- * forward the items in the fullest sections. Later ones try a fresh mix now and then, and otherwise
- * change the best so far: the items that ended near the top move up in priority, and those in a
- * random stretch of time are stirred. */
+/* The first passes have fixed recipes: they mix the logarithms of an item's duration and size, and
+ * favour the fullest sections in one of two ways. Later ones try a fresh recipe now and then, and
+ * otherwise change the best so far: the items that ended near the top move up in priority, and
+ * those in a random stretch of time are stirred. */
 #include "planner/pack/climb.h"
 
 #include "base/checked.h"
@@ -11,6 +11,30 @@
 #include <string.h>
 
 #define ITEM_WORK 30
+#define BAND_WORK 20 /* for each item too */
+
+struct recipe {
+    double size_share;
+    struct bth_weighing weighing;
+    /* Without weighing: */
+    double pull;       /* on the items that reach the fullest sections */
+    bool counts_steps; /* for a duration, and not sections */
+};
+
+static const struct recipe recipes[BTH_FIXED_MIXES] = {
+    {0, {30, 1}},
+    {0, {100, 16, 0.3}},
+    {0.3, {30, 1}},
+    {0, {180, 16, 0.25}},
+    {0.5, .pull = 30, true},
+    {0, {100, 1}},
+    {0.03},
+    {0, .pull = 30, true},
+    {1, {100, 8}},
+    {2, .pull = 100, true},
+    {0.1, .pull = 300},
+    {4, .counts_steps = true},
+};
 
 enum berth_status bth_attempt_create(const struct bth_problem *problem, struct bth_region *region,
                                      struct bth_attempt *out_attempt, struct berth_error *error)
@@ -27,7 +51,9 @@ enum berth_status bth_climber_create(const struct bth_problem *problem, uint64_t
 {
     *out_climber = (struct bth_climber){problem, .seed = seed};
     BTH_TRY(bth_skyline_create(problem, region, &out_climber->skyline, error));
-    BTH_NEW(out_climber->changes, region, (size_t)problem->section_count + 1, error);
+    BTH_TRY(bth_balance_create(problem, region, &out_climber->balance, error));
+    for (uint32_t i = 0; i < problem->item_count; i++)
+        out_climber->mean_size += (double)problem->items[i].size / problem->item_count;
     BTH_TRY(bth_attempt_create(problem, region, &out_climber->best, error));
     return bth_attempt_create(problem, region, &out_climber->next, error);
 }
@@ -45,6 +71,7 @@ void bth_attempt_adopt(const struct bth_problem *problem, struct bth_attempt *to
     if (is_no_worse(to, from))
         return;
     *to = (struct bth_attempt){
+        from->weighing,
         memcpy(to->priorities, from->priorities, problem->item_count * sizeof *to->priorities),
         memcpy(to->offsets, from->offsets, problem->item_count * sizeof *to->offsets),
         from->height,
@@ -53,25 +80,41 @@ void bth_attempt_adopt(const struct bth_problem *problem, struct bth_attempt *to
         from->unplaced};
 }
 
+static struct recipe draw_recipe(uint64_t *seed)
+{
+    const double unit = bth_random_unit(seed);
+    struct recipe recipe = {2 * unit * unit};
+
+    if (bth_random_unit(seed) < 0.6) {
+        recipe.size_share *= bth_random_unit(seed) < 0.3;
+        recipe.weighing.sharpness = 20 * pow(12, bth_random_unit(seed));
+        recipe.weighing.bands = recipe.weighing.sharpness < 40 ? 1 : 16;
+        recipe.weighing.thrift = 0.4 * bth_random_unit(seed);
+    } else {
+        recipe.pull = bth_random_unit(seed) < 0.5 ? 0 : pow(1000, bth_random_unit(seed));
+        recipe.counts_steps = bth_random_unit(seed) < 0.5;
+    }
+    return recipe;
+}
+
 static void mix_priorities(struct bth_climber *c, size_t pass)
 {
-    static const double pulls[BTH_FIXED_MIXES] = {30, 0, 300, 0, 0, 10, 0, 100, 0, 0, 30, 0};
+    const struct bth_problem *p = c->problem;
     const bool fixed = pass < BTH_FIXED_MIXES;
-    const double unit = bth_random_unit(&c->seed);
-    const double share = fixed ? (double)(pass * pass) / 32 + 1e-4 : 2 * unit * unit;
-    const double pull = fixed ? pulls[pass] : pass % 8 ? 0 : pow(1000, bth_random_unit(&c->seed));
+    const struct recipe recipe = fixed ? recipes[pass] : draw_recipe(&c->seed);
+    const double weight = recipe.pull / (double)p->loads[p->peak];
 
-    const double weight = pull / (double)c->problem->loads[c->problem->peak];
-    for (uint32_t i = 0; i < c->problem->item_count; i++) {
-        const struct bth_item *item = &c->problem->items[i];
-        const uint64_t duration =
-            pass % 2 == pass / 4 % 2 ? (uint64_t)item->buffer->upper - (uint64_t)item->buffer->lower
-                                     : item->end - item->first;
+    c->next.weighing = recipe.weighing;
+    for (uint32_t i = 0; i < p->item_count; i++) {
+        const struct bth_item *item = &p->items[i];
+        double priority = (recipe.size_share + 1e-4) * log((double)item->size);
 
-        c->next.priorities[i] =
-            (float)(log((double)duration) + share * log((double)item->size) -
-                    weight * (double)(c->problem->loads[c->problem->peak] - item->heaviest) +
-                    (fixed ? 0 : 0.1 * bth_random_unit(&c->seed)));
+        if (recipe.weighing.sharpness <= 0)
+            priority += log((double)(recipe.counts_steps ? bth_item_steps(item)
+                                                         : item->end - item->first)) -
+                        weight * (double)(p->loads[p->peak] - item->heaviest) +
+                        (fixed ? 0 : 0.1 * bth_random_unit(&c->seed));
+        c->next.priorities[i] = (float)priority;
     }
 }
 
@@ -84,6 +127,7 @@ static void adjust_priorities(struct bth_climber *c, uint64_t goal)
     const double to = from + 1 + sections * width * width / 4;
     const uint64_t high = goal + (BTH_MAX(c->best.cost, goal) - goal) / 2;
 
+    c->next.weighing = c->best.weighing;
     for (uint32_t i = 0; i < c->problem->item_count; i++) {
         const struct bth_item *item = &c->problem->items[i];
         const uint64_t offset = c->best.offsets[i];
@@ -98,24 +142,32 @@ static void adjust_priorities(struct bth_climber *c, uint64_t goal)
     }
 }
 
-static uint64_t unplaced_bound(const struct bth_climber *c)
+static void run_skyline(struct bth_climber *c, uint64_t cap, struct bth_effort *effort)
 {
     const struct bth_problem *p = c->problem;
-    int64_t load = 0;
-    int64_t peak = 0;
+    struct bth_attempt *next = &c->next;
+    const struct bth_weighing weighing = next->weighing;
+    const bool weighs = weighing.sharpness > 0;
+    struct bth_preference preference = {next->priorities};
+    uint64_t level = 0;
+    uint32_t band = 0;
 
-    memset(c->changes, 0, ((size_t)p->section_count + 1) * sizeof *c->changes);
-    for (const struct bth_piece *piece = p->pieces; piece < p->pieces + p->piece_count; piece++) {
-        if (c->next.offsets[piece->item] == BTH_UNPLACED) {
-            c->changes[piece->first] += (int64_t)(piece->high - piece->low);
-            c->changes[piece->end] -= (int64_t)(piece->high - piece->low);
+    if (weighs) {
+        preference = (struct bth_preference){c->balance.priorities, c->balance.marks, -INFINITY,
+                                             weighing.thrift * c->mean_size};
+        for (uint32_t i = 0; i < p->item_count; i++)
+            preference.most_bias = BTH_MAX(preference.most_bias, next->priorities[i]);
+    }
+    bth_skyline_start(c->skyline, cap, next->offsets);
+    do {
+        if (weighs) {
+            bth_balance_weigh(&c->balance, next->offsets, level, weighing.sharpness,
+                              next->priorities);
+            effort->work += (uint64_t)BAND_WORK * p->piece_count;
         }
-    }
-    for (uint32_t s = 0; s < p->section_count; s++) {
-        load += c->changes[s];
-        peak = BTH_MAX(peak, load);
-    }
-    return (uint64_t)peak;
+        level = ++band < weighing.bands ? level + p->loads[p->peak] / weighing.bands : UINT64_MAX;
+    } while (bth_skyline_rise(c->skyline, &preference, level, effort));
+    next->height = bth_skyline_height(c->skyline);
 }
 
 bool bth_climb(struct bth_climber *climber, size_t pass, uint64_t goal, uint64_t cap,
@@ -128,7 +180,7 @@ bool bth_climb(struct bth_climber *climber, size_t pass, uint64_t goal, uint64_t
         mix_priorities(climber, pass);
     else
         adjust_priorities(climber, goal);
-    next->height = bth_skyline_fill(climber->skyline, next->priorities, cap, effort, next->offsets);
+    run_skyline(climber, cap, effort);
     if (!bth_effort_spend(effort, (uint64_t)ITEM_WORK * p->item_count))
         return false;
     next->unplaced = 0;
@@ -139,7 +191,9 @@ bool bth_climb(struct bth_climber *climber, size_t pass, uint64_t goal, uint64_t
         else if (next->offsets[i] + p->items[i].size > goal)
             next->excess += (double)(next->offsets[i] + p->items[i].size - goal);
     }
-    next->cost = next->height + (next->unplaced ? unplaced_bound(climber) : 0);
+    next->cost =
+        next->height +
+        (next->unplaced ? bth_balance_count(&climber->balance, next->offsets, UINT64_MAX) : 0);
     if (!is_no_worse(next, &climber->best))
         return false;
     const struct bth_attempt loser = climber->best;

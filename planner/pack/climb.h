@@ -2,12 +2,21 @@
 #ifndef BTH_PACK_CLIMB_H
 #define BTH_PACK_CLIMB_H
 
+#include "planner/pack/balance.h"
 #include "planner/pack/skyline.h"
 
 #define BTH_FIXED_MIXES 12 /* the passes that no seed changes */
 
+/* How a pass weighs time; see balance.h. */
+struct bth_weighing {
+    double sharpness; /* 0: not at all, and the priorities are used as they are */
+    uint32_t bands;   /* of heights up to the bound, each of which is weighed anew */
+    double thrift;    /* as a share of the mean size */
+};
+
 /* One pass of the skyline. The arrays go by the items. */
 struct bth_attempt {
+    struct bth_weighing weighing;
     float *priorities;
     uint64_t *offsets;
     uint64_t height;
@@ -21,7 +30,8 @@ struct bth_attempt {
 struct bth_climber {
     const struct bth_problem *problem;
     struct bth_skyline *skyline;
-    int64_t *changes; /* by section, for the bound of what is not placed */
+    struct bth_balance balance;
+    double mean_size;
     uint64_t seed;
     struct bth_attempt best;
     struct bth_attempt next;

@@ -1,6 +1,9 @@
 #include "planner/pack/contacts.h"
 
 #include "base/checked.h"
+#include "base/random.h"
+
+#include <math.h>
 
 /* False if the two never meet. */
 static bool find_contact(const struct bth_problem *p, const struct bth_item *a, uint32_t other,
@@ -24,19 +27,11 @@ static bool find_contact(const struct bth_problem *p, const struct bth_item *a, 
     return out_contact->up != INT64_MIN;
 }
 
-static bool is_plain(const struct bth_problem *p, const struct bth_item *item)
-{
-    const struct bth_piece *piece = &p->pieces[item->first_piece];
-
-    return item->pin == BTH_UNPLACED && item->piece_count == 1 &&
-           piece->high - piece->low == item->size;
-}
-
 static bool are_twins(const struct bth_problem *p, const struct bth_item *a,
                       const struct bth_item *b)
 {
     return a->first == b->first && a->end == b->end && a->size == b->size &&
-           a->alignment == b->alignment && is_plain(p, a) && is_plain(p, b);
+           a->alignment == b->alignment && bth_item_is_plain(p, a) && bth_item_is_plain(p, b);
 }
 
 static uint32_t list_contacts(const struct bth_contacts *c, const struct bth_item *item,
@@ -66,7 +61,11 @@ enum berth_status bth_contacts_create(const struct bth_problem *problem, struct 
     BTH_NEW(c->first, region, (size_t)p->item_count + 1, error);
     BTH_NEW(c->twin, region, p->item_count, error);
     BTH_NEW(c->most_padding, region, p->section_count, error);
+    BTH_NEW(c->log_durations, region, p->item_count, error);
+    BTH_NEW(c->log_sizes, region, p->item_count, error);
     for (uint32_t i = 0; i < p->item_count; i++) {
+        c->log_durations[i] = log((double)bth_item_steps(&p->items[i]));
+        c->log_sizes[i] = log((double)p->items[i].size);
         c->first[i + 1] = list_contacts(c, &p->items[i], c->first[i]);
         c->twin[i] = i > 0 && are_twins(p, &p->items[i - 1], &p->items[i]) ? c->twin[i - 1] : i;
     }
@@ -77,4 +76,19 @@ enum berth_status bth_contacts_create(const struct bth_problem *problem, struct 
             c->most_padding[s] = BTH_MAX(c->most_padding[s], padding);
     }
     return BERTH_OK;
+}
+
+void bth_draw_priorities(const struct bth_contacts *contacts, double size_share, double noise,
+                         uint64_t *seed, double *out_priorities)
+{
+    for (uint32_t i = 0; i < contacts->problem->item_count; i++)
+        out_priorities[i] = contacts->log_durations[i] + size_share * contacts->log_sizes[i] +
+                            noise * bth_random_unit(seed);
+}
+
+uint64_t bth_luby(uint64_t index)
+{
+    while ((index & (index + 1)) != 0)
+        index -= (UINT64_MAX >> __builtin_clzll(index)) / 2;
+    return (index + 1) / 2;
 }

@@ -1,4 +1,4 @@
-/* Which items of a small problem meet, for the exact searches. */
+/* What the exact searches of a small problem share: above all, which of its items meet. */
 #ifndef BTH_PACK_CONTACTS_H
 #define BTH_PACK_CONTACTS_H
 
@@ -21,10 +21,19 @@ struct bth_contacts {
     uint32_t *first; /* by item, and one more: where its contacts start, the pinned ones first */
     uint32_t *twin;  /* by item: the first that could swap places with it */
     uint64_t *most_padding; /* by section */
+    double *log_durations;  /* by item */
+    double *log_sizes;
 };
 
 enum berth_status bth_contacts_create(const struct bth_problem *problem, struct bth_region *region,
                                       struct bth_contacts *out_contacts, struct berth_error *error);
+
+/* By item: the logarithm of its duration, a share of that of its size, and up to `noise`. */
+void bth_draw_priorities(const struct bth_contacts *contacts, double size_share, double noise,
+                         uint64_t *seed, double *out_priorities);
+
+/* The length of a search's run with this number: 1, 1, 2, 1, 1, 2, 4, ... for 1, 2, 3, ... */
+uint64_t bth_luby(uint64_t index);
 
 enum bth_verdict {
     BTH_GAVE_UP,

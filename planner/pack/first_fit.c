@@ -58,19 +58,6 @@ static void add_bars(struct fitter *f, const struct bth_item *item, uint32_t pla
     }
 }
 
-static enum berth_status reserve_bars(struct fitter *f, size_t more)
-{
-    const struct bar *old = f->bars;
-
-    if (old && f->bar_count + more <= f->bar_capacity)
-        return BERTH_OK;
-    f->bar_capacity = 2 * (f->bar_count + more);
-    BTH_NEW(f->bars, f->region, f->bar_capacity, NULL);
-    for (size_t i = 0; old && i < f->bar_count; i++)
-        f->bars[i] = old[i];
-    return BERTH_OK;
-}
-
 static enum berth_status collect_bars(struct fitter *f, const struct bth_item *item)
 {
     const struct bth_problem *p = f->problem;
@@ -80,7 +67,11 @@ static enum berth_status collect_bars(struct fitter *f, const struct bth_item *i
         if (f->block_ends[i / BLOCK] <= item->first) {
             i += BLOCK - 1;
         } else if (f->offsets[i] != BTH_UNPLACED && p->items[i].end > item->first) {
-            BTH_TRY(reserve_bars(f, (size_t)item->piece_count + p->items[i].piece_count));
+            BTH_KEEP(f->bars,
+                     bth_region_reserve(f->region, f->bars, f->bar_count,
+                                        (size_t)item->piece_count + p->items[i].piece_count,
+                                        sizeof *f->bars, &f->bar_capacity),
+                     NULL);
             add_bars(f, item, i);
         }
     }

@@ -5,6 +5,7 @@
 #include "planner/pack/climb.h"
 #include "planner/pack/level.h"
 #include "planner/pack/pairs.h"
+#include "planner/pack/valley.h"
 
 /* A stretch of a problem's items that meet no others, as a problem of its own. Jobs only read it.
  */
@@ -13,6 +14,7 @@ struct bth_part {
     uint64_t serial; /* from 1 */
     struct bth_problem problem;
     struct bth_contacts contacts; /* of one that is small enough to search */
+    bool is_plain;                /* it suits the valley search */
     struct bth_attempt climbed;   /* the skyline's best */
     size_t passes;                /* of the skyline so far */
 };
@@ -24,6 +26,7 @@ struct bth_job {
     uint64_t goal;   /* the height that would finish the part */
     uint64_t height; /* that the part has */
     bool minimizes;  /* any lower height is progress */
+    bool leads;      /* it is the first with this part */
     uint64_t seed;
     size_t first_pass;
     size_t pass_stride;
@@ -43,6 +46,7 @@ struct bth_job {
     uint64_t overdraft; /* a search that has passed its quota sits out as long */
     struct bth_climber climber;
     struct bth_level_search *levels;
+    struct bth_valley_search *valleys;
     struct bth_pair_search *pairs;
     uint64_t *offsets;
 };

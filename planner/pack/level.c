@@ -16,9 +16,6 @@
 
 #include "base/checked.h"
 
-#include <math.h>
-#include <string.h>
-
 #define NODES_PER_ITEM 2 /* in the shortest run */
 #define NODE_WORK 150
 #define ITEM_WORK 12
@@ -34,20 +31,14 @@ static const struct bth_contact *contacts_of(const search *s, uint32_t item)
  * and for that of its placement. */
 static bool reserve_trail(search *s, size_t count)
 {
-    const size_t needed = s->trail_count + 2 * count;
+    struct bth_saved *trail = bth_region_reserve(s->region, s->trail, s->trail_count, 2 * count,
+                                                 sizeof *trail, &s->trail_capacity);
 
-    if (needed <= s->trail_capacity)
-        return true;
-    struct bth_saved *trail = bth_region_alloc(s->region, 2 * needed, sizeof *trail);
     s->out_of_memory = !trail;
-    if (trail && s->trail)
-        memcpy(trail, s->trail, s->trail_count * sizeof *trail);
-    if (trail) {
-        s->trail = trail;
-        s->trail_capacity = 2 * needed;
-    }
+    s->trail = trail ? trail : s->trail;
     return trail != NULL;
 }
+
 static struct bth_standing *change(search *s, uint32_t item, uint64_t frame)
 {
     struct bth_standing *standing = &s->standings[item];
@@ -366,14 +357,6 @@ static enum bth_verdict solve(search *s, const struct bth_group *group)
 }
 /* NOLINTEND(misc-no-recursion) */
 
-/* 1, 1, 2, 1, 1, 2, 4, ... for 1, 2, 3, ... */
-static uint64_t luby(uint64_t index)
-{
-    while ((index & (index + 1)) != 0)
-        index -= (UINT64_MAX >> __builtin_clzll(index)) / 2;
-    return (index + 1) / 2;
-}
-
 enum bth_verdict bth_level_run(search *s, uint64_t capacity, uint64_t most_work,
                                struct bth_effort *effort, uint64_t *offsets)
 {
@@ -382,7 +365,7 @@ enum bth_verdict bth_level_run(search *s, uint64_t capacity, uint64_t most_work,
     bool possible = true;
 
     s->capacity = (int64_t)capacity;
-    s->nodes_left = (uint64_t)NODES_PER_ITEM * (p->item_count + 8) * luby(++s->runs);
+    s->nodes_left = (uint64_t)NODES_PER_ITEM * (p->item_count + 8) * bth_luby(++s->runs);
     s->last_work = effort->work + most_work;
     s->effort = effort;
     s->offsets = offsets;
@@ -416,8 +399,6 @@ enum berth_status bth_level_create(const struct bth_contacts *contacts, uint64_t
     *s = (search){contacts, p, .seed = seed, .region = region};
     BTH_NEW(s->standings, region, p->item_count, error);
     BTH_NEW(s->priorities, region, p->item_count, error);
-    BTH_NEW(s->log_durations, region, p->item_count, error);
-    BTH_NEW(s->log_sizes, region, p->item_count, error);
     BTH_NEW(s->bytes, region, p->piece_count, error);
     BTH_NEW(s->columns, region, p->section_count, error);
     BTH_NEW(s->rooms, region, p->section_count, error);
@@ -425,13 +406,8 @@ enum berth_status bth_level_create(const struct bth_contacts *contacts, uint64_t
     BTH_NEW(s->lists, region, triangle, error);
     for (uint32_t i = 0; i < p->piece_count; i++)
         s->bytes[i] = (int64_t)bth_padded_bytes(p, &p->pieces[i]);
-    for (uint32_t i = 0; i < p->item_count; i++) {
-        const struct berth_lifetime *buffer = p->items[i].buffer;
-
-        s->log_durations[i] = log((double)((uint64_t)buffer->upper - (uint64_t)buffer->lower));
-        s->log_sizes[i] = log((double)buffer->size);
+    for (uint32_t i = 0; i < p->item_count; i++)
         count_item(s, i, 1);
-    }
     *out_search = s;
     return BERTH_OK;
 }

@@ -23,9 +23,7 @@ void bth_level_restyle(struct bth_level_search *search)
     search->style.tightness = strict ? 10 : 50;
     search->style.counts_waste = !strict && bth_random_unit(seed) < 0.5;
     search->style.heavy_first = !strict && bth_random_unit(seed) < 0.5;
-    for (uint32_t i = 0; i < p->item_count; i++)
-        search->priorities[i] = search->log_durations[i] + size_share * search->log_sizes[i] +
-                                noise * bth_random_unit(seed);
+    bth_draw_priorities(search->contacts, size_share, noise, seed, search->priorities);
     for (uint32_t s = 0; s < p->section_count; s++)
         search->columns[s].failures =
             FADING * search->columns[s].failures + (1 - FADING) * (1 + bth_random_unit(seed));

@@ -54,8 +54,6 @@ struct bth_level_search {
     int64_t *changes; /* likewise, and zeros between its steps */
     int64_t *bytes;   /* by piece, padded */
     double *priorities;
-    double *log_durations;
-    double *log_sizes;
     uint16_t *lists; /* a stack of the groups' items */
     struct bth_saved *trail;
     size_t trail_count;

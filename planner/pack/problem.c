@@ -137,16 +137,17 @@ static void find_grain(struct bth_problem *p)
     p->padding = p->has_raised_windows ? 1 : BTH_MAX(p->padding, 1);
 }
 
-/* The topmost piece of a section needs no padding. */
-static enum berth_status find_bound(struct bth_problem *p, struct bth_region *region,
-                                    struct berth_error *error)
+/* The topmost piece of a section needs no padding. False if a load overflows. `ending` is room for
+ * a number for each section. */
+static bool find_bound(struct bth_problem *p, uint64_t *ending)
 {
-    uint64_t *ending = NULL;
     uint64_t spared = 0;
     uint64_t load = 0;
     bool overflow = false;
 
-    BTH_NEW(ending, region, p->section_count, error);
+    for (uint32_t s = 0; s < p->section_count; s++)
+        p->loads[s] = ending[s] = 0;
+    p->peak = 0;
     for (const struct bth_piece *piece = p->pieces; piece < p->pieces + p->piece_count; piece++) {
         p->loads[piece->first] =
             bth_size_add(p->loads[piece->first], bth_padded_bytes(p, piece), &overflow);
@@ -158,12 +159,12 @@ static enum berth_status find_bound(struct bth_problem *p, struct bth_region *re
         load -= ending[s];
     }
     if (overflow)
-        return BTH_BAD(error, "the bytes that are live together overflow: the limit is 2^63 - 1");
+        return false;
     for (const struct bth_piece *piece = p->pieces; piece < p->pieces + p->piece_count; piece++)
         if (piece->first <= p->peak && p->peak < piece->end)
             spared = BTH_MAX(spared, bth_padded_bytes(p, piece) - (piece->high - piece->low));
     p->bound = BTH_MAX(p->bound, p->loads[p->peak] - spared);
-    return BERTH_OK;
+    return true;
 }
 
 static enum berth_status find_heaviest(const struct bth_problem *p, struct berth_error *error)
@@ -189,6 +190,7 @@ enum berth_status bth_problem_create(const struct berth_lifetime *const *buffers
 {
     struct bth_problem *p = out_problem;
     struct event *events = NULL;
+    uint64_t *ending = NULL;
     size_t most_pieces = 0;
 
     *p = (struct bth_problem){0};
@@ -204,9 +206,22 @@ enum berth_status bth_problem_create(const struct berth_lifetime *const *buffers
         add_buffer(p, buffers[i], events);
     cut_sections(p, events);
     free(events);
+    BTH_NEW(p->first_item, region, (size_t)p->section_count + 1, error);
+    for (uint32_t section = 0, item = 0; section <= p->section_count; section++) {
+        while (item < p->item_count && p->items[item].first < section)
+            item++;
+        p->first_item[section] = item;
+    }
     find_grain(p);
     BTH_NEW(p->loads, region, (size_t)p->section_count + 1, error);
-    BTH_TRY(find_bound(p, region, error));
+    BTH_NEW(ending, region, p->section_count, error);
+    bool fits = find_bound(p, ending);
+    if (!fits && p->padding > 1) { /* the topmost piece's padding may be all that overflows */
+        p->padding = 1;
+        fits = find_bound(p, ending);
+    }
+    if (!fits)
+        return BTH_BAD(error, "the bytes that are live together overflow: the limit is 2^63 - 1");
     return find_heaviest(p, error);
 }
 

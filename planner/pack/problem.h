@@ -37,8 +37,9 @@ struct bth_problem {
     uint32_t item_count;
     uint32_t piece_count;
     uint32_t section_count;
-    uint64_t *loads; /* by section: its pieces' padded bytes */
-    uint32_t peak;   /* the first section with the most */
+    uint32_t *first_item; /* by section, and one more: the first that starts there or later */
+    uint64_t *loads;      /* by section: its pieces' padded bytes */
+    uint32_t peak;        /* the first section with the most */
     uint64_t
         padding;    /* every offset is a multiple of this, so a piece's bytes may be padded to it */
     uint64_t grain; /* some lowest packing has a height that is a multiple of this */
@@ -68,6 +69,20 @@ static inline uint64_t bth_padded_bytes(const struct bth_problem *problem,
 static inline bool bth_pieces_meet(const struct bth_piece *a, const struct bth_piece *b)
 {
     return a->first < b->end && b->first < a->end;
+}
+
+static inline uint64_t bth_item_steps(const struct bth_item *item)
+{
+    return (uint64_t)item->buffer->upper - (uint64_t)item->buffer->lower;
+}
+
+/* Whether it has no pin, and needs all its bytes in all its sections. */
+static inline bool bth_item_is_plain(const struct bth_problem *problem, const struct bth_item *item)
+{
+    const struct bth_piece *piece = &problem->pieces[item->first_piece];
+
+    return item->pin == BTH_UNPLACED && item->piece_count == 1 &&
+           piece->high - piece->low == item->size;
 }
 
 /* `offsets` go by the items, and are all placed. */

@@ -13,14 +13,14 @@
 #define LEAST_WORK 2000000
 #define PLACES 1024 /* into which the items are divided, to find the peaks */
 
-static uint64_t top_of(const struct bth_layout *layout, uint32_t item)
+static uint64_t top_of(const struct bth_placement *layout, uint32_t item)
 {
     return layout->offsets[item] + layout->problem->items[item].size;
 }
 
 /* Its items are exactly those that start in its sections, so repairs that share no section write no
  * offset twice. */
-static void give_range(const struct bth_layout *layout, uint32_t centre, uint32_t reach,
+static void give_range(const struct bth_placement *layout, uint32_t centre, uint32_t reach,
                        struct bth_repair *repair)
 {
     const struct bth_item *items = layout->problem->items;
@@ -41,7 +41,7 @@ static void give_range(const struct bth_layout *layout, uint32_t centre, uint32_
 }
 
 /* The place with the highest item that is above the line and in none of the repairs so far. */
-static uint32_t next_peak(const struct bth_layout *layout, const uint32_t *peaks, size_t places,
+static uint32_t next_peak(const struct bth_placement *layout, const uint32_t *peaks, size_t places,
                           uint64_t line, const struct bth_repair *repairs, size_t count)
 {
     uint32_t chosen = UINT32_MAX;
@@ -58,7 +58,7 @@ static uint32_t next_peak(const struct bth_layout *layout, const uint32_t *peaks
 }
 
 /* Nobody knows how far the cause of a peak reaches, so every scale gets its turns. */
-void bth_repairs_plan(const struct bth_layout *layout, uint64_t goal,
+void bth_repairs_plan(const struct bth_placement *layout, uint64_t goal,
                       const struct bth_limits *limits, uint64_t *seed, struct bth_repair *repairs,
                       size_t count)
 {
@@ -97,7 +97,7 @@ static bool is_free(const struct bth_repair *repair, const struct bth_item *item
 }
 
 /* Those that start in its sections come first, in their order. */
-static enum berth_status copy_buffers(const struct bth_layout *layout, struct bth_repair *repair,
+static enum berth_status copy_buffers(const struct bth_placement *layout, struct bth_repair *repair,
                                       struct berth_lifetime **out_copies, size_t *out_count)
 {
     const struct bth_item *items = layout->problem->items;
@@ -121,7 +121,7 @@ static enum berth_status copy_buffers(const struct bth_layout *layout, struct bt
     return BERTH_OK;
 }
 
-static enum berth_status repack(const struct bth_layout *layout, struct bth_repair *repair)
+static enum berth_status repack(const struct bth_placement *layout, struct bth_repair *repair)
 {
     const uint32_t own = repair->end_item - repair->first_item;
     const struct berth_lifetime **buffers = NULL;
@@ -159,13 +159,13 @@ static enum berth_status repack(const struct bth_layout *layout, struct bth_repa
 }
 
 /* A repair whose height would overflow has merely failed. */
-void bth_repair_run(const struct bth_layout *layout, struct bth_repair *repair)
+void bth_repair_run(const struct bth_placement *layout, struct bth_repair *repair)
 {
     repair->offsets = NULL;
     repair->status = repack(layout, repair) == BERTH_NO_MEMORY ? BERTH_NO_MEMORY : BERTH_OK;
 }
 
-uint64_t bth_repairs_apply(const struct bth_layout *layout, struct bth_repair *repairs,
+uint64_t bth_repairs_apply(const struct bth_placement *layout, struct bth_repair *repairs,
                            size_t count)
 {
     uint64_t height = 0;

@@ -7,7 +7,7 @@
 #include "planner/pack/problem.h"
 
 /* A packing of the items [first, end), which meet no others. */
-struct bth_layout {
+struct bth_placement {
     const struct bth_problem *problem;
     uint64_t *offsets; /* by the problem's items */
     uint32_t first;
@@ -32,15 +32,15 @@ struct bth_repair {
 };
 
 /* Gives `count` repairs their orders, at the highest places above `goal`. */
-void bth_repairs_plan(const struct bth_layout *layout, uint64_t goal,
+void bth_repairs_plan(const struct bth_placement *layout, uint64_t goal,
                       const struct bth_limits *limits, uint64_t *seed, struct bth_repair *repairs,
                       size_t count);
 
 /* It only reads the layout. */
-void bth_repair_run(const struct bth_layout *layout, struct bth_repair *repair);
+void bth_repair_run(const struct bth_placement *layout, struct bth_repair *repair);
 
 /* Applies those that succeeded, but for any that meets an earlier one. Returns the new height. */
-uint64_t bth_repairs_apply(const struct bth_layout *layout, struct bth_repair *repairs,
+uint64_t bth_repairs_apply(const struct bth_placement *layout, struct bth_repair *repairs,
                            size_t count);
 
 #endif

@@ -24,6 +24,12 @@
 #define THREADED_WORK 1000000 /* a smaller round is not worth a thread */
 #define REPAIRED_ITEMS 40000  /* a stretch with more also gets repairs */
 #define GAP_WORK 1000000000
+#define NO_PACKING UINT64_MAX   /* as a height */
+#define OVERFLOW_PASSES 100     /* that may be tried until one stays below 2^63, */
+#define OVERFLOW_WORK 500000000 /* and their work */
+#define LEAST_PATIENCE 5e7
+#define PATIENCE_PER_ITEM 1e5
+#define PATIENCE_PER_GAP 1e11
 #define REPORT_SECONDS 0.2
 
 /* The items [first, end), which meet no others. */
@@ -49,6 +55,7 @@ struct solver {
     pthread_t *threads;
     size_t most_jobs;
     uint64_t seed;
+    uint64_t last_gain;  /* the work when the gap last narrowed by much */
     int64_t repairs_due; /* the other rounds' work, less that of repairs */
 
     /* Of one round: */
@@ -70,13 +77,24 @@ static uint64_t goal_of(const struct solver *s)
     return must_fit_first(s) ? s->wish.capacity : s->solution->bound;
 }
 
+/* Fixed work ends early if little is left to gain, and nothing has been gained for a while. */
+static bool is_out_of_patience(const struct solver *s)
+{
+    const struct bth_solution *solution = s->solution;
+    const double gap = (double)(solution->height - solution->bound) / (double)solution->height;
+
+    return bth_limits_are_fixed(s->limits) && !must_fit_first(s) &&
+           (double)(solution->work - s->last_gain) >
+               LEAST_PATIENCE + PATIENCE_PER_ITEM * s->problem->item_count + PATIENCE_PER_GAP * gap;
+}
+
 static bool is_over(const struct solver *s)
 {
     const struct bth_solution *solution = s->solution;
 
     return solution->bound > s->wish.capacity || solution->height <= solution->bound ||
            (!must_fit_first(s) && !s->wish.minimizes) || bth_limits_reached(s->limits) ||
-           solution->work >= s->limits->work;
+           solution->work >= s->limits->work || is_out_of_patience(s);
 }
 
 /* ---- Stretches ---- */
@@ -111,6 +129,7 @@ static enum berth_status open_part(struct solver *s, struct stretch *stretch)
         stretch->height > BTH_MAX_SEARCHED_HEIGHT)
         return BERTH_OK;
     s->solution->work += 2 * count * count;
+    part->is_plain = bth_valley_suits(&part->problem);
     return bth_contacts_create(&part->problem, &part->region, &part->contacts, s->error);
 }
 
@@ -192,16 +211,16 @@ static void *run_jobs(void *solver)
     return NULL;
 }
 
-static struct bth_layout highest_layout(const struct solver *s)
+static struct bth_placement highest_layout(const struct solver *s)
 {
-    return (struct bth_layout){s->problem, s->solution->offsets, s->stretches->first,
-                               s->stretches->end};
+    return (struct bth_placement){s->problem, s->solution->offsets, s->stretches->first,
+                                  s->stretches->end};
 }
 
 static void *run_repairs(void *solver)
 {
     struct solver *s = solver;
-    const struct bth_layout layout = highest_layout(s);
+    const struct bth_placement layout = highest_layout(s);
 
     for (size_t i = 0; (i = s->next_job++) < s->job_count;)
         bth_repair_run(&layout, &s->repairs[i]);
@@ -247,6 +266,7 @@ static enum berth_status give_orders(struct solver *s)
         const struct stretch *stretch = &s->stretches[i * count / s->job_count];
 
         job->part = stretch->part;
+        job->leads = i == 0 || job[-1].part != job->part;
         job->goal = goal;
         job->height = stretch->height;
         job->minimizes = !must_fit_first(s);
@@ -305,7 +325,7 @@ static enum berth_status search_round(struct solver *s)
 
 static enum berth_status repair_round(struct solver *s)
 {
-    const struct bth_layout layout = highest_layout(s);
+    const struct bth_placement layout = highest_layout(s);
 
     s->job_count = bth_limits_are_fixed(s->limits) ? 2 : BTH_MIN(s->limits->threads, JOBS);
     bth_repairs_plan(&layout, goal_of(s), s->limits, &s->seed, s->repairs, s->job_count);
@@ -334,6 +354,8 @@ static enum berth_status run_round(struct solver *s)
     BTH_TRY(repairs ? repair_round(s) : search_round(s));
     const int64_t cost =
         (int64_t)(s->solution->work - before.work) / (s->solution->height < before.height ? 8 : 1);
+    if (before.height - s->solution->height > (before.height - before.bound) / 8)
+        s->last_gain = s->solution->work;
     s->repairs_due += repairs ? -cost : may_repair * cost;
     return BERTH_OK;
 }
@@ -344,7 +366,6 @@ static enum berth_status run_rounds(struct solver *s)
     double next_report = 0;
 
     s->quota = BTH_MAX(FIRST_QUOTA, BTH_MIN(s->solution->work, LAST_QUOTA));
-    s->repairs_due = 4 * (int64_t)s->solution->work;
     while (!is_over(s)) {
         const struct berth_progress progress = {s->solution->height, s->solution->bound,
                                                 bth_clock_seconds() - start};
@@ -366,32 +387,36 @@ static enum berth_status pack_at_once(struct solver *s)
     enum berth_status status = bth_climber_create(s->problem, 0, &region, &climber, s->error);
 
     if (status == BERTH_OK) {
-        bth_climb(&climber, 0, s->problem->bound, BTH_SIZE_MAX, &effort);
+        for (size_t pass = 0; pass == 0 || (climber.best.unplaced > 0 && pass < OVERFLOW_PASSES &&
+                                            effort.work < OVERFLOW_WORK);
+             pass++)
+            bth_climb(&climber, pass, s->problem->bound, BTH_SIZE_MAX, &effort);
         memcpy(s->solution->offsets, climber.best.offsets,
                s->problem->item_count * sizeof(uint64_t));
-        s->solution->height = BTH_MAX(climber.best.height, s->solution->bound);
+        s->solution->height = climber.best.unplaced > 0
+                                  ? NO_PACKING
+                                  : BTH_MAX(climber.best.height, s->solution->bound);
         s->solution->work = effort.work;
-        if (climber.best.unplaced > 0)
-            status =
-                BTH_BAD(s->error, "the packing's height overflows: the limit is 2^63 - 1 bytes");
     }
     bth_region_free(&region);
     return status;
 }
 
-static bool needs_first_fit(const struct bth_problem *p)
+static bool needs_first_fit(const struct solver *s)
 {
+    const struct bth_problem *p = s->problem;
     bool has_gaps = false;
 
     for (uint32_t i = 0; i < p->item_count; i++)
         has_gaps |= p->items[i].piece_count > 1 && p->items[i].pin == BTH_UNPLACED;
-    return has_gaps && p->piece_count > BTH_MAX_SEARCHED_PIECES;
+    return has_gaps && (p->piece_count > BTH_MAX_SEARCHED_PIECES ||
+                        s->solution->height > BTH_MAX_SEARCHED_HEIGHT);
 }
 
 static enum berth_status pack_into_gaps(struct solver *s)
 {
     struct bth_region region = {0};
-    struct bth_effort effort = {s->limits};
+    struct bth_effort effort = {s->limits, .must_finish = s->solution->height == NO_PACKING};
     uint64_t *offsets = NULL;
     const enum berth_status status = bth_first_fit(
         s->problem, BTH_MIN(GAP_WORK, s->limits->work / 3), &effort, &region, &offsets, s->error);
@@ -409,8 +434,10 @@ static enum berth_status pack_into_gaps(struct solver *s)
 static enum berth_status improve(struct solver *s)
 {
     BTH_TRY(pack_at_once(s));
-    if (!is_over(s) && needs_first_fit(s->problem))
+    if (s->solution->height == NO_PACKING || (!is_over(s) && needs_first_fit(s)))
         BTH_TRY(pack_into_gaps(s));
+    if (s->solution->height == NO_PACKING)
+        return BTH_HEIGHT_OVERFLOWS(s->error);
     if (is_over(s))
         return BERTH_OK;
     BTH_NEW(s->jobs, &s->region, s->most_jobs, s->error);
@@ -420,9 +447,9 @@ static enum berth_status improve(struct solver *s)
     return run_rounds(s);
 }
 
-enum berth_status bth_solve(const struct bth_problem *problem, struct bth_wish wish,
-                            const struct bth_limits *limits, struct bth_region *region,
-                            struct bth_solution *out_solution, struct berth_error *error)
+enum berth_status bth_solve_as_given(const struct bth_problem *problem, struct bth_wish wish,
+                                     const struct bth_limits *limits, struct bth_region *region,
+                                     struct bth_solution *out_solution, struct berth_error *error)
 {
     struct solver s = {
         problem,

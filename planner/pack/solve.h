@@ -23,10 +23,18 @@ struct bth_solution {
     uint32_t end_proof;
 };
 
+#define BTH_HEIGHT_OVERFLOWS(error)                                                                \
+    BTH_BAD(error, "the packing's height overflows: the limit is 2^63 - 1 bytes")
+
 /* It always finds a packing, unless its height would overflow. The offsets live in `region`. */
 enum berth_status bth_solve(const struct bth_problem *problem, struct bth_wish wish,
                             const struct bth_limits *limits, struct bth_region *region,
                             struct bth_solution *out_solution, struct berth_error *error);
+
+/* The same, without scale.c's change of units. */
+enum berth_status bth_solve_as_given(const struct bth_problem *problem, struct bth_wish wish,
+                                     const struct bth_limits *limits, struct bth_region *region,
+                                     struct bth_solution *out_solution, struct berth_error *error);
 
 /* ---- explain.c ---- */
 
