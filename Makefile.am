@@ -231,8 +231,8 @@ PLANNER_TESTS = \
 DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
 	tests/driver_test tests/executor_test tests/fusion_test tests/heap_test tests/kernel_test \
-	tests/ledger_test tests/models_test tests/onnx_run_test tests/pool_test tests/replay_test \
-	tests/resident_test tests/run_test tests/stress_test tests/transfer_test \
+	tests/ledger_test tests/models_test tests/onnx_run_test tests/operator_test tests/pool_test \
+	tests/replay_test tests/resident_test tests/run_test tests/stress_test tests/transfer_test \
 	tests/user_kernel_test
 
 tests_libsupport_la_SOURCES = \

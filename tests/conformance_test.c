@@ -1,4 +1,6 @@
-/* ONNX's own cases. Each must match its stored outputs, or be refused as unsupported. */
+/* A share of ONNX's own cases; bench/conformance.py runs all. Each must match its stored outputs,
+ * or be refused as unsupported. */
+#include "planner/graph/graph.h"
 #include "tests/support/device.h"
 
 #include <glob.h>
@@ -6,15 +8,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SHARDS 8
+#define SHARDS 2
+#define SHARE 20 /* one case in so many */
 #define MAX_INPUTS 16
 
 static glob_t cases;
 
-/* These store bf16 as u16, rounded towards zero where the specification rounds to the nearest. */
+/* docs/operators.md says why the first three kinds have wrong answers. The data of the others is no
+ * tensor. */
 static bool is_left_out(const char *path)
 {
-    return strstr(path, "BFLOAT16") != NULL;
+    static const char *const parts[] = {"BFLOAT16", "_align_corners", "maxunpool_export_with_output_shape", "seq", "opt"};
+
+    for (size_t i = 0; i < COUNT(parts); i++)
+        if (strstr(strrchr(path, '/'), parts[i]))
+            return true;
+    return false;
 }
 
 static void run_and_compare(struct berth_runtime *runtime, const struct berth_graph *graph,
@@ -57,7 +66,11 @@ static bool try_case(struct berth_runtime *runtime, const char *folder)
     if (status == BERTH_UNSUPPORTED)
         return false;
     OK(status);
-    ck_assert_uint_eq(berth_graph_input_count(keep_graph(graph)), options.sample_count);
+    keep_graph(graph);
+    for (size_t i = 0; i < graph->node_count; i++)
+        if (graph->nodes[i]->foreign_op)
+            return false;
+    ck_assert_uint_eq(berth_graph_input_count(graph), options.sample_count);
     run_and_compare(runtime, graph, folder, samples);
     return true;
 }
@@ -68,9 +81,9 @@ START_TEST(cases_match_or_are_unsupported)
     size_t tried = 0;
     size_t matched = 0;
 
-    for (size_t i = (size_t)_i; i < cases.gl_pathc; i += SHARDS, tried++)
+    for (size_t i = (size_t)_i * SHARE; i < cases.gl_pathc; i += (size_t)SHARDS * SHARE, tried++)
         matched += !is_left_out(cases.gl_pathv[i]) && try_case(runtime, cases.gl_pathv[i]);
-    ck_assert_uint_ge(matched, tried / 3);
+    ck_assert_uint_ge(matched, tried * 2 / 3);
 }
 END_TEST
 

@@ -1,6 +1,7 @@
 #include "planner/graph/strides.h"
 
 #include "planner/graph/group.h"
+#include "planner/graph/moves.h"
 
 /* Of a step that is one node. */
 static bool takes_strides(const struct bth_node *node, const struct bth_tensor *tensor)
@@ -18,7 +19,8 @@ bool bth_reads_strided(const struct bth_node *node, size_t slot, const struct bt
 {
     const struct bth_group *group = node->params;
 
-    if (bth_layout_is_plain(&node->inputs[slot]->type, layout))
+    if (bth_layout_is_plain(&node->inputs[slot]->type, layout) ||
+        bth_moves_follow(node, 0, slot, layout))
         return true;
     return node->op == &bth_op_fused ? group->strided >> slot & 1
                                      : takes_strides(node, node->inputs[slot]);
@@ -28,7 +30,8 @@ bool bth_writes_strided(const struct bth_node *node, size_t result, const struct
 {
     const struct bth_group *group = node->params;
 
-    if (bth_layout_is_plain(&node->outputs[result]->type, layout))
+    if (bth_layout_is_plain(&node->outputs[result]->type, layout) ||
+        bth_moves_follow(node, 1, result, layout))
         return true;
     return node->op == &bth_op_fused ? group->writes_strided
                                      : takes_strides(node, node->outputs[result]);
