@@ -1,5 +1,7 @@
 /* The packer beyond the reach of brute force: its limits, its answers, and its command. */
+#include "planner/pack/level.h"
 #include "planner/pack/repair.h"
+#include "planner/pack/valley.h"
 #include "tests/support/command.h"
 #include "tests/support/packing.h"
 
@@ -83,6 +85,132 @@ START_TEST(every_stretch_of_time_is_brought_down)
         add_lifetime(many, b);
     }
     ck_assert_uint_eq(pack_checked(many, OPTIONS(0))->height, best->height);
+}
+END_TEST
+
+/* Tiles 370 steps of 2^20 bytes from the bottom up, with about 180 buffers. */
+static struct berth_lifetimes *mosaic(uint64_t seed)
+{
+    struct berth_lifetimes *lifetimes = no_lifetimes();
+    int64_t tops[372] = {[0] = 1 << 20, [371] = 1 << 20};
+
+    for (;;) {
+        int64_t left = 1;
+        for (int64_t step = 1; step <= 370; step++)
+            left = tops[step] < tops[left] ? step : left;
+        const int64_t level = tops[left];
+        if (level == 1 << 20)
+            return lifetimes;
+        int64_t right = left;
+        for (const int64_t most = left + 5 + roll(&seed, 56); right < most && tops[right] == level;)
+            right++;
+        int64_t top = level + 26000 + roll(&seed, 180000);
+        top = left > 1 && tops[left - 1] - level < 300000 && roll(&seed, 2) ? tops[left - 1] : top;
+        top = top < 1 << 20 ? top : 1 << 20;
+        add_lifetime(lifetimes, (struct berth_lifetime){.lower = left,
+                                                        .upper = right,
+                                                        .size = (uint64_t)(top - level)});
+        while (left < right)
+            tops[left++] = top;
+    }
+}
+
+START_TEST(a_mosaic_comes_within_five_percent)
+{
+    ck_assert_uint_le(pack_checked(mosaic((uint64_t)_i), OPTIONS(0))->height, (105 << 20) / 100);
+}
+END_TEST
+
+/* Every step has the same load, which is often too tight. Returns how many rows it has filled. */
+static size_t fill_steps(uint64_t seed, struct berth_lifetime *rows,
+                         const struct berth_lifetime **buffers)
+{
+    int64_t loads[16] = {0};
+    size_t count = 0;
+
+    for (int64_t step = 0; step < 10; step++) {
+        for (int64_t room = 0; (room = 12 - loads[step]) > 0; count++) {
+            const int64_t size = 2 + roll(&seed, 5);
+
+            rows[count] = (struct berth_lifetime){.lower = step,
+                                                  .upper = step + 1 + roll(&seed, 4),
+                                                  .size = (uint64_t)(size < room ? size : room),
+                                                  .alignment = 1};
+            for (int64_t at = step; at < rows[count].upper; at++)
+                loads[at] += (int64_t)rows[count].size;
+            buffers[count] = &rows[count];
+        }
+    }
+    return count;
+}
+
+START_TEST(the_two_searches_agree_beyond_the_reach_of_brute_force)
+{
+    int refuted = 0;
+
+    for (uint64_t seed = 0; seed < 3000; seed++) {
+        struct berth_lifetime rows[64];
+        const struct berth_lifetime *buffers[64];
+        uint64_t offsets[64];
+        struct bth_region region = {0};
+        struct bth_effort effort = {0};
+        struct bth_problem problem;
+        struct bth_contacts contacts;
+        struct bth_level_search *levels = NULL;
+        struct bth_valley_search *valleys = NULL;
+        enum bth_verdict by_levels = BTH_GAVE_UP;
+        enum bth_verdict by_valleys = BTH_GAVE_UP;
+
+        OK(bth_problem_create(buffers, fill_steps(seed, rows, buffers), &region, &problem, &fault));
+        OK(bth_contacts_create(&problem, &region, &contacts, &fault));
+        OK(bth_level_create(&contacts, seed, &region, &levels, &fault));
+        OK(bth_valley_create(&contacts, seed, &region, &valleys, &fault));
+        while (by_levels == BTH_GAVE_UP)
+            by_levels = bth_level_run(levels, 12, BTH_ENDLESS, &effort, offsets);
+        while (by_valleys == BTH_GAVE_UP)
+            by_valleys = bth_valley_run(valleys, 12, BTH_ENDLESS, &effort, offsets);
+        ck_assert_msg(by_levels == by_valleys, "seed %d", (int)seed);
+        refuted += by_valleys == BTH_NONE_EXISTS;
+        bth_region_free(&region);
+    }
+    ck_assert_int_gt(refuted, 20);
+}
+END_TEST
+
+START_TEST(a_dense_problem_comes_within_two_percent)
+{
+    struct berth_lifetimes *lifetimes = no_lifetimes();
+    uint64_t seed = 1;
+
+    for (int i = 0; i < 30000; i++) {
+        struct berth_lifetime b = {.lower = roll(&seed, 30000)};
+
+        b.upper = b.lower + 1 + roll(&seed, 2000);
+        b.size = 1 + (uint64_t)roll(&seed, 1000000);
+        add_lifetime(lifetimes, b);
+    }
+    const uint64_t bound = packed(lifetimes, OPTIONS(.time_limit_seconds = 1e-9))->lower_bound;
+
+    ck_assert_int_eq(pack_checked(lifetimes, OPTIONS(BERTH_PACK_FIT, bound + bound / 50))->status,
+                     BERTH_PACK_FITS);
+}
+END_TEST
+
+START_TEST(the_first_packing_uses_the_holes_among_thousands_of_pins)
+{
+    const struct berth_lifetimes *loose = tangle(7, 60000, 40, false);
+    const struct berth_packing_info *first = packed(loose, OPTIONS(.time_limit_seconds = 1e-9));
+    struct berth_lifetimes *lifetimes = no_lifetimes();
+
+    for (size_t i = 0; i < first->count; i++) {
+        struct berth_lifetime b = *berth_lifetimes_get(loose, i);
+
+        b.has_offset = i % 2;
+        b.offset = b.has_offset ? first->offsets[i] : 0;
+        add_lifetime(lifetimes, b);
+    }
+    ck_assert_uint_le(pack_checked(lifetimes, OPTIONS(.time_limit_seconds = 1e-9))->height,
+                      first->height + first->height / 8);
 }
 END_TEST
 
@@ -360,6 +488,10 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_pinned_buffer_stays);
     ADD_LOOP(tests, fixed_work_gives_one_answer_on_any_number_of_threads, kinds);
     tcase_add_test(tests, every_stretch_of_time_is_brought_down);
+    tcase_add_loop_test(tests, a_mosaic_comes_within_five_percent, 0, 4);
+    tcase_add_test(tests, the_two_searches_agree_beyond_the_reach_of_brute_force);
+    tcase_add_test(tests, a_dense_problem_comes_within_two_percent);
+    tcase_add_test(tests, the_first_packing_uses_the_holes_among_thousands_of_pins);
     tcase_add_test(tests, repairs_of_a_crowded_stretch_do_not_collide);
     tcase_add_test(tests, a_repair_owns_only_the_items_that_start_in_its_sections);
     tcase_add_test(tests, a_comb_of_pins_does_not_outlast_the_limits);

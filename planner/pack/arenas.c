@@ -9,6 +9,8 @@
 #include "planner/pack/solve.h"
 
 #define FREE_PASSES 12
+#define PLAN_WORK 200000000 /* a plan packs several drafts, and should take less than a second */
+#define PLAN_WORK_PER_BUFFER 50000
 
 struct filling {
     const struct berth_lifetime *buffers;
@@ -113,6 +115,8 @@ enum berth_status bth_pack_arenas(const struct berth_lifetime *buffers, size_t c
     struct filling f = {buffers, NULL, count, largest, *limits, out_arenas, region, error};
 
     *out_arenas = (struct bth_arenas){0};
+    if (bth_limits_are_fixed(limits))
+        f.limits.work = BTH_MIN(limits->work, PLAN_WORK + (uint64_t)PLAN_WORK_PER_BUFFER * count);
     BTH_NEW(out_arenas->arenas, region, count, error);
     BTH_NEW(out_arenas->offsets, region, count, error);
     BTH_NEW(f.rest, region, count, error);

@@ -6,6 +6,7 @@
 
 #include "base/checked.h"
 #include "base/random.h"
+#include "planner/pack/first_fit.h"
 
 #include <math.h>
 #include <string.h>
@@ -71,6 +72,7 @@ void bth_attempt_adopt(const struct bth_problem *problem, struct bth_attempt *to
     if (is_no_worse(to, from))
         return;
     *to = (struct bth_attempt){
+        from->is_first_fit,
         from->weighing,
         memcpy(to->priorities, from->priorities, problem->item_count * sizeof *to->priorities),
         memcpy(to->offsets, from->offsets, problem->item_count * sizeof *to->offsets),
@@ -104,6 +106,7 @@ static void mix_priorities(struct bth_climber *c, size_t pass)
     const struct recipe recipe = fixed ? recipes[pass] : draw_recipe(&c->seed);
     const double weight = recipe.pull / (double)p->loads[p->peak];
 
+    c->next.is_first_fit = false;
     c->next.weighing = recipe.weighing;
     for (uint32_t i = 0; i < p->item_count; i++) {
         const struct bth_item *item = &p->items[i];
@@ -118,6 +121,24 @@ static void mix_priorities(struct bth_climber *c, size_t pass)
     }
 }
 
+/* First fit does best with the large items of the fullest sections first. */
+static void mix_for_first_fit(struct bth_climber *c)
+{
+    const struct bth_problem *p = c->problem;
+    const double duration_share = bth_random_unit(&c->seed) * bth_random_unit(&c->seed);
+    const double weight = pow(30, bth_random_unit(&c->seed)) / (double)p->loads[p->peak];
+    const double noise = bth_random_unit(&c->seed);
+
+    c->next.is_first_fit = true;
+    for (uint32_t i = 0; i < p->item_count; i++) {
+        const struct bth_item *item = &p->items[i];
+
+        c->next.priorities[i] =
+            (float)(log((double)item->size) + duration_share * log(item->end - item->first) +
+                    weight * (double)item->heaviest + noise * bth_random_unit(&c->seed));
+    }
+}
+
 static void adjust_priorities(struct bth_climber *c, uint64_t goal)
 {
     const double sections = c->problem->section_count;
@@ -127,6 +148,7 @@ static void adjust_priorities(struct bth_climber *c, uint64_t goal)
     const double to = from + 1 + sections * width * width / 4;
     const uint64_t high = goal + (BTH_MAX(c->best.cost, goal) - goal) / 2;
 
+    c->next.is_first_fit = c->best.is_first_fit;
     c->next.weighing = c->best.weighing;
     for (uint32_t i = 0; i < c->problem->item_count; i++) {
         const struct bth_item *item = &c->problem->items[i];
@@ -170,18 +192,40 @@ static void run_skyline(struct bth_climber *c, uint64_t cap, struct bth_effort *
     next->height = bth_skyline_height(c->skyline);
 }
 
+/* False if it did not finish, for whatever reason. */
+static bool run_first_fit(struct bth_climber *c, struct bth_effort *effort)
+{
+    struct bth_region region = {0};
+    uint64_t *offsets = NULL;
+    const bool finished = bth_first_fit(c->problem, c->next.priorities, UINT64_MAX, effort, &region,
+                                        &offsets, NULL) == BERTH_OK &&
+                          offsets;
+
+    if (finished) {
+        memcpy(c->next.offsets, offsets, c->problem->item_count * sizeof *offsets);
+        c->next.height = bth_problem_height(c->problem, offsets);
+    }
+    bth_region_free(&region);
+    return finished;
+}
+
 bool bth_climb(struct bth_climber *climber, size_t pass, uint64_t goal, uint64_t cap,
                struct bth_effort *effort)
 {
     const struct bth_problem *p = climber->problem;
     struct bth_attempt *next = &climber->next;
 
-    if (pass < BTH_FIXED_MIXES || pass % 4 == 0 || climber->best.cost == UINT64_MAX)
-        mix_priorities(climber, pass);
-    else
+    if (pass >= BTH_FIXED_MIXES && climber->best.cost < UINT64_MAX &&
+        bth_random_unit(&climber->seed) < 0.75)
         adjust_priorities(climber, goal);
-    run_skyline(climber, cap, effort);
-    if (!bth_effort_spend(effort, (uint64_t)ITEM_WORK * p->item_count))
+    else if (climber->uses_gaps)
+        mix_for_first_fit(climber);
+    else
+        mix_priorities(climber, pass);
+    if (!next->is_first_fit)
+        run_skyline(climber, cap, effort);
+    const bool finished = !next->is_first_fit || run_first_fit(climber, effort);
+    if (!bth_effort_spend(effort, (uint64_t)ITEM_WORK * p->item_count) || !finished)
         return false;
     next->unplaced = 0;
     next->excess = 0;

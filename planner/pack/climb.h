@@ -1,4 +1,4 @@
-/* Runs the skyline with many priorities, and keeps the best. */
+/* Runs the skyline, or first fit, with many priorities, and keeps the best. */
 #ifndef BTH_PACK_CLIMB_H
 #define BTH_PACK_CLIMB_H
 
@@ -16,6 +16,7 @@ struct bth_weighing {
 
 /* One pass of the skyline. The arrays go by the items. */
 struct bth_attempt {
+    bool is_first_fit; /* and not the skyline */
     struct bth_weighing weighing;
     float *priorities;
     uint64_t *offsets;
@@ -32,6 +33,7 @@ struct bth_climber {
     struct bth_skyline *skyline;
     struct bth_balance balance;
     double mean_size;
+    bool uses_gaps; /* its fresh passes are first fit, which heeds no cap */
     uint64_t seed;
     struct bth_attempt best;
     struct bth_attempt next;

@@ -1,4 +1,5 @@
-/* The largest item goes first, each to the lowest offset at which it clears those before it. */
+/* The items go in the order of priority, each to the lowest offset at which it clears those before
+ * it. */
 #include "planner/pack/first_fit.h"
 
 #include "base/checked.h"
@@ -25,12 +26,18 @@ struct fitter {
     size_t bar_capacity;
 };
 
-static int largest_first(const void *left, const void *right)
-{
-    const struct bth_item *a = *(const struct bth_item *const *)left;
-    const struct bth_item *b = *(const struct bth_item *const *)right;
+struct turn {
+    double priority;
+    uint32_t item;
+};
 
-    return a->size != b->size ? BTH_COMPARE(b->size, a->size) : BTH_COMPARE(a, b);
+static int by_priority(const void *left, const void *right)
+{
+    const struct turn *a = left;
+    const struct turn *b = right;
+    const int order = BTH_COMPARE(b->priority, a->priority);
+
+    return order != 0 ? order : BTH_COMPARE(a->item, b->item);
 }
 
 static int lowest_first(const void *left, const void *right)
@@ -95,31 +102,35 @@ static uint64_t lowest_offset(const struct fitter *f, const struct bth_item *ite
     return offset;
 }
 
-enum berth_status bth_first_fit(const struct bth_problem *problem, uint64_t most_work,
-                                struct bth_effort *effort, struct bth_region *region,
-                                uint64_t **out_offsets, struct berth_error *error)
+enum berth_status bth_first_fit(const struct bth_problem *problem, const float *priorities,
+                                uint64_t most_work, struct bth_effort *effort,
+                                struct bth_region *region, uint64_t **out_offsets,
+                                struct berth_error *error)
 {
     struct fitter f = {problem, .region = region};
-    const struct bth_item **order = NULL;
+    struct turn *order = NULL;
 
     *out_offsets = NULL;
     BTH_NEW(f.offsets, region, problem->item_count, error);
     BTH_NEW(f.block_ends, region, problem->item_count / BLOCK + 1, error);
     BTH_NEW(order, region, problem->item_count, error);
     for (uint32_t i = 0; i < problem->item_count; i++) {
-        order[i] = &problem->items[i];
-        f.offsets[i] = order[i]->pin;
-        f.block_ends[i / BLOCK] = BTH_MAX(f.block_ends[i / BLOCK], order[i]->end);
+        const struct bth_item *item = &problem->items[i];
+
+        order[i] = (struct turn){priorities ? (double)priorities[i] : (double)item->size, i};
+        f.offsets[i] = item->pin;
+        f.block_ends[i / BLOCK] = BTH_MAX(f.block_ends[i / BLOCK], item->end);
     }
-    qsort((void *)order, problem->item_count, sizeof(const struct bth_item *), largest_first);
+    qsort(order, problem->item_count, sizeof *order, by_priority);
     for (uint32_t i = 0; i < problem->item_count; i++) {
-        uint64_t *offset = &f.offsets[order[i] - problem->items];
+        const struct bth_item *item = &problem->items[order[i].item];
+        uint64_t *offset = &f.offsets[order[i].item];
 
         if (*offset != BTH_UNPLACED)
             continue;
-        if (collect_bars(&f, order[i]) != BERTH_OK)
+        if (collect_bars(&f, item) != BERTH_OK)
             return BTH_NO_MEMORY(error);
-        *offset = lowest_offset(&f, order[i]);
+        *offset = lowest_offset(&f, item);
         if (*offset == BTH_UNPLACED || !bth_effort_spend(effort, f.work) ||
             effort->work > most_work)
             return BERTH_OK;

@@ -8,6 +8,8 @@
 #define LEVELLING_ROLE 6 /* with the pairing one; in a plain part, the others search valleys */
 #define LONE_QUOTA 3000000
 #define LONE_SHARE 6
+#define FITTING_ROLES (1U << 2 | 1U << 5 | 1U << 7)
+#define FITTED_PIECES 4096
 #define SEARCHED_BY_ALL 600 /* items; with more, the skyline gets most of the workers */
 
 static void move_to_part(struct bth_job *job)
@@ -22,13 +24,21 @@ static void move_to_part(struct bth_job *job)
     job->overdraft = 0;
 }
 
-static enum berth_status climb(struct bth_job *job)
+/* Where there are gaps, three of the workers run first fit, which uses them. */
+static bool uses_gaps(const struct bth_part *part, size_t role)
+{
+    return part->problem.has_gaps && part->problem.piece_count <= FITTED_PIECES &&
+           (FITTING_ROLES >> role & 1);
+}
+
+static enum berth_status climb(struct bth_job *job, size_t role)
 {
     const struct bth_part *part = job->part;
     struct bth_climber *climber = &job->climber;
 
     if (!climber->problem)
         BTH_TRY(bth_climber_create(&part->problem, job->seed, &job->region, climber, NULL));
+    climber->uses_gaps = uses_gaps(part, role);
     bth_attempt_adopt(&part->problem, &climber->best, &part->climbed);
     do
         bth_climb(climber, job->first_pass + job->passes++ * job->pass_stride, job->goal,
@@ -123,7 +133,7 @@ void bth_job_run(struct bth_job *job)
 {
     const struct bth_part *part = job->part;
     const size_t role = job->effort.index % ROLES;
-    const bool climbs = !part->contacts.problem || role == CLIMBING_ROLE ||
+    const bool climbs = !part->contacts.problem || role == CLIMBING_ROLE || uses_gaps(part, role) ||
                         (part->problem.item_count > SEARCHED_BY_ALL && role > PAIRING_ROLE);
 
     if (job->serial != part->serial)
@@ -137,7 +147,7 @@ void bth_job_run(struct bth_job *job)
         job->overdraft -= job->quota;
         return;
     }
-    job->status = climbs ? climb(job) : search(job, role);
+    job->status = climbs ? climb(job, role) : search(job, role);
     job->overdraft = job->effort.work - BTH_MIN(job->effort.work, job->quota);
     job->turns++;
 }

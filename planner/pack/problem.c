@@ -94,6 +94,7 @@ static void add_buffer(struct bth_problem *p, const struct berth_lifetime *b, st
         p->has_raised_windows |= stretch.low > 0;
         item.piece_count++;
     }
+    p->has_gaps |= item.piece_count > 1 && !b->has_offset;
     if (item.piece_count > 0) {
         p->items[p->item_count++] = item;
         p->padding = gcd(b->alignment, p->padding);

@@ -44,6 +44,7 @@ struct bth_problem {
         padding;    /* every offset is a multiple of this, so a piece's bytes may be padded to it */
     uint64_t grain; /* some lowest packing has a height that is a multiple of this */
     uint64_t bound; /* on the height, with the buffers that are no items */
+    bool has_gaps;  /* an item without a pin has several pieces */
     bool has_raised_windows; /* a piece's `low` is not 0 */
 };
 

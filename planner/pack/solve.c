@@ -402,24 +402,14 @@ static enum berth_status pack_at_once(struct solver *s)
     return status;
 }
 
-static bool needs_first_fit(const struct solver *s)
-{
-    const struct bth_problem *p = s->problem;
-    bool has_gaps = false;
-
-    for (uint32_t i = 0; i < p->item_count; i++)
-        has_gaps |= p->items[i].piece_count > 1 && p->items[i].pin == BTH_UNPLACED;
-    return has_gaps && (p->piece_count > BTH_MAX_SEARCHED_PIECES ||
-                        s->solution->height > BTH_MAX_SEARCHED_HEIGHT);
-}
-
 static enum berth_status pack_into_gaps(struct solver *s)
 {
     struct bth_region region = {0};
     struct bth_effort effort = {s->limits, .must_finish = s->solution->height == NO_PACKING};
     uint64_t *offsets = NULL;
-    const enum berth_status status = bth_first_fit(
-        s->problem, BTH_MIN(GAP_WORK, s->limits->work / 3), &effort, &region, &offsets, s->error);
+    const enum berth_status status =
+        bth_first_fit(s->problem, NULL, BTH_MIN(GAP_WORK, s->limits->work / 3), &effort, &region,
+                      &offsets, s->error);
     const uint64_t height = offsets ? bth_problem_height(s->problem, offsets) : UINT64_MAX;
 
     if (offsets && height < s->solution->height) {
@@ -434,7 +424,7 @@ static enum berth_status pack_into_gaps(struct solver *s)
 static enum berth_status improve(struct solver *s)
 {
     BTH_TRY(pack_at_once(s));
-    if (s->solution->height == NO_PACKING || (!is_over(s) && needs_first_fit(s)))
+    if (s->solution->height == NO_PACKING || (!is_over(s) && s->problem->has_gaps))
         BTH_TRY(pack_into_gaps(s));
     if (s->solution->height == NO_PACKING)
         return BTH_HEIGHT_OVERFLOWS(s->error);
