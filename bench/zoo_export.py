@@ -15,7 +15,9 @@ from zoo_models import MODELS, Case
 @dataclass
 class Variant:
     model: str
-    exporter: str  # "op" is TorchScript, "dynamo" optimises, and "dynamo_raw" does not
+    # "op" is TorchScript, and "functions" is that with a function for each kind of module;
+    # "dynamo" optimises, and "dynamo_raw" does not.
+    exporter: str
     opset: int
 
 
@@ -25,6 +27,8 @@ def variants() -> dict[str, Variant]:
     for model, (_, opsets) in MODELS.items():
         for opset in opsets:
             found[f"{model}_op{opset}"] = Variant(model, "op", opset)
+    for model in ("convnext", "vit"):
+        found[f"{model}_functions17"] = Variant(model, "functions", 17)
     for exporter in ("dynamo", "dynamo_raw"):
         for index, model in enumerate(MODELS):
             opset = (18, 20, 21)[(index + len(exporter)) % 3]
@@ -55,9 +59,17 @@ def export(case: Case, variant: Variant, path: Path) -> None:
     feed = case.feed(case.sizes[0])
     common = {"input_names": list(feed), "opset_version": variant.opset}
     inputs = tuple(feed.values())
-    if variant.exporter == "op":
-        names = {"output_names": case.outputs, "dynamic_axes": case.axes}
-        torch.onnx.export(case.module, inputs, path, dynamo=False, **common, **names)
+    if not variant.exporter.startswith("dynamo"):
+        torch.onnx.export(
+            case.module,
+            inputs,
+            path,
+            dynamo=False,
+            output_names=case.outputs,
+            dynamic_axes=case.axes,
+            export_modules_as_functions=variant.exporter == "functions",
+            **common,
+        )
         return
     torch.onnx.export(
         Flat(case.module).eval(),

@@ -112,11 +112,21 @@ class Recurrence(nn.Module):
         return torch.stack(states, 1)
 
 
-def recurrence() -> Case:
+class Recurrent(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(8, 6, batch_first=True, bidirectional=True)
+        self.gru = nn.GRU(12, 8, batch_first=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.gru(self.lstm(x)[0])[0]
+
+
+def series(module: nn.Module) -> Case:
     def feed(sizes: Sizes) -> dict[str, Tensor]:
         return {"input": torch.randn(*sizes, 8)}
 
-    return Case(Recurrence(), feed, [(2, 5), (3, 5)], {"input": {0: "batch"}})
+    return Case(module, feed, [(2, 5), (3, 5)], {"input": {0: "batch"}})
 
 
 def shufflenet() -> Case:
@@ -221,6 +231,19 @@ def whisper() -> Case:
     )
 
 
+def segformer() -> Case:
+    config = transformers.SegformerConfig(
+        num_encoder_blocks=2,
+        depths=[1, 1],
+        sr_ratios=[2, 1],
+        hidden_sizes=[8, 16],
+        num_attention_heads=[1, 2],
+        decoder_hidden_size=16,
+    )
+    model = transformers.SegformerForSemanticSegmentation(config)
+    return images(Encoder(model, ["pixel_values"]), 32)
+
+
 class Decoder(nn.Module):
     """A language model whose key/value cache is a flat list of inputs and of outputs."""
 
@@ -247,6 +270,7 @@ def decoder(kind: str, cached_heads: int) -> Case:
         num_attention_heads=4,
         num_key_value_heads=cached_heads,
         intermediate_size=64,
+        head_dim=8,
         max_position_embeddings=128,
         tie_word_embeddings=False,
     )
@@ -300,5 +324,12 @@ MODELS: dict[str, tuple[Callable[[], Case], Sizes]] = {
     "roberta": (lambda: bert("roberta"), (17,)),
     "whisper_encoder": (whisper, (14, 17)),
     "denoiser": (lambda: images(Denoiser(), 12), (13, 18)),
-    "recurrence": (recurrence, (13, 17)),
+    "recurrence": (lambda: series(Recurrence()), (13, 17)),
+    "lstm_gru": (lambda: series(Recurrent()), (14,)),
+    "qwen3_kv": (lambda: decoder("qwen3", 1), (17,)),
+    "gpt_neox_kv": (lambda: decoder("gpt_neox", 4), (18,)),
+    "mpnet": (lambda: bert("mpnet"), (14,)),
+    "deberta": (lambda: bert("deberta-v2"), (17,)),
+    "clip_text": (lambda: bert("clip_text_model"), (17,)),
+    "segformer": (segformer, (14,)),
 }

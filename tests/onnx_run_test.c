@@ -1,4 +1,5 @@
 /* What the ONNX reader makes, on the device. */
+#include "tests/support/command.h"
 #include "tests/support/device.h"
 #include "tests/support/onnx_text.h"
 
@@ -37,7 +38,17 @@ START_TEST(a_fixed_input_runs_with_its_values_and_refuses_others)
 }
 END_TEST
 
+START_TEST(unknown_operators_are_planned_and_a_run_lists_them_all)
+{
+    write_model("m.onnx", "input x f32[4]; info t f32[8]; output y f32[2];"
+                          "t = Fourier(x); y = com.x.Laplace(t);");
+    shell(0, "$berth plan m.onnx");
+    HAS(shell(2, "$berth run m.onnx").err, "unsupported", "Fourier", "com.x.Laplace");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_fixed_input_runs_with_its_values_and_refuses_others);
+    tcase_add_test(tests, unknown_operators_are_planned_and_a_run_lists_them_all);
 }

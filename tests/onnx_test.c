@@ -224,8 +224,8 @@ static const struct {
      BERTH_UNSUPPORTED, "iteration 250000: loops, functions and sequences that unroll"},
     {X I64("n", "2") "y = Loop(n, '', x) body={ input i; output i; };", BERTH_BAD_INPUT,
      "body needs 3 inputs and 2 outputs"},
-    {X "t = Transpose(x); p = MatMul(x, t); m = ReduceMax(p); c = IsNaN(m);" BRANCHES,
-     BERTH_UNSUPPORTED, "(If): the condition: \"c\" must be a constant"},
+    {X "info m f32[1]; m = Fourier(x); c = IsNaN(m);" BRANCHES, BERTH_UNSUPPORTED,
+     "(If): the condition: \"c\" must be a constant"},
     {X I64("i", "2") "s = SplitToSequence(x); y = SequenceAt(s, i);", BERTH_BAD_INPUT,
      "position 2 is outside a sequence of 2"},
     {X "s = SequenceEmpty(); t = SequenceErase(s); y = SequenceLength(t);", BERTH_BAD_INPUT,
@@ -457,7 +457,8 @@ START_TEST(an_input_that_decides_a_shape_is_fixed)
     ck_assert_str_eq(value_of("y"), "f32[2, 3] 1 2 3 4 5 6");
     ck_assert_str_eq(value_of("z"), "i64[2] -1 -2");
     ck_assert_ptr_null(berth_graph_input(graph, 0)->fixed);
-    ck_assert_mem_eq(berth_graph_input(graph, 1)->fixed, ((int64_t[]){1, 2}), 2 * sizeof(int64_t));
+    const int64_t *fixed = berth_graph_input(graph, 1)->fixed;
+    ck_assert(fixed[0] == 1 && fixed[1] == 2);
 }
 END_TEST
 

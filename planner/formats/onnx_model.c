@@ -72,7 +72,7 @@ static struct bth_onnx_name *find(const struct bth_onnx_scope *scope, const char
 {
     const size_t index = bth_names_find(&scope->indices, bth_onnx_text(text));
 
-    return index == BERTH_NONE ? NULL : scope->names.items[index];
+    return index < scope->names.count ? scope->names.items[index] : NULL;
 }
 
 static enum berth_status define(struct bth_onnx_scope *scope, const char *text,

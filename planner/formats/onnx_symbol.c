@@ -148,7 +148,10 @@ static double parse_factor(struct parser *p)
 
 static double parse_product(struct parser *p)
 {
-    for (double value = parse_factor(p);; value = exactly(value)) {
+    double value = parse_factor(p);
+
+    for (;;) {
+        value = exactly(value);
         if (accept(p, "*"))
             value *= parse_factor(p);
         else if (accept(p, "//"))
@@ -164,7 +167,10 @@ static double parse_product(struct parser *p)
 
 static double parse_sum(struct parser *p)
 {
-    for (double value = parse_product(p);; value = exactly(value)) {
+    double value = parse_product(p);
+
+    for (;;) {
+        value = exactly(value);
         if (accept(p, "+"))
             value += parse_product(p);
         else if (accept(p, "-"))

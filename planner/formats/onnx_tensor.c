@@ -161,7 +161,7 @@ enum berth_status bth_onnx_tensor(const Onnx__TensorProto *proto, const struct b
                                   struct bth_region *region, struct berth_type *out_type,
                                   struct bth_source *out_source, struct berth_error *error)
 {
-    const struct bth_bulk bulk = bth_protobuf_bulk(&proto->base);
+    const struct bth_bulk bulk = model ? bth_protobuf_bulk(&proto->base) : (struct bth_bulk){0};
     const uint64_t held = bulk.size ? bulk.size : proto->raw_data.len;
     uint64_t size = 0;
 

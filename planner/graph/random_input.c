@@ -43,7 +43,7 @@ static void follow(const struct bth_node *node, enum kinship *kinships, struct r
         const enum kinship operand = node->inputs[i] ? kinships[node->inputs[i]->index] : UNRELATED;
         const bool indexes = gathers && i == 1;
 
-        if (indexes && operand == SAME)
+        if (indexes && operand == SAME && node->inputs[0])
             note_index(node, role);
         result = BTH_MAX(result, keeps && !indexes ? operand : BTH_MIN(operand, DERIVED));
     }
