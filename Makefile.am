@@ -103,13 +103,13 @@ generated/onnx.pb-c.c: | generated/onnx.pb-c.h
 KERNELS = \
 	runtime/kernels/arguments.h runtime/kernels/attention.cl runtime/kernels/attention_tiled.cl \
 	runtime/kernels/attention_vector.cl runtime/kernels/depthwise.cl \
-	runtime/kernels/elementwise.cl runtime/kernels/gather.cl runtime/kernels/grid_sample.cl \
-	runtime/kernels/lrn.cl runtime/kernels/move.cl runtime/kernels/pad.cl \
-	runtime/kernels/pool_indices.cl runtime/kernels/prelude.cl runtime/kernels/product.cl \
-	runtime/kernels/product_tiled.cl runtime/kernels/product_vector.cl runtime/kernels/reduce.cl \
-	runtime/kernels/resize.cl runtime/kernels/sampling.cl runtime/kernels/scan.cl \
-	runtime/kernels/scatter.cl runtime/kernels/select.cl runtime/kernels/stage.cl \
-	runtime/kernels/trilu.cl runtime/kernels/window.cl
+	runtime/kernels/elementwise.cl runtime/kernels/functions.cl runtime/kernels/gather.cl \
+	runtime/kernels/grid_sample.cl runtime/kernels/lrn.cl runtime/kernels/move.cl \
+	runtime/kernels/pad.cl runtime/kernels/pool_indices.cl runtime/kernels/prelude.cl \
+	runtime/kernels/product.cl runtime/kernels/product_tiled.cl runtime/kernels/product_vector.cl \
+	runtime/kernels/reduce.cl runtime/kernels/resize.cl runtime/kernels/sampling.cl \
+	runtime/kernels/scan.cl runtime/kernels/scatter.cl runtime/kernels/select.cl \
+	runtime/kernels/stage.cl runtime/kernels/trilu.cl runtime/kernels/window.cl
 CLEANFILES = generated/kernels.c
 
 generated/kernels.c: build-aux/embed.sh $(KERNELS)

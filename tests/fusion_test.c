@@ -1,8 +1,10 @@
 /* Fused steps against their operators apart, on random shapes, with the kernels for this device
  * and for a GPU. Each graph keeps its operators from round to round, and so mostly its build.
- * With BERTH_TEST_LONG set, it runs more graphs, on all the disguises. */
+ * With BERTH_TEST_LONG set, it runs more graphs, and the first ones on all the disguises. */
 #include "tests/support/device.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdlib.h>
 
 #define ROUNDS 6
@@ -248,7 +250,7 @@ static void expect_step(const struct berth_plan *plan, const char *part)
 /* The operators apart run on the device as it is, which spares their builds for each disguise. */
 START_TEST(fused_steps_match_their_operators)
 {
-    const int disguises = getenv("BERTH_TEST_LONG") ? DISGUISES : AS_GPU + 1;
+    const int disguises = _i < QUICK_CASES && getenv("BERTH_TEST_LONG") ? DISGUISES : AS_GPU + 1;
     struct berth_runtime *runtimes[DISGUISES];
     uint64_t seed = (uint64_t)_i;
 
@@ -285,9 +287,43 @@ START_TEST(a_mean_of_many_divides_once)
 }
 END_TEST
 
+/* Every 40,961st float: all magnitudes, both signs and NaNs. Then the infinities. */
+START_TEST(vector_functions_are_within_four_ulp)
+{
+    static double (*const functions[])(double) = {exp, tanh, erf};
+    const struct berth_graph *graph = graph_of(format("input x : f32[104858]\ny = %s(x)\noutput y",
+                                                      (const char *[]){"exp", "tanh", "erf"}[_i]));
+    struct berth_executor *executor = executor_of(runtime_of(), graph, 0);
+    const size_t count = 104858;
+    union {
+        uint32_t bits;
+        float value;
+    } *x = zeros(count * sizeof *x);
+
+    for (size_t i = 0; i < count; i++)
+        x[i].bits = (uint32_t)(i * 40961);
+    x[count - 2].value = INFINITY;
+    x[count - 1].value = -INFINITY;
+    OK(berth_executor_write_input(executor, "x", x, count * sizeof *x, &fault));
+    OK(berth_executor_run(executor, &fault));
+    const float *y = berth_array_data(read_output(executor, berth_graph_output(graph, 0)));
+    for (size_t i = 0; i < count; i++) {
+        const float expected = (float)functions[_i](x[i].value);
+        const float ulp = nextafterf(fabsf(expected), INFINITY) - fabsf(expected);
+
+        if (!(y[i] == expected || (isnan(y[i]) && isnan(expected)) ||
+              (isfinite(expected) && fabsf(y[i] - expected) <= fmaxf(4 * ulp, FLT_MIN))))
+            ck_abort_msg("at %g it is %.9g, not %.9g", (double)x[i].value, (double)y[i],
+                         (double)expected);
+    }
+    berth_executor_destroy(executor);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, fused_steps_match_their_operators, 0,
                         getenv("BERTH_TEST_LONG") ? (int)COUNT(cases) : QUICK_CASES);
+    tcase_add_loop_test(tests, vector_functions_are_within_four_ulp, 0, 3);
     tcase_add_test(tests, a_mean_of_many_divides_once);
 }

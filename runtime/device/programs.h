@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-#define BTH_PROGRAM_PARTS 5
+#define BTH_PROGRAM_PARTS 6
 
 struct bth_programs {
     const struct bth_context *context;

@@ -10,6 +10,8 @@
 #include <string.h>
 
 #define GPU_GROUP 128
+#define SMALL_TEAM 32
+#define LARGE_TEAM 256
 #define NARROW_LIMIT (INT64_C(1) << 29) /* leaves an int room for sums of a few indices */
 
 void bth_define(struct bth_kernel_call *call, const char *name, const char *format, ...)
@@ -54,6 +56,21 @@ int64_t bth_vector_width(const struct bth_device *device, enum berth_dtype dtype
     if (!bth_on_cpu(device) || dtype != BERTH_F32)
         return 1;
     return device->vector_width >= 16 ? 16 : device->vector_width >= 8 ? 8 : 4;
+}
+
+void bth_form_teams(const struct bth_device *device, struct bth_kernel_call *call, int64_t length)
+{
+    int64_t team = bth_on_cpu(device) || length < SMALL_TEAM ? 1
+                   : length < BTH_LONG_ROW                   ? SMALL_TEAM
+                                                             : LARGE_TEAM;
+
+    while ((size_t)team > device->max_group_size)
+        team /= 2;
+    if (team > 1) {
+        call->items = call->work * team;
+        call->group = team;
+    }
+    bth_define(call, "TEAM", "%" PRId64, team);
 }
 
 struct bth_nest bth_take_nest(struct bth_walk *walk)
@@ -175,13 +192,13 @@ enum berth_status bth_call_kernel(const struct bth_lowering *l, struct bth_kerne
     if (call->stages)
         bth_text_add(&text, call->stages, strlen(call->stages));
     BTH_TRY(bth_text_finish(&text, &source, l->error));
-    const enum berth_status status =
-        add_launches(l, call,
-                     (struct bth_program_source){source,
-                                                 NULL,
-                                                 {bth_source_arguments, bth_source_prelude,
-                                                  call->stages ? bth_source_stage : "",
-                                                  call->files[0], call->files[1]}});
+    const enum berth_status status = add_launches(
+        l, call,
+        (struct bth_program_source){
+            source,
+            NULL,
+            {bth_source_arguments, bth_source_prelude, call->stages ? bth_source_functions : "",
+             call->stages ? bth_source_stage : "", call->files[0], call->files[1]}});
     free(source);
     return status;
 }

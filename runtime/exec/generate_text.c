@@ -134,9 +134,10 @@ static const char *expression_of(const struct writer *w, size_t value, const cha
         return "AS_FLOATS(-a)";
     if (node->op->arithmetic != BTH_POW || !bth_dtype_is(from, BTH_FLOAT))
         return general;
-    return is_vector(w, value) ? "all(b == 2) ? a * a : all(b == 3) ? a * a * a : b == 2 ? a * a : "
-                                 "b == 3 ? a * a * a : pow(a, b)"
-                               : "b == 2 ? a * a : b == 3 ? a * a * a : pow(a, (number)b)";
+    return is_vector(w, value)
+               ? "EVERY(b == 2) ? a * a : EVERY(b == 3) ? a * a * a : b == 2 ? a * a : "
+                 "b == 3 ? a * a * a : pow(a, b)"
+               : "b == 2 ? a * a : b == 3 ? a * a * a : pow(a, (number)b)";
 }
 
 static void write_coefficients(const struct writer *w, size_t value, bool divides)
@@ -189,29 +190,16 @@ static void write_core(const struct writer *w)
     bth_text_printf(w->text, "} ");
 }
 
-/* The recipe of a reduction; elementwise.cl has FOLD. */
+/* elementwise.cl has FOLD. */
 static void write_reduction(const struct writer *w, size_t value)
 {
-    const struct bth_node *node = w->stage->values[value].tensor->producer;
-    const char *name = node->op->name;
+    const struct bth_recipe *recipe = bth_recipe_of(w->stage->values[value].tensor->producer);
     const char *type = bth_kernel_type(dtype_of(w->stage, value));
-    const bool largest = strstr(name, "Max") != NULL;
-    const bool smallest = strstr(name, "Min") != NULL;
-    const bool root = strstr(name, "L2") != NULL;
-    const bool mean = strstr(name, "Mean") || strstr(name, "Average");
 
-    bth_text_printf(w->text, "{ VALUE(%s) total; FOLD(%s, total, PASS_%zu, %s, %s, %s) ", type,
-                    type, value,
-                    largest    ? "-INFINITY"
-                    : smallest ? "INFINITY"
-                               : "0",
-                    root || strstr(name, "Square") ? "x * x"
-                    : strstr(name, "L1")           ? "fabs(x)"
-                                                   : "x",
-                    largest    ? "LARGER"
-                    : smallest ? "SMALLER"
-                               : "SUM");
-    write_assignment(w, value, mean ? "total / n" : root ? "sqrt(total)" : "total");
+    bth_text_printf(w->text, "{ typedef VALUE(%s) number; ", type);
+    bth_text_printf(w->text, "number total; FOLD(%s, total, PASS_%zu, %s, %s, %s) ", type, value,
+                    recipe->start, recipe->map, recipe->combine);
+    write_assignment(w, value, recipe->finish);
     bth_text_printf(w->text, "} ");
 }
 

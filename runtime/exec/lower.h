@@ -98,6 +98,12 @@ void bth_define_rank(const struct bth_lowering *l, struct bth_kernel_call *call,
 /* The floats in a vector for work on `dtype`; 1 where vectors are not used. */
 int64_t bth_vector_width(const struct bth_device *device, enum berth_dtype dtype);
 
+#define BTH_LONG_ROW                                                                               \
+    1024 /* elements that are worth a work-item of a CPU, or a large team of a GPU */
+
+/* Gives each of the call's lines to a team of a GPU, which shares the `length` elements in it. */
+void bth_form_teams(const struct bth_device *device, struct bth_kernel_call *call, int64_t length);
+
 /* Takes the walk's inner loops, at least one, and leaves the rest in it. */
 struct bth_nest bth_take_nest(struct bth_walk *walk);
 int64_t bth_nest_count(const struct bth_nest *nest);

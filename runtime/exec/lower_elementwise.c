@@ -4,14 +4,10 @@
 #include <string.h>
 
 #define CHUNK 8192
-#define LONG_ROW 1024 /* elements that are worth a work-item of a CPU, or a large team of a GPU */
 #define SHORT_ROWS 16 /* for one work-item of a CPU */
-#define SMALL_TEAM 32
-#define LARGE_TEAM 256
 
 enum berth_status bth_generate_chain(struct bth_generator *g)
 {
-    const struct bth_device *device = g->l->device;
     const struct bth_stage *stage = &g->form.stages[BTH_STAGE_RESULT];
     const struct bth_loops *columns = &g->tables[BTH_STAGE_RESULT].sides[BTH_COLUMNS];
     const int64_t count = bth_type_count(&g->form.result->type);
@@ -19,21 +15,15 @@ enum berth_status bth_generate_chain(struct bth_generator *g)
     const bth_long length = reduces ? stage->extents[BTH_COLUMNS] : BTH_MAX(columns->counts[0], 1);
     struct bth_kernel_call call = {
         "elementwise", {bth_source_elementwise}, .work = count, .chunk = CHUNK};
-    int64_t team = !reduces || bth_on_cpu(device) || length < SMALL_TEAM ? 1
-                   : length < LONG_ROW                                   ? SMALL_TEAM
-                                                                         : LARGE_TEAM;
 
-    while ((size_t)team > device->max_group_size)
-        team /= 2;
     if (reduces) {
         call.work = stage->extents[BTH_ROWS];
-        call.chunk = length < LONG_ROW ? SHORT_ROWS : 1;
+        call.chunk = length < BTH_LONG_ROW ? SHORT_ROWS : 1;
     }
-    if (team > 1) {
-        call.items = call.work * team;
-        call.group = team;
-    }
-    bth_define(&call, "TEAM", "%" PRId64, team);
+    bth_form_teams(g->l->device, &call, reduces ? length : 1);
+    /* For the recipes: every float's lowest is -inf. */
+    bth_define(&call, "Y", "f32");
+    bth_define(&call, "IS_INTEGER", "0");
     bth_define(&call, "REDUCES", "%d", reduces);
     bth_define(&call, "ROW_RESULT", "%d", reduces && count == call.work);
     const struct bth_argument arguments[] = {BTH_TABLE(g, BTH_STAGE_RESULT), BTH_INDICES(length)};

@@ -1,4 +1,4 @@
-/* Pools and depthwise convolutions, for window.cl. */
+/* Pools, for window.cl. */
 #include "runtime/exec/lowerers.h"
 
 #include <string.h>
@@ -36,9 +36,7 @@ static const char *mode_of(const struct bth_node *node)
     if (strcmp(node->op->name, "AveragePool") == 0)
         return bth_attribute_integer(node, "count_include_pad", 0) ? "AVERAGE_WITH_PADDING"
                                                                    : "AVERAGE";
-    if (strcmp(node->op->name, "LpPool") == 0)
-        return "NORM";
-    return strcmp(node->op->name, "MaxPool") == 0 ? "MAXIMUM" : "WEIGHTED";
+    return strcmp(node->op->name, "LpPool") == 0 ? "NORM" : "MAXIMUM";
 }
 
 enum berth_status bth_lower_window(const struct bth_lowering *l)
@@ -48,21 +46,12 @@ enum berth_status bth_lower_window(const struct bth_lowering *l)
     const struct bth_tensor *y = node->outputs[0];
     const struct bth_sliding sliding = bth_sliding_of(w);
     const cl_long4 padding_after = {{w->pad_end[0], w->pad_end[1], w->pad_end[2]}};
-    const cl_long has_bias = node->input_count > 2 && node->inputs[2];
-    const cl_long multiplier = w->out_channels / w->groups;
-    struct bth_kernel_call call = {"window",
-                                   {bth_source_window},
-                                   .work = bth_type_count(&y->type),
-                                   .chunk = CHUNK,
-                                   .reach = bth_window_reach(w),
-                                   .tensors = {{y}},
-                                   .tensor_count = 4,
-                                   .values = {BTH_VALUE(has_bias), BTH_VALUE(sliding),
-                                              BTH_VALUE(padding_after), BTH_VALUE(w->out_channels),
-                                              BTH_VALUE(multiplier)}};
+    struct bth_kernel_call call = bth_call_over_result(l, "window", bth_source_window, 1);
 
-    for (size_t i = 0; i < node->input_count; i++)
-        call.tensors[1 + i].tensor = node->inputs[i];
+    call.chunk = CHUNK;
+    call.reach = bth_window_reach(w);
+    call.values[0] = BTH_VALUE(sliding);
+    call.values[1] = BTH_VALUE(padding_after);
     bth_define_type(&call, "Y", y->type.dtype);
     if (strcmp(mode_of(node), "NORM") == 0)
         bth_define(&call, "POWER", "((number)%a)", bth_attribute_real(node, "p", 2));

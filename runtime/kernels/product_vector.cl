@@ -14,6 +14,15 @@
 #define DEPTH 128
 #define MAX_TAPS 64 /* in one panel */
 
+/* A strip touches a few lines in each of many planes, which no hardware prefetcher follows. So it
+ * asks for those of the strip after it. */
+#if defined __clang__ && (defined __x86_64__ || defined __aarch64__)
+/* NOLINTNEXTLINE(performance-no-int-to-ptr): the builtin takes no global pointer */
+#define PREFETCH(data) __builtin_prefetch((const void *)(size_t)(data), 0, 2)
+#else
+#define PREFETCH(data)
+#endif
+
 struct panel {
     vector rows[DEPTH][VECTORS];
     index tap_offsets[MAX_TAPS]; /* in a */
@@ -47,8 +56,8 @@ struct job {
 struct window {
     struct spots spots;
     vector_mask inside;
-    index start; /* of the vector, if the lanes that are inside are adjacent */
-    bool adjacent;
+    index start;
+    int spacing; /* 1 or 2, if the lanes that are inside lie so from `start`; else 0 */
 };
 
 INLINE struct window window_of(const struct bth_product *p, const union indices *results,
@@ -66,11 +75,13 @@ INLINE struct window window_of(const struct bth_product *p, const union indices 
         inside &= (at >= 0) & (at < w->in[axis]);
         offsets += (at & inside) * p->in_strides[axis];
     }
-    const union indices starts = {inside ? offsets - lane_numbers() : (index_vector)-WIDTH};
-    window.start = -WIDTH;
+    const int spacing = w->stride[2] == 2 ? 2 : 1;
+    const union indices starts = {inside ? offsets - spacing * lane_numbers()
+                                         : (index_vector)(-2 * WIDTH)};
+    window.start = -2 * WIDTH;
     FOR_LANES (i, WIDTH)
         window.start = max(window.start, starts.each[i]);
-    window.adjacent = all(~inside | (starts.all == window.start));
+    window.spacing = EVERY(~inside | (starts.all == window.start)) ? spacing : 0;
     window.spots.offsets.all = offsets & inside;
     window.spots.adjacent = false;
     window.inside = AS_MASK(inside);
@@ -92,10 +103,16 @@ INLINE void fill_rows(const struct tensors *t, const struct job *job, const stru
 
         for (int v = 0; v < strip->vectors; v++) {
             const index start = at.of[IMAGE_OPERAND] + windows[v].start;
+            const int spacing = windows[v].spacing;
+            const bool within = start >= 0 && start + spacing * WIDTH <= job->p->in_span;
             vector x = 0;
 
-            if (windows[v].adjacent && start >= 0 && start + WIDTH <= job->p->in_span)
+            PREFETCH(IMAGE + start + VECTORS * WIDTH);
+            if (spacing == 1 && within)
                 x = LOAD_VECTOR(IMAGE + start);
+            else if (spacing == 2 && within)
+                x = (vector)(LOAD_VECTOR(IMAGE + start).even,
+                             LOAD_VECTOR(IMAGE + start + WIDTH).even);
             else if (job->p->in_span > 0)
                 x = READ_SPOTS(f32, IMAGE, at.of[IMAGE_OPERAND], &windows[v].spots);
             INPUT_LANES(READ_IMAGE, 0)
@@ -211,6 +228,8 @@ INLINE void finish_row(const struct tensors *t, const struct job *job, const str
 #if POOLS
         sums[v] = RESULT_VALUE;
 #else
+        PREFETCH(t->y + at.of[RESULT_OPERAND] + strip->spots[v][RESULT_OPERAND].offsets.each[0] +
+                 VECTORS * WIDTH);
         WRITE_SPOTS(RESULT_TYPE, t->y, at.of[RESULT_OPERAND], &strip->spots[v][RESULT_OPERAND],
                     strip->count - v * WIDTH, RESULT_VALUE);
 #endif
@@ -231,7 +250,7 @@ INLINE void find_strip(struct strip *strip, const struct job *job, const struct 
         for (int axis = 2; axis >= 0; axis--) {
             index_vector outer = 0;
 
-            if (CONVOLVES && any(rest >= box->size[axis]))
+            if (CONVOLVES && !EVERY(rest < box->size[axis]))
                 outer = rest / box->size[axis];
             strip->results[v][axis].all = box->first[axis] + rest - outer * box->size[axis];
             columns += strip->results[v][axis].all * job->p->column_strides[axis];

@@ -8,6 +8,7 @@ extern const char bth_source_attention[];
 extern const char bth_source_attention_tiled[];
 extern const char bth_source_attention_vector[];
 extern const char bth_source_depthwise[];
+extern const char bth_source_functions[];
 extern const char bth_source_stage[];
 extern const char bth_source_elementwise[];
 extern const char bth_source_gather[];

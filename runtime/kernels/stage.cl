@@ -187,9 +187,16 @@ struct spots {
     bool adjacent;
 };
 
+/* As `all` of a mask, which a driver may take a lane at a time. */
+#if defined __clang__ && __clang_major__ >= 15
+#define EVERY(mask) (__builtin_reduce_and(mask) != 0)
+#else
+#define EVERY(mask) all(mask)
+#endif
+
 INLINE struct spots spots_at(index_vector offsets)
 {
-    const struct spots spots = {{offsets}, all(offsets == offsets.s0 + lane_numbers())};
+    const struct spots spots = {{offsets}, EVERY(offsets == offsets.s0 + lane_numbers())};
 
     return spots;
 }

@@ -1,14 +1,13 @@
-/* Pools and depthwise convolutions: each plane of y comes from one plane of x. A run of results
+/* Pools: each plane of y comes from one plane of x. A run of results
  * is made tap by tap, so that the inner loops are plain ones over a row. */
-/* lint: -DWIDTH=8 -DMODE=WEIGHTED */
+/* lint: -DWIDTH=8 -DMODE=AVERAGE */
 
 enum {
     MAXIMUM,
     AVERAGE,
     AVERAGE_WITH_PADDING,
-    NORM, /* with the exponent POWER */
-    WEIGHTED
-}; /* the values of MODE */
+    NORM /* with the exponent POWER */
+};       /* the values of MODE */
 
 #define PIECE (CHUNK > 128 ? 128 : CHUNK)
 
@@ -38,21 +37,18 @@ INLINE index taps_counted(index start, index in, index taps, index dilation, ind
 }
 
 INLINE void take(number *restrict sums, global const STORED(Y) *restrict row, index at,
-                 index stride, index first, index end, number weight)
+                 index stride, index first, index end)
 {
     for (index i = first; i < end; i++) {
         const number x = LOAD(Y, row, at + i * stride);
 
-        sums[i] = MODE == MAXIMUM    ? LARGER(x, sums[i])
-                  : MODE == WEIGHTED ? sums[i] + weight * x
-                                     : sums[i] + TERM(x);
+        sums[i] = MODE == MAXIMUM ? LARGER(x, sums[i]) : sums[i] + TERM(x);
     }
 }
 
 /* Adds one row of taps to `count` results, of which the first has its window at `start`. */
 INLINE void take_row(number *sums, index count, global const STORED(Y) * row, index start,
-                     const struct bth_sliding *w, global const STORED(Y) * weights,
-                     index first_weight)
+                     const struct bth_sliding *w)
 {
     const index stride = w->stride[2];
 
@@ -61,34 +57,27 @@ INLINE void take_row(number *sums, index count, global const STORED(Y) * row, in
         const index first = PIECE == 1 ? at < 0 : steps_below(-at, stride);
         const index end = PIECE == 1 ? at < (index)w->in[2]
                                      : min(count, steps_below((index)w->in[2] - at, stride));
-        const number weight = MODE == WEIGHTED ? LOAD(Y, weights, first_weight + tap) : 0;
 
         if (stride == 1)
-            take(sums, row, at, 1, first, end, weight);
+            take(sums, row, at, 1, first, end);
         else if (stride == 2)
-            take(sums, row, at, 2, first, end, weight);
+            take(sums, row, at, 2, first, end);
         else
-            take(sums, row, at, stride, first, end, weight);
+            take(sums, row, at, stride, first, end);
     }
 }
 
-/* Each plane of x gives `multiplier` planes of y, which has `channels`. */
-KERNEL void window(long total, TENSOR(y), TENSOR(x), TENSOR(weights), TENSOR(bias), long has_bias,
-                   struct bth_sliding w, long4 padding_after, long channels, long multiplier)
+KERNEL void window(long total, TENSOR(y), TENSOR(x), struct bth_sliding w, long4 padding_after)
 {
     OPEN(Y, y);
     OPEN(Y, x);
-    OPEN(Y, weights);
-    OPEN(Y, bias);
 
     for (struct run run = first_run(total); next_run(&run, w.out[2]);) {
         const index slab = run.row / (index)w.out[1];
         const index plane = slab / (index)w.out[0];
-        const index channel = plane % (index)channels;
         const index front = (slab - plane * (index)w.out[0]) * (index)w.stride[0] - (index)w.pad[0];
         const index top = (run.row - slab * (index)w.out[1]) * (index)w.stride[1] - (index)w.pad[1];
-        global const STORED(Y) *source =
-            x + plane / (index)multiplier * (index)(w.in[0] * w.in[1] * w.in[2]);
+        global const STORED(Y) *source = x + plane * (index)(w.in[0] * w.in[1] * w.in[2]);
 
         for (index done = 0; done < run.count; done += PIECE) {
             const index count = min((index)PIECE, run.count - done);
@@ -96,7 +85,7 @@ KERNEL void window(long total, TENSOR(y), TENSOR(x), TENSOR(weights), TENSOR(bia
             number sums[PIECE];
 
             for (index i = 0; i < count; i++)
-                sums[i] = MODE == MAXIMUM ? LOWEST(Y) : has_bias ? LOAD(Y, bias, channel) : 0;
+                sums[i] = MODE == MAXIMUM ? LOWEST(Y) : 0;
             for (index i = 0; i < (index)w.taps[0]; i++) {
                 for (index j = 0; j < (index)w.taps[1]; j++) {
                     const index depth = front + i * (index)w.dilation[0];
@@ -106,9 +95,7 @@ KERNEL void window(long total, TENSOR(y), TENSOR(x), TENSOR(weights), TENSOR(bia
                         height < (index)w.in[1])
                         take_row(sums, count,
                                  source + (depth * (index)w.in[1] + height) * (index)w.in[2], left,
-                                 &w, weights,
-                                 ((channel * (index)w.taps[0] + i) * (index)w.taps[1] + j) *
-                                     (index)w.taps[2]);
+                                 &w);
                 }
             }
             if (MODE == AVERAGE || MODE == AVERAGE_WITH_PADDING) {

@@ -1,0 +1,77 @@
+/* exp, tanh and erf on vectors, for generated kernels. A CPU's driver may take these a lane at a
+ * time, and activations and softmax spend most of their time in them. The polynomials are minimax
+ * fits, and each function is within 4 ulp. */
+/* lint: -DWIDTH=8 */
+
+#if WIDTH > 1 && defined __clang__
+#define OVERLOADED INLINE __attribute__((overloadable))
+#define AS_BITS JOIN(as_int, WIDTH)
+#define FROM_BITS JOIN(as_float, WIDTH)
+
+/* x = n ln 2 + r, and 2^n is made in two halves, so that it may pass the range of a float. */
+OVERLOADED vector own_exp(vector x)
+{
+    const float rounder = 0x1.8p23F;
+    const vector bounded = x < -104 ? 0 : x > 89 ? 89 : x;
+    const vector shifted = bounded * M_LOG2E_F + rounder;
+    const vector n = shifted - rounder;
+    const vector r = bounded - n * 0.693359375F + n * 2.12194440e-4F;
+    const vector_mask power = (AS_BITS(shifted) & 0x3FF) - (AS_BITS(shifted) & 0x200) * 2;
+    vector p = 0.00138144149F * r + 0.00836880584F;
+
+    p = ((p * r + 0.0416683967F) * r + 0.166665199F) * r + 0.499999934F;
+    p = (p * r * r + r + 1) * FROM_BITS(((power >> 1) + 127) << 23);
+    return x < -104 ? 0 : p * FROM_BITS((power - (power >> 1) + 127) << 23);
+}
+
+/* For a magnitude, which is not negative. */
+INLINE vector with_sign_of(vector x, vector magnitude)
+{
+    return FROM_BITS(AS_BITS(magnitude) | (AS_BITS(x) & INT_MIN));
+}
+
+OVERLOADED vector own_tanh(vector x)
+{
+    const vector a = fabs(x);
+    const vector s = a * a;
+    const vector p =
+        (((-0.00570478751F * s + 0.0206389202F) * s - 0.0537396675F) * s + 0.133314417F) * s -
+        0.333332819F;
+
+    return with_sign_of(x, a < 0.625F ? p * s * a + a : 1 - 2 / (own_exp(2 * a) + 1));
+}
+
+/* From 1 on, the polynomial is the logarithm of 1 - erf. From 4 on, erf rounds to 1. */
+OVERLOADED vector own_erf(vector x)
+{
+    const vector a = fabs(x);
+    const vector s = a * a;
+    const vector t = (a > 4 ? 4 : a) - 1;
+    vector low = ((7.85367944e-05F * s - 0.000801014486F) * s + 0.00518832285F) * s - 0.0268538098F;
+    vector high = ((-1.940227e-05F * t + 0.000277385318F) * t - 0.00198831955F) * t + 0.0100251501F;
+
+    low = ((low * s + 0.112835851F) * s - 0.376126258F) * s + 0.12837917F;
+    high = (((high * t - 0.0415543118F) * t - 0.843108822F) * t - 2.6389674F) * t - 1.84960551F;
+    return with_sign_of(x, a < 1 ? low * a + a : 1 - own_exp(high));
+}
+
+#define FROM_DRIVER(type, name)                                                                    \
+    OVERLOADED type own_##name(type x)                                                             \
+    {                                                                                              \
+        return name(x);                                                                            \
+    }
+
+/* clang-format off */
+FROM_DRIVER(float, exp) FROM_DRIVER(float, tanh) FROM_DRIVER(float, erf)
+#ifdef cl_khr_fp64
+FROM_DRIVER(double, exp) FROM_DRIVER(double, tanh) FROM_DRIVER(double, erf)
+#endif
+/* clang-format on */
+
+#undef exp
+#undef tanh
+#undef erf
+#define exp own_exp
+#define tanh own_tanh
+#define erf own_erf
+#endif
