@@ -56,12 +56,22 @@ bth_lowerer *bth_lowerer_of(const struct bth_node *node)
     return op == &bth_op_kernel ? bth_lower_user : NULL;
 }
 
-static bool computes_doubles(const struct bth_node *node, bth_lowerer *lower)
+static bool has_doubles(const struct bth_node *node)
 {
     bool doubles = node->outputs[0]->type.dtype == BERTH_F64;
 
     for (size_t i = 0; i < node->input_count; i++)
         doubles |= node->inputs[i] && node->inputs[i]->type.dtype == BERTH_F64;
+    return doubles;
+}
+
+static bool computes_doubles(const struct bth_node *node, bth_lowerer *lower)
+{
+    const struct bth_group *group = node->op == &bth_op_fused ? node->params : NULL;
+    bool doubles = has_doubles(node);
+
+    for (size_t i = 0; group && i < group->count; i++)
+        doubles |= has_doubles(group->members[i]);
     return doubles && lower != bth_lower_view && lower != bth_lower_moves &&
            lower != bth_lower_gather && lower != bth_lower_trilu && lower != bth_lower_pad &&
            lower != bth_lower_user;

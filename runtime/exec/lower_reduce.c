@@ -4,28 +4,8 @@
 
 #include <string.h>
 
-#define LONG_ROW 1024 /* elements that are worth a work-item of a CPU, or a large team of a GPU */
 #define SHORT_ROWS 16 /* for one work-item of a CPU */
-#define SMALL_TEAM 32
-#define LARGE_TEAM 256
-#define RESULT 3 /* its operand in a nest */
-
-/* Gives each of the call's lines to a team of a GPU, which shares the `length` elements in it. */
-static void form_teams(const struct bth_device *device, struct bth_kernel_call *call,
-                       int64_t length)
-{
-    int64_t team = bth_on_cpu(device) || length < SMALL_TEAM ? 1
-                   : length < LONG_ROW                       ? SMALL_TEAM
-                                                             : LARGE_TEAM;
-
-    while ((size_t)team > device->max_group_size)
-        team /= 2;
-    if (team > 1) {
-        call->items = call->work * team;
-        call->group = team;
-    }
-    bth_define(call, "TEAM", "%" PRId64, team);
-}
+#define RESULT 3      /* its operand in a nest */
 
 static void define_recipe(const struct bth_lowering *l, struct bth_kernel_call *call,
                           const struct bth_recipe *recipe)
@@ -59,7 +39,7 @@ static enum berth_status lower_lines(const struct bth_lowering *l, const struct 
         bth_call_over_result(l, "reduce", bth_source_reduce, l->node->input_count);
 
     call.work = bth_nest_count(&kept);
-    call.chunk = count < LONG_ROW ? SHORT_ROWS : 1;
+    call.chunk = count < BTH_LONG_ROW ? SHORT_ROWS : 1;
     call.tensor_count = 4;
     call.tensors[0].first = call.tensors[1].first = first;
     call.values[0] = BTH_VALUE(kept);
@@ -67,8 +47,8 @@ static enum berth_status lower_lines(const struct bth_lowering *l, const struct 
     call.values[2] = BTH_VALUE(count);
     call.values[3] = BTH_VALUE(epsilon);
     /* Where many lines are adjacent, a work-item for each reads memory in order. */
-    form_teams(l->device, &call,
-               kept.strides[0][0] == 1 && call.work >= LONG_ROW ? 1 : reduced.counts[0]);
+    bth_form_teams(l->device, &call,
+                   kept.strides[0][0] == 1 && call.work >= BTH_LONG_ROW ? 1 : reduced.counts[0]);
     define_recipe(l, &call, recipe);
     bth_define_rank(l, &call, "nest", kept.rank);
     bth_define(&call, "ACROSS", "%d", across);
@@ -115,7 +95,7 @@ static struct bth_kernel_call call_over_lines(const struct bth_lowering *l, cons
 
     *lines = (struct lines){line.count, BTH_MAX(line.strides[0], 1)};
     call.work = bth_walk_count(&walks.kept);
-    call.chunk = line.count < LONG_ROW || lines->inner > 1 ? SHORT_ROWS : 1;
+    call.chunk = line.count < BTH_LONG_ROW || lines->inner > 1 ? SHORT_ROWS : 1;
     call.values[0] = BTH_VALUE(lines->length);
     call.values[1] = BTH_VALUE(lines->inner);
     bth_define_type(&call, "Y", l->node->inputs[0]->type.dtype);
@@ -140,7 +120,8 @@ enum berth_status bth_lower_arg(const struct bth_lowering *l)
     struct lines lines;
     struct bth_kernel_call call = call_over_lines(l, "arg", bth_source_select, &lines);
 
-    form_teams(l->device, &call, lines.inner > 1 && call.work >= LONG_ROW ? 1 : lines.length);
+    bth_form_teams(l->device, &call,
+                   lines.inner > 1 && call.work >= BTH_LONG_ROW ? 1 : lines.length);
     bth_define(&call, "LARGEST", "%d", strcmp(l->node->op->name, "ArgMax") == 0);
     call.values[2] = BTH_VALUE(last);
     return bth_call_kernel(l, &call, 1);
@@ -152,7 +133,7 @@ enum berth_status bth_lower_top_k(const struct bth_lowering *l)
     struct lines lines;
     struct bth_kernel_call call = call_over_lines(l, "top_k", bth_source_select, &lines);
 
-    form_teams(l->device, &call, 1);
+    bth_form_teams(l->device, &call, 1);
     bth_define(&call, "LARGEST", "%d", bth_attribute_integer(l->node, "largest", 1) != 0);
     call.tensors[call.tensor_count++] = call.tensors[1];
     call.tensors[1].tensor = l->node->outputs[1];
