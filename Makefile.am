@@ -101,7 +101,9 @@ generated/onnx.pb-c.c: | generated/onnx.pb-c.h
 ## ---- libberth ----
 
 KERNELS = \
-	runtime/kernels/arguments.h runtime/kernels/attention.cl runtime/kernels/attention_tiled.cl \
+	runtime/kernels/arguments.h \
+	planner/graph/sampling.h \
+	runtime/kernels/attention.cl runtime/kernels/attention_tiled.cl \
 	runtime/kernels/attention_vector.cl runtime/kernels/depthwise.cl \
 	runtime/kernels/elementwise.cl runtime/kernels/functions.cl runtime/kernels/gather.cl \
 	runtime/kernels/grid_sample.cl runtime/kernels/lrn.cl runtime/kernels/move.cl \

@@ -1,5 +1,5 @@
 /* The first passes have fixed recipes: they mix the logarithms of an item's duration and size, and
- * favour the fullest sections in one of two ways. Later ones try a fresh recipe now and then, and
+ * favour the fullest sections in one of two ways. Later ones try a fresh recipe half the time, and
  * otherwise change the best so far: the items that ended near the top move up in priority, and
  * those in a random stretch of time are stirred. */
 #include "planner/pack/climb.h"
@@ -12,6 +12,7 @@
 #include <string.h>
 
 #define ITEM_WORK 30
+#define FEW_PASSES_ITEMS 100000
 #define BAND_WORK 20 /* for each item too */
 
 struct recipe {
@@ -121,6 +122,22 @@ static void mix_priorities(struct bth_climber *c, size_t pass)
     }
 }
 
+/* A very large problem gets only a few passes. If thrift has won, they all vary that recipe. */
+static bool stays_with_thrift(const struct bth_climber *c)
+{
+    return c->problem->item_count > FEW_PASSES_ITEMS && c->best.weighing.thrift > 0;
+}
+
+static void vary_weighing(struct bth_climber *c)
+{
+    memcpy(c->next.priorities, c->best.priorities,
+           c->problem->item_count * sizeof *c->next.priorities);
+    c->next.is_first_fit = false;
+    c->next.weighing = c->best.weighing;
+    c->next.weighing.sharpness *= 0.7 + bth_random_unit(&c->seed);
+    c->next.weighing.thrift *= 0.8 + 0.6 * bth_random_unit(&c->seed);
+}
+
 /* First fit does best with the large items of the fullest sections first. */
 static void mix_for_first_fit(struct bth_climber *c)
 {
@@ -215,8 +232,10 @@ bool bth_climb(struct bth_climber *climber, size_t pass, uint64_t goal, uint64_t
     const struct bth_problem *p = climber->problem;
     struct bth_attempt *next = &climber->next;
 
-    if (pass >= BTH_FIXED_MIXES && climber->best.cost < UINT64_MAX &&
-        bth_random_unit(&climber->seed) < 0.75)
+    if (stays_with_thrift(climber))
+        vary_weighing(climber);
+    else if (pass >= BTH_FIXED_MIXES && climber->best.cost < UINT64_MAX &&
+             bth_random_unit(&climber->seed) < 0.5)
         adjust_priorities(climber, goal);
     else if (climber->uses_gaps)
         mix_for_first_fit(climber);

@@ -165,7 +165,7 @@ static bool starts_too_late(const struct bth_skyline *s, size_t node, uint32_t e
     const size_t leaf = node << (__builtin_clzll(node) - __builtin_clzll(s->leaf_count));
     const double *marks = s->preference->marks;
 
-    return marks[end] - marks[s->items[leaf - s->leaf_count].first] < width;
+    return marks && marks[end] - marks[s->items[leaf - s->leaf_count].first] < width;
 }
 
 /* The open item of highest priority inside the valley [first, end) that clears the pins, or NONE.

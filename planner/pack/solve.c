@@ -342,7 +342,8 @@ static enum berth_status repair_round(struct solver *s)
     return BERTH_OK;
 }
 
-/* The two kinds of round share the work, but one that makes progress pays only a part of its own.
+/* The two kinds of round share the work, but one that makes progress pays only a part of its own,
+ * and repairs that make none pay extra.
  */
 static enum berth_status run_round(struct solver *s)
 {
@@ -356,7 +357,8 @@ static enum berth_status run_round(struct solver *s)
         (int64_t)(s->solution->work - before.work) / (s->solution->height < before.height ? 8 : 1);
     if (before.height - s->solution->height > (before.height - before.bound) / 8)
         s->last_gain = s->solution->work;
-    s->repairs_due += repairs ? -cost : may_repair * cost;
+    s->repairs_due +=
+        repairs ? -cost * (s->solution->height < before.height ? 1 : 3) : may_repair * cost;
     return BERTH_OK;
 }
 
