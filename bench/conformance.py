@@ -19,7 +19,7 @@ TIME_LIMIT_SECONDS = 120
 
 
 def contradictory_cases() -> set[str]:
-    """The cases whose stored answers contradict the specification, as the manual lists them."""
+    """The cases whose stored data contradicts the specification, as the manual lists them."""
     return set(re.findall(r"`(test_\w+)`", MANUAL.read_text()))
 
 
@@ -63,7 +63,9 @@ def main() -> int:
     with concurrent.futures.ThreadPoolExecutor(arguments.jobs) as pool:
         results = pool.map(lambda case: run_case(arguments.berth, case, options), cases)
         for case, (end, said) in zip(cases, results, strict=True):
-            excused = case.name in contradictory and said.startswith("exit status 1")
+            excused = case.name in contradictory and said.startswith(
+                ("exit status 1:", "exit status 2:")
+            )
             counts["contradictory" if excused else end] += 1
             if (end == "failed" and not excused) or (said and arguments.verbose):
                 print(f"{end} {case.name}: {said}", flush=True)

@@ -79,7 +79,7 @@ static enum berth_status read_term(struct einsum *e, struct bth_tensor *tensor, 
 
 static enum berth_status note_lengths(struct einsum *e, const struct term *term)
 {
-    for (size_t i = 0; i < term->rank; i++) {
+    for (size_t i = 0; term->tensor && i < term->rank; i++) {
         const size_t label = term->labels[i];
         const int64_t length = term->tensor->type.dims[i];
 

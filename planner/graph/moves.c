@@ -60,7 +60,8 @@ bool bth_trails_zip(const struct bth_trail *from, const struct bth_trail *to,
         const int64_t common = BTH_MIN(loops[0].count, loops[1].count);
         if (common == 1)
             break;
-        if (count == BTH_WALK_RANK || loops[0].count % common != 0 || loops[1].count % common != 0)
+        if (count == BTH_COUNT(zipped) || loops[0].count % common != 0 ||
+            loops[1].count % common != 0)
             return false;
         zipped[count] = (struct bth_loop){common, {loops[0].strides[0], loops[1].strides[0]}};
         for (size_t i = 0; i < 2; i++) {

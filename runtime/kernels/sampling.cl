@@ -3,7 +3,7 @@
 #ifndef BTH_GRAPH_SAMPLING_H
 #define BTH_GRAPH_SAMPLING_H
 
-#ifdef __OPENCL_VERSION__
+#if defined __OPENCL_VERSION__ || defined __OPENCL_C_VERSION__
 /* Positions on a boundary must round alike on every device, so no operation may be fused. */
 #pragma OPENCL FP_CONTRACT OFF
 typedef index bth_position;
