@@ -109,9 +109,9 @@ KERNELS = \
 	runtime/kernels/grid_sample.cl runtime/kernels/lrn.cl runtime/kernels/move.cl \
 	runtime/kernels/pad.cl runtime/kernels/pool_indices.cl runtime/kernels/prelude.cl \
 	runtime/kernels/product.cl runtime/kernels/product_tiled.cl runtime/kernels/product_vector.cl \
-	runtime/kernels/reduce.cl runtime/kernels/resize.cl runtime/kernels/sampling.cl \
-	runtime/kernels/scan.cl runtime/kernels/scatter.cl runtime/kernels/select.cl \
-	runtime/kernels/stage.cl runtime/kernels/trilu.cl runtime/kernels/window.cl
+	runtime/kernels/reduce.cl runtime/kernels/resize.cl runtime/kernels/scan.cl \
+	runtime/kernels/scatter.cl runtime/kernels/select.cl runtime/kernels/stage.cl \
+	runtime/kernels/trilu.cl runtime/kernels/window.cl
 CLEANFILES = generated/kernels.c
 
 generated/kernels.c: build-aux/embed.sh $(KERNELS)

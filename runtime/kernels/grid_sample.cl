@@ -1,5 +1,5 @@
 /* GridSample over RANK spatial axes, in the MODE of enum bth_resize_mode. */
-/* lint: -DWIDTH=1 -DRANK=2 -DMODE=2 -include sampling.cl */
+/* lint: -DWIDTH=1 -DRANK=2 -DMODE=2 -include ../../planner/graph/sampling.h */
 
 #define TAPS (1 << MODE)
 #define FARTHEST 0x1p28f /* keeps a position within an index */
