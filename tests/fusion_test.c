@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define ROUNDS 6
+#define ROUNDS (getenv("BERTH_TEST_LONG") ? 6 : 3)
 
 static int between(uint64_t *seed, int lowest, int highest)
 {
@@ -209,10 +209,10 @@ static const struct {
     {residual_block, "BatchNormalization+Relu+Conv+Add+Relu", 1e-4},
     {max_pooled, "Conv+Relu+MaxPool", 1e-4},
     {depthwise, "Mul+Pad+Conv+Sigmoid+Mul", 1e-4},
-    {projection, "MatMul+Mul+Add+Erf+Add+Mul+Transpose+Add", 1e-4},
     {norm, "ReduceMean+Sub+Pow+ReduceMean+Add+Sqrt+Div+Mul", 1e-4},
     {attention, "MatMul+Where+Softmax+IsNaN+Where+MatMul+Transpose", 1e-4},
-#define QUICK_CASES 6
+#define QUICK_CASES 5
+    {projection, "MatMul+Mul+Add+Erf+Add+Mul+Transpose+Add", 1e-4},
     {average_pooled, "AveragePool", 1e-4},
     {mixed_types, "Mul+Cast+Mul+Cast+Div+Reshape", 0},
     {attention_that_keeps_nan, "Softmax+MatMul", 1e-4},

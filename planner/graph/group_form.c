@@ -16,8 +16,8 @@ static bool is_one_of(const struct bth_node *node, const char *const *names)
 enum bth_role bth_role_of(const struct bth_node *node)
 {
     static const char *const reductions[] = {
-        "GlobalAveragePool", "GlobalMaxPool", "ReduceL1",        "ReduceL2", "ReduceMax", "ReduceMean",
-        "ReduceMin",         "ReduceSum",     "ReduceSumSquare", NULL};
+        "GlobalAveragePool", "GlobalMaxPool", "ReduceL1",  "ReduceL2",        "ReduceMax",
+        "ReduceMean",        "ReduceMin",     "ReduceSum", "ReduceSumSquare", NULL};
     static const char *const pools[] = {"AveragePool", "MaxPool", NULL};
     const struct bth_op *op = node->op;
 
@@ -112,10 +112,9 @@ static bool form_chain(struct bth_tracer *t, struct bth_form *form)
     const struct bth_reduction *shared = NULL;
 
     for (size_t i = 0; i < t->count; i++) {
-        const struct bth_reduction *own = t->members[i]->params;
-
         if (t->roles[i] != BTH_ROLE_REDUCTION)
             continue;
+        const struct bth_reduction *own = t->members[i]->params;
         if (shared &&
             !(same_walk(&own->kept, &shared->kept) && same_walk(&own->reduced, &shared->reduced)))
             return false;

@@ -21,7 +21,8 @@
 #define POOLS (ROLE(POOL) | ROLE(REDUCTION))
 #define CORES (ROLE(MATMUL) | ROLE(CONV))
 #define LOOKAHEAD 6
-#define MAX_READINGS (BTH_MAX_MEMBERS * BTH_MAX_ARITY) /* more cannot all be in one group */
+#define MAX_READINGS ((size_t)BTH_MAX_MEMBERS * BTH_MAX_ARITY) /* more cannot all be in one group  \
+                                                                */
 
 struct seat {
     unsigned role; /* as a bit */

@@ -28,7 +28,7 @@ enum berth_status bth_generate_attention(struct bth_generator *g)
     } else {
         int64_t side = BTH_MIN(bth_on_cpu(device) ? 4 : 16, LOCAL_FLOATS / head);
 
-        while ((size_t)(side * side) > device->max_group_size)
+        while (side > 1 && (size_t)(side * side) > device->max_group_size)
             side /= 2;
         p.parts = bth_ceil_div(p.queries, side);
         call.files[1] = bth_source_attention_tiled;

@@ -46,10 +46,11 @@ INLINE void read_queries(const struct tensors *t, const struct queries *queries,
     for (int row = 0; row < count; row++) {                                                        \
         const struct place at = moved(matrix_at(table, matrix), &(table)->across, first + row);    \
         const struct side *along = &(table)->lanes;                                                \
-        S##_ROW(at)                                                                                \
-        for (struct cursor cursor = cursor_at(0); next_lanes(&cursor, along, at, length, 1);) {    \
+        S##_ROW(at) for (struct cursor cursor = cursor_at(0);                                      \
+                         next_lanes(&cursor, along, at, length, 1);)                               \
+        {                                                                                          \
             S##_LANES(READ_CURSOR, 0)                                                              \
-            STORE_PRIVATE(staged + row * PITCH + cursor.point, S##_VALUE);                         \
+                store_private(staged + row * PITCH + cursor.point, S##_VALUE);                     \
         }                                                                                          \
     }
 
@@ -111,7 +112,8 @@ INLINE void exponentiate(vector (*scores)[VECTORS], int count, bool counts, vect
 
 INLINE void weigh_block(const struct tensors *t, const struct table *values, index matrix,
                         index first, int count, index depth, float *staged, vector (*in)[VECTORS],
-                        const struct queries *queries, const vector *scales, vector (*sums)[VECTORS])
+                        const struct queries *queries, const vector *scales,
+                        vector (*sums)[VECTORS])
 {
     for (int row = 0; row < count; row++) {
         const struct place at = moved(queries->matrix, queries->columns, first + row);

@@ -50,7 +50,7 @@ INLINE void copy_input(const struct tensors *t, const struct bth_product *p,
         for (index height = top; height < top + tile->lines; height++, to += tile->pitch) {
             if (depth < 0 || depth >= w->in[0] || height < 0 || height >= w->in[1]) {
                 for (int i = 0; i < tile->pitch; i += WIDTH)
-                    STORE_PRIVATE(to + i, (vector)fill);
+                    store_private(to + i, (vector)fill);
                 continue;
             }
             const index line =
@@ -69,16 +69,16 @@ INLINE void copy_input(const struct tensors *t, const struct bth_product *p,
                     x = READ_SPOTS(f32, IMAGE, line, &spots);
                 }
                 INPUT_LANES(READ_IMAGE, 0)
-                STORE_PRIVATE(to + i, AS_MASK(inside) ? INPUT_VALUE : (vector)fill);
+                store_private(to + i, AS_MASK(inside) ? INPUT_VALUE : (vector)fill);
             }
         }
     }
-    STORE_PRIVATE(to, (vector)0);
-    STORE_PRIVATE(to + WIDTH, (vector)0);
+    store_private(to, (vector)0);
+    store_private(to + WIDTH, (vector)0);
 }
 
-/* `stride` is a constant, 1 or 2. A vector may spill into the next row of sums, so the first of each
- * row is made last. */
+/* `stride` is a constant, 1 or 2. A vector may spill into the next row of sums, so the first of
+ * each row is made last. */
 INLINE void convolve(const struct bth_sliding *w, const struct tile *tile, const int stride,
                      global const float *weights, const float *from, float *sums)
 {
@@ -92,35 +92,38 @@ INLINE void convolve(const struct bth_sliding *w, const struct tile *tile, const
             UNROLLED_FOR (int r = 0; r < ROWS; r++)
                 held[r] = 0;
             for (index slab = 0; slab < w->taps[0]; slab++) {
-                const float *line = from + slab * tile->lines * tile->pitch + row * down + column * stride;
+                const float *line =
+                    from + slab * tile->lines * tile->pitch + row * down + column * stride;
 
                 for (index i = w->taps[1]; i > 0; i--, line += w->dilation[1] * tile->pitch) {
                     const float *x = line;
 
                     _Pragma("nounroll") for (index j = w->taps[2]; j > 0;
-                                             j--, x += w->dilation[2], weight++) {
+                                             j--, x += w->dilation[2], weight++)
+                    {
                         UNROLLED_FOR (int r = 0; r < ROWS; r++) {
                             const vector first = LOAD_PRIVATE(x + r * down);
-                            const vector second = stride == 2 ? LOAD_PRIVATE(x + r * down + WIDTH) : 0;
+                            const vector second =
+                                stride == 2 ? LOAD_PRIVATE(x + r * down + WIDTH) : 0;
 
-                            held[r] += *weight * (stride == 2 ? (vector)(first.even, second.even) : first);
+                            held[r] +=
+                                *weight * (stride == 2 ? (vector)(first.even, second.even) : first);
                         }
                     }
                 }
             }
             UNROLLED_FOR (int r = 0; r < ROWS; r++)
-                STORE_PRIVATE(sums + (row + r) * tile->width + column, held[r]);
+                store_private(sums + (row + r) * tile->width + column, held[r]);
         }
     }
 }
 
 INLINE void write_sums(const struct tensors *t, const struct bth_sliding *w,
                        const struct tile *tile, const struct side *along, struct place at,
-                       const float *sums)
+                       const float *sums, float alpha, float beta)
 {
     const bool whole = tile->width == w->out[2];
     const int length = whole ? tile->height * tile->width : tile->width;
-    const float beta = 1;
     RESULT_ROW(at)
 
     for (int row = 0; row < (whole ? 1 : tile->height); row++, sums += length) {
@@ -128,7 +131,7 @@ INLINE void write_sums(const struct tensors *t, const struct bth_sliding *w,
 
         for (struct cursor cursor = cursor_at(first);
              next_lanes(&cursor, along, at, first + length, 1);) {
-            RESULT_LANES(READ_CURSOR, LOAD_PRIVATE(sums + (cursor.point - first)))
+            RESULT_LANES(READ_CURSOR, alpha * LOAD_PRIVATE(sums + (cursor.point - first)))
             WRITE_CURSOR(RESULT_VALUE);
         }
     }
@@ -156,7 +159,7 @@ KERNEL void depthwise(PRODUCT_ARGUMENTS)
             else
                 convolve(&p.window, &tile, 2, weights, (float *)padded, (float *)sums);
             write_sums(t, &p.window, &tile, &result.columns, moved(matrix, &result.rows, row),
-                       (float *)sums);
+                       (float *)sums, alpha, beta);
         }
     }
 }
@@ -199,7 +202,7 @@ kernel void depthwise(PRODUCT_ARGUMENTS)
             const VALUE(Y) sum = convolve(t, &p, image, point_at(column, p.window.out),
                                           first.of[FACTOR_A_OPERAND] + row * p.depth);
 
-            RESULT_LANES(READ_HERE, sum)
+            RESULT_LANES(READ_HERE, alpha * sum)
             STORE(RESULT_TYPE, t->y, at.of[RESULT_OPERAND], RESULT_VALUE);
         }
     }

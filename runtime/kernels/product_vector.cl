@@ -8,11 +8,11 @@
  * results.
  */
 /* lint: -DWIDTH=8 -DCONVOLVES=1 -DPOOLS=1 -DAVERAGES=1 -DCOMBINE=SUM -DROWS=4 -DVECTORS=3 */
-/* lint: -DPART_ROWS=64 -DPOOL_TILE=64 -include ../../build-aux/lint-stages.cl -include product.cl
- */
+/* lint: -DPART_ROWS=64 -DPOOL_TILE=64 -include ../../build-aux/lint-stages.cl */
+/* lint: -include product.cl */
 
-#define DEPTH 128
-#define MAX_TAPS 64 /* in one panel */
+#define DEPTH (2048 / WIDTH) /* so that a panel stays in the first cache */
+#define MAX_TAPS 64          /* in one panel */
 
 /* A strip touches a few lines in each of many planes, which no hardware prefetcher follows. So it
  * asks for those of the strip after it. */
@@ -313,6 +313,7 @@ INLINE void pool_column_in(totals_of_window *totals, const struct bth_sliding *w
     index to[3];
 
     UNROLLED_FOR (int axis = 0; axis < 3; axis++) {
+        /* NOLINTNEXTLINE(*.UndefinedBinaryOperatorResult): find_strip sets every column */
         const index at = strip->results[v][axis].each[lane] + w->pad[axis];
         const index lowest = at < w->taps[axis] ? 0 : (at - w->taps[axis]) / w->stride[axis] + 1;
 

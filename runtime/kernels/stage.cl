@@ -20,7 +20,7 @@ struct constants {
 };
 
 #define AS_FIELD(T, name) global const STORED(T) * name;
-#define AS_ARGUMENT(T, name) TENSOR(name),
+#define AS_ARGUMENT(T, name) global const char *name##_buffer, ulong name##_offset,
 #define AS_POINTER(T, name) (global const STORED(T) *)(name##_buffer + name##_offset),
 
 struct tensors {
@@ -164,7 +164,12 @@ union indices {
         if (i < (width))
 
 #define LOAD_PRIVATE(data) (((const struct loose *)(data))->value)
-#define STORE_PRIVATE(data, x) (((struct loose *)(data))->value = (x))
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is written as a struct */
+INLINE void store_private(float *data, vector x)
+{
+    ((struct loose *)data)->value = x;
+}
 
 INLINE index_vector lane_numbers(void)
 {
