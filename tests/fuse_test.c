@@ -34,7 +34,7 @@ static const struct {
           "y = div(d, sqrt(add(reduce_mean(mul(d, d), axes=[1]), 0.001)))",
      "ReduceMean+Sub+Mul+ReduceMean+Add+Sqrt+Div", 8192},
     {ROWS "y = sub(sub(x, reduce_max(x, axes=[0])), reduce_max(x, axes=[1]))",
-     "ReduceMax ReduceMax+Sub+Sub"},
+     "ReduceMax Sub+ReduceMax+Sub"},
     /* Three large operands would all be alive at once. */
     {ROWS "y = add(add(softmax(x), log_softmax(x)), softmax(x, axis=0))",
      "Softmax LogSoftmax Add Softmax Add"},

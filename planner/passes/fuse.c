@@ -21,8 +21,8 @@
 #define POOLS (ROLE(POOL) | ROLE(REDUCTION))
 #define CORES (ROLE(MATMUL) | ROLE(CONV))
 #define LOOKAHEAD 6
-#define MAX_READINGS ((size_t)BTH_MAX_MEMBERS * BTH_MAX_ARITY) /* more cannot all be in one group  \
-                                                                */
+/* More readings than this cannot all be in one group. */
+#define MAX_READINGS ((size_t)BTH_MAX_MEMBERS * BTH_MAX_ARITY)
 
 struct seat {
     unsigned role; /* as a bit */
