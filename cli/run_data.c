@@ -76,8 +76,7 @@ enum berth_status load_data(struct run *run)
     if (access(options->test_data, X_OK) != 0)
         return FAIL(run->error, BERTH_IO_ERROR, "%s: cannot read the folder: %s",
                     options->test_data, strerror(errno));
-    TRY(load_numbered(options->test_data, "input", &run->given, run->error));
-    return load_numbered(options->test_data, "output", &run->expected, run->error);
+    return load_numbered(options->test_data, "input", &run->given, run->error);
 }
 
 /* NumPy has no bf16, so a file holds either its values as f32, or its bits as u16. */
@@ -146,6 +145,9 @@ enum berth_status match_data(struct run *run)
 
     for (size_t i = 0; i < berth_graph_input_count(run->graph); i++)
         TRY(match_input(run, i));
+    /* Only now: the outputs of a model that is refused may be no tensors. */
+    if (run->options->test_data)
+        TRY(load_numbered(run->options->test_data, "output", &run->expected, run->error));
     if (run->options->test_data && run->expected.count != outputs)
         return FAIL(run->error, BERTH_BAD_INPUT,
                     "%s: it has %zu output_N.pb, but the graph has %zu output%s",

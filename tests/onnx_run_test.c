@@ -47,8 +47,21 @@ START_TEST(unknown_operators_are_planned_and_a_run_lists_them_all)
 }
 END_TEST
 
+START_TEST(a_model_is_refused_before_its_expected_outputs_are_read)
+{
+    struct berth_array *x = NULL;
+
+    write_model("m.onnx", "input x f32[n]; y = SplitToSequence(x); output y;");
+    OK(berth_array_create(&(struct berth_type){BERTH_F32, 1, {2}}, &x, &fault));
+    OK(berth_array_save(keep_array(x), NULL, "input_0.pb", &fault));
+    write_text("output_0.pb", "no tensor");
+    HAS(shell(2, "$berth run m.onnx --test-data .").err, "a sequence is unsupported");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_model_is_refused_before_its_expected_outputs_are_read);
     tcase_add_test(tests, a_fixed_input_runs_with_its_values_and_refuses_others);
     tcase_add_test(tests, unknown_operators_are_planned_and_a_run_lists_them_all);
 }
