@@ -107,6 +107,22 @@ START_TEST(all_smaller_dims_fit_the_bound)
 }
 END_TEST
 
+START_TEST(a_view_that_only_the_bound_allows_is_not_made)
+{
+    static const char *const results[] = {
+        "slice(s, starts=[0], ends=[b], axes=[1])",
+        "pad(slice(x, starts=[0], ends=[b], axes=[1]), pads=[0, 0, 0, 0, 6 - b, 0])"};
+    const struct berth_graph *graph =
+        graph_of(format("dim a = 5\ndim b = 6\nstate s : f32[5, 6, 64]\ninput x : f32[a, 6, 64]\n"
+                        "y : u8[1] = opaque(%s)\noutput y",
+                        results[_i]));
+    const struct berth_plan *bound = plan_with(graph, ways[0]);
+
+    for (int64_t b = 1; b <= 6; b++)
+        expect_within(under(graph, 5, b), bound);
+}
+END_TEST
+
 START_TEST(another_structure_is_packed_anew_or_refused)
 {
     const struct berth_plan *bound = plan_of(CHAIN, 0);
@@ -127,5 +143,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD_LOOP(tests, all_smaller_dims_fit_the_bound, ways);
+    tcase_add_loop_test(tests, a_view_that_only_the_bound_allows_is_not_made, 0, 2);
     tcase_add_test(tests, another_structure_is_packed_anew_or_refused);
 }

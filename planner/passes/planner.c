@@ -3,6 +3,7 @@
 
 #include "base/options.h"
 #include "planner/passes/fuse.h"
+#include "planner/plan/unsteady.h"
 
 #include <math.h>
 #include <string.h>
@@ -14,6 +15,7 @@ struct planner {
     struct bth_draft best;
     struct bth_draft rival;
     struct bth_draft trial;
+    const size_t *kin;
     uint64_t naive_bytes;
     struct bth_region region;
     struct berth_error *error;
@@ -74,7 +76,8 @@ static bool is_on(const struct planner *p, enum berth_plan_flags off)
 static enum berth_status draft(const struct planner *p, struct bth_steps steps,
                                struct bth_draft *out_draft)
 {
-    const struct bth_sharing sharing = {is_on(p, BERTH_PLAN_NO_ALIAS), p->options.alignment};
+    const struct bth_sharing sharing = {is_on(p, BERTH_PLAN_NO_ALIAS), p->options.alignment,
+                                        .kin = p->kin};
 
     BTH_TRY(bth_draft_make(&p->drafting, steps, sharing, out_draft));
     return bth_draft_trim(&p->drafting, out_draft);
@@ -192,6 +195,8 @@ static enum berth_status plan_best(struct planner *p)
     struct bth_steps steps;
     uint64_t fused_peak = 0;
 
+    if (p->options.flags & BERTH_PLAN_AS_BOUND)
+        BTH_TRY(bth_find_unsteady(p->drafting.graph, &p->region, &p->kin, p->error));
     BTH_TRY(bth_choose_steps(p->drafting.graph, &p->region, &steps, p->error));
     BTH_TRY(bth_draft_make(&p->drafting, steps, none, &p->rival));
     uint64_t peak = p->rival.windows.peak_bytes;
