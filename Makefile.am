@@ -26,7 +26,11 @@ libberth_plan_la_SOURCES = \
 	base/options.h base/random.h base/region.c base/region.h base/size.c base/text.c base/text.h \
 	planner/check/check.c planner/check/check.h planner/check/graph_match.c \
 	planner/check/layouts.c planner/check/overlaps.c planner/check/packed.c \
-	planner/check/packed.h planner/check/values.c planner/check/writes.c planner/check/writes.h \
+	planner/check/packed.h planner/check/races.c planner/check/values.c planner/check/writes.c \
+	planner/check/writes.h \
+	planner/cut/box.c planner/cut/box.h planner/cut/build.h planner/cut/compute.c \
+	planner/cut/cuts.c planner/cut/cuts.h planner/cut/host.c planner/cut/piece.c \
+	planner/cut/piece.h planner/cut/replay.c \
 	planner/formats/array_file.c planner/formats/csv.c planner/formats/csv.h \
 	planner/formats/dims.c planner/formats/dims.h planner/formats/dsl.c \
 	planner/formats/dsl_call.c planner/formats/dsl_lexer.c planner/formats/dsl_lexer.h \

@@ -102,7 +102,7 @@ static const struct {
 
 START_TEST(unsafe_plans_are_refused)
 {
-    const char *json = edited(plan_of(unsafe[_i].dsl, 0), unsafe[_i].edits);
+    const char *json = edited(plan_of(unsafe[_i].dsl, BERTH_PLAN_NO_FUSE), unsafe[_i].edits);
 
     FAILS(check(json, unsafe[_i].needs_graph ? unsafe[_i].dsl : NULL), BERTH_INVALID_PLAN,
           "plan.json", unsafe[_i].cause);

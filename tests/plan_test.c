@@ -41,7 +41,8 @@ static const struct {
 
 START_TEST(the_arena_is_as_small_as_it_can_be)
 {
-    const struct berth_plan_info *info = berth_plan_info(plan_of(arenas[_i].dsl, arenas[_i].flags));
+    const struct berth_plan_info *info =
+        berth_plan_info(plan_of(arenas[_i].dsl, arenas[_i].flags | BERTH_PLAN_NO_FUSE));
 
     ck_assert_uint_eq(info->arena_bytes, arenas[_i].arena_bytes);
     ck_assert(info->optimal == !(arenas[_i].flags & BERTH_PLAN_NO_REUSE));

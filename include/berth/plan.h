@@ -88,14 +88,14 @@ enum berth_status berth_plan_check_budget(const struct berth_plan *plan, uint64_
 
 struct berth_plan_info {
     uint64_t ceiling_bytes; /* all that a run holds: the sum of the next four */
-    uint64_t arena_bytes;   /* inputs, outputs, intermediates and scratch */
-    uint64_t weight_bytes;
+    uint64_t arena_bytes;   /* inputs, outputs, intermediates, scratch and streamed weights */
+    uint64_t weight_bytes;  /* those that stay on the device */
     uint64_t state_bytes;
     uint64_t rounding_bytes;    /* what the target's driver adds */
     uint64_t lower_bound_bytes; /* of the arena, for this order and these aliases */
     uint64_t naive_bytes;       /* the arena with no reuse and no fusion */
     uint64_t external_bytes;    /* in the caller's own buffers, outside the ceiling */
-    uint64_t host_bytes;        /* tensors that a run keeps on the host */
+    uint64_t host_bytes;        /* of the host's memory, for the activations that are spilled */
     uint64_t alignment;
     uint64_t flags; /* berth_plan_flags */
     bool optimal;   /* true only if proved */
@@ -115,6 +115,13 @@ struct berth_plan_info {
     uint64_t alias_saving_bytes;
     uint64_t fusion_saving_bytes;
     uint64_t order_saving_bytes;
+    /* What a budget costs each run. */
+    uint64_t uploaded_bytes;
+    uint64_t downloaded_bytes;
+    uint64_t mapped_bytes;  /* of the weights that are streamed, from files that are mapped */
+    uint64_t piece_count;   /* steps that compute only a part of their result */
+    uint64_t work;          /* the multiplications of the graph's products and convolutions */
+    uint64_t repeated_work; /* those that overlapping pieces add */
 };
 
 /* One buffer on the device. */
@@ -135,6 +142,11 @@ struct berth_plan_step {
      * is one operator. Only the last one's results exist. */
     const char *const *fused;
     size_t fused_count;
+    /* Each queue runs its steps in order: 0 computes, and 1 transfers. A step also waits for these
+     * earlier steps of the other queue. */
+    size_t queue;
+    const size_t *waits;
+    size_t wait_count;
 };
 
 enum berth_tensor_kind {
@@ -143,6 +155,8 @@ enum berth_tensor_kind {
     BERTH_TENSOR_STATE = 2, /* a state, or its value after an update */
     BERTH_TENSOR_ACTIVATION = 3,
     BERTH_TENSOR_SCRATCH = 4,
+    BERTH_TENSOR_STREAMED = 5, /* a weight, or a part of one, for one stay in the arena */
+    BERTH_TENSOR_SPILLED = 6,  /* an activation, or a part of one, on the host */
 };
 
 struct berth_plan_tensor {
@@ -159,6 +173,14 @@ struct berth_plan_tensor {
     size_t external;        /* the input or output in whose buffer it lies, or BERTH_NONE */
     struct berth_type type; /* scratch is bytes */
     const int64_t *strides; /* in elements, for each axis; NULL if it is row-major with no gaps */
+    /* The graph's tensor of which it is a part, or a further stay; or NULL. It has the elements
+     * from `start` on, as far as its type goes. */
+    const char *part_of;
+    const int64_t *start;
+    /* Of a partial sum: it has the terms [first_term, end_term) of a product. Otherwise both are 0.
+     */
+    int64_t first_term;
+    int64_t end_term;
 };
 
 const struct berth_plan_info *berth_plan_info(const struct berth_plan *plan);

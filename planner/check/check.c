@@ -81,7 +81,10 @@ static enum berth_status check_place(const struct bth_checker *c, size_t index)
                            plan->tensors[tensor->alias_of].name);
     if (tensor->external != BERTH_NONE)
         return check_external(c, tensor);
-    if (tensor->size == 0 && tensor->arena == BERTH_NONE)
+    if (tensor->kind == BERTH_TENSOR_SPILLED &&
+        (tensor->arena != BERTH_NONE || tensor->alias_of != BERTH_NONE))
+        return BTH_INVALID(c, "\"%s\" is spilled, so it has no place on the device", tensor->name);
+    if ((tensor->size == 0 || tensor->kind == BERTH_TENSOR_SPILLED) && tensor->arena == BERTH_NONE)
         return BERTH_OK;
     if (tensor->arena >= plan->info.arena_count)
         return BTH_INVALID(c, "\"%s\" is in none of the plan's %zu arenas", tensor->name,
@@ -162,6 +165,7 @@ static enum berth_status check(struct bth_checker *c, const struct berth_graph *
         BTH_TRY(check_place(c, i));
     BTH_TRY(bth_check_layouts(c));
     BTH_TRY(bth_check_values(c));
+    BTH_TRY(bth_check_races(c));
     return check_totals(c);
 }
 
@@ -173,6 +177,7 @@ enum berth_status berth_plan_check(const struct berth_plan *plan, const struct b
     BTH_REQUIRE(plan, error);
     const enum berth_status status = check(&checker, graph);
     bth_region_free(&checker.region);
+    bth_cuts_free(&checker.cuts);
     if (status != BERTH_OK)
         bth_error_prefix(error, "%s", plan->path);
     return status;

@@ -3,7 +3,7 @@
 #ifndef BTH_CHECK_CHECK_H
 #define BTH_CHECK_CHECK_H
 
-#include "planner/graph/op.h"
+#include "planner/cut/cuts.h"
 #include "planner/plan/plan.h"
 
 struct bth_checker {
@@ -13,6 +13,7 @@ struct bth_checker {
     /* With a graph: its tensor for each of the plan's, or NULL for scratch. */
     const struct bth_tensor **originals;
     const struct bth_node **nodes; /* with a graph: its node, or group of them, for each step */
+    struct bth_cuts cuts;          /* of a plan with parts, with a graph */
     struct bth_region region;
     struct berth_error *error;
 };
@@ -30,6 +31,9 @@ struct bth_site bth_checked_site(const struct bth_checker *checker, size_t tenso
 
 /* Each step's kernel, and the caller, takes the strides and offsets that it gets. */
 enum berth_status bth_check_layouts(const struct bth_checker *checker);
+
+/* No step races with one on the other queue. */
+enum berth_status bth_check_races(const struct bth_checker *checker);
 
 /* Each step finds the values that it reads, and a run leaves those that must outlive it. */
 enum berth_status bth_check_values(struct bth_checker *checker);

@@ -1,6 +1,7 @@
 /* Compares a plan with a graph. The hash tells a wrong graph; the rest tells an edited plan. */
 #include "planner/check/check.h"
 
+#include "planner/cut/piece.h"
 #include "planner/graph/group.h"
 
 #include <string.h>
@@ -66,7 +67,7 @@ static bool same_tensors(const struct bth_checker *c, const size_t *indices, siz
 static bool names_members(const char *text, const struct bth_node *const *members, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        const char *op = bth_node_op_name(members[i]);
+        const char *op = bth_step_op_name(members[i]);
         const size_t length = strlen(op);
 
         if (strncmp(text, op, length) != 0 || text[length] != (i + 1 < count ? '+' : '\0'))
@@ -130,6 +131,20 @@ static enum berth_status find_node(struct bth_checker *c, const struct berth_gra
                        step->name, step->op);
 }
 
+/* The replay has built the step from its tensors. */
+static void adopt_node(struct bth_checker *c, size_t index, size_t *last_steps)
+{
+    const struct berth_plan_step *step = &c->plan->steps[index];
+    const struct bth_members members = bth_members_of(&c->cuts.steps[index]);
+    const struct bth_op *op = members.items[0]->op;
+
+    if (names_members(step->op, members.items, members.count) &&
+        (step->fused_count > 0) == (members.count > 1))
+        c->nodes[index] = c->cuts.steps[index];
+    if (op == &bth_op_assign || op->traits & BTH_USER)
+        last_steps[members.items[0]->index] = index + 1;
+}
+
 static enum berth_status match_step(const struct bth_checker *c, size_t index)
 {
     const struct berth_plan_step *step = &c->plan->steps[index];
@@ -163,13 +178,20 @@ enum berth_status bth_check_graph(struct bth_checker *checker, const struct bert
     size_t *last_steps = NULL; /* by node: 1 + the last step that runs it */
 
     BTH_TRY(check_hash(checker, graph));
+    if (bth_plan_is_cut(checker->plan)) {
+        BTH_TRY(bth_cuts_replay(graph, checker->plan, &checker->cuts, checker->error));
+        graph = &checker->cuts.graph;
+    }
     BTH_NEW(checker->originals, &checker->region, info->tensor_count, checker->error);
     BTH_NEW(checker->nodes, &checker->region, info->step_count, checker->error);
     BTH_NEW(last_steps, &checker->region, graph->node_count, checker->error);
     for (size_t i = 0; i < info->tensor_count; i++)
         BTH_TRY(match_tensor(checker, graph, i));
     for (size_t i = 0; i < info->step_count; i++) {
-        BTH_TRY(find_node(checker, graph, i, last_steps));
+        if (checker->cuts.original)
+            adopt_node(checker, i, last_steps);
+        else
+            BTH_TRY(find_node(checker, graph, i, last_steps));
         BTH_TRY(match_step(checker, i));
     }
     BTH_TRY(match_ports(checker, &graph->inputs));

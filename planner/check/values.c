@@ -50,8 +50,8 @@ static enum berth_status find_makers(const struct run *r)
             const size_t output = plan->steps[i].outputs[j];
             const enum berth_tensor_kind kind = r->tensors[output].kind;
 
-            if (r->cells[output].maker != BERTH_NONE ||
-                (kind != BERTH_TENSOR_ACTIVATION && kind != BERTH_TENSOR_STATE))
+            if (r->cells[output].maker != BERTH_NONE || kind == BERTH_TENSOR_INPUT ||
+                kind == BERTH_TENSOR_WEIGHT || kind == BERTH_TENSOR_SCRATCH)
                 return BTH_INVALID(r->checker,
                                    "step %zu (\"%s\") makes \"%s\", which is not its to make", i,
                                    plan->steps[i].name, r->tensors[output].name);
@@ -106,7 +106,8 @@ static enum berth_status load(const struct run *r, size_t index)
 
     if (tensor->kind == BERTH_TENSOR_SCRATCH || r->cells[index].maker != BERTH_NONE)
         return BERTH_OK;
-    if (tensor->kind == BERTH_TENSOR_ACTIVATION)
+    if (tensor->kind == BERTH_TENSOR_ACTIVATION || tensor->kind == BERTH_TENSOR_STREAMED ||
+        tensor->kind == BERTH_TENSOR_SPILLED)
         return BTH_INVALID(r->checker, "no step makes \"%s\"", tensor->name);
     if (tensor->lower != 0)
         return BTH_INVALID(
@@ -215,7 +216,7 @@ static enum berth_status check_scratch(const struct run *r, size_t step, size_t 
 static enum berth_status take_step(const struct run *r, size_t index)
 {
     const struct berth_plan_step *step = &r->checker->plan->steps[index];
-    const struct bth_op *op = step->fused_count > 0 ? &bth_op_fused : bth_op_find(step->op);
+    const struct bth_op *op = step->fused_count > 0 ? &bth_op_fused : bth_step_op_find(step->op);
 
     if (!op)
         return BTH_INVALID(r->checker, "its operator, \"%s\", is unknown", step->op);

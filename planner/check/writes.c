@@ -80,7 +80,7 @@ static bool seems_in_place(const struct bth_write *w, size_t operand)
         return bth_sites_equal(bth_checked_site(c, operand), bth_checked_site(c, result_of(w)));
     if (strcmp(w->op->name, "Transpose") == 0)
         return same_axes(bth_plan_site(x), bth_plan_site(y));
-    if (strcmp(w->op->name, "Concat") == 0)
+    if (strcmp(w->op->name, "Concat") == 0 || w->op == &bth_op_join)
         return bth_plan_holds(y, x);
     return bth_op_may_rearrange(w->op) && operand == w->step->inputs[0] && bth_plan_holds(x, y);
 }

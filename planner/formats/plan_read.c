@@ -159,10 +159,32 @@ static enum berth_status read_layout(const struct reader *r, const json_t *json,
     return BERTH_OK;
 }
 
+static enum berth_status read_part(const struct reader *r, const json_t *json,
+                                   struct berth_plan_tensor *tensor, int64_t *start)
+{
+    int64_t terms[BERTH_MAX_RANK] = {0};
+    size_t count = 0;
+
+    BTH_TRY(bth_json_text(json, "part_of", BTH_OPTIONAL, &tensor->part_of, r->error));
+    if (!tensor->part_of)
+        return BERTH_OK;
+    BTH_TRY(read_axes(r, json, "start", start, &count));
+    if (count != tensor->type.rank)
+        return BTH_BAD(r->error, "\"start\" must have a number for each axis");
+    BTH_TRY(read_axes(r, json, "terms", terms, &count));
+    if (count != BERTH_NONE && (count != 2 || terms[0] >= terms[1]))
+        return BTH_BAD(r->error, "\"terms\" must be a range that is not empty");
+    tensor->start = start;
+    tensor->first_term = terms[0];
+    tensor->end_term = terms[1];
+    return BERTH_OK;
+}
+
 static enum berth_status read_tensor(const struct reader *r, const json_t *json, size_t index)
 {
     struct berth_plan_tensor tensor = {.arena = BERTH_NONE};
     int64_t strides[BERTH_MAX_RANK] = {0};
+    int64_t start[BERTH_MAX_RANK] = {0};
     const char *kind = NULL;
     size_t found = 0;
 
@@ -183,6 +205,7 @@ static enum berth_status read_tensor(const struct reader *r, const json_t *json,
     else
         BTH_TRY(bth_json_size(json, "external_offset", BTH_OPTIONAL, &tensor.offset, r->error));
     BTH_TRY(read_layout(r, json, &tensor, strides));
+    BTH_TRY(read_part(r, json, &tensor, start));
     return bth_plan_add_tensor(r->plan, tensor, r->error);
 }
 
@@ -202,8 +225,8 @@ static enum berth_status link_tensor(const struct reader *r, const json_t *json,
 static enum berth_status read_step(const struct reader *r, const json_t *json, size_t index)
 {
     struct berth_plan_step step = {0};
-    json_t *waits = NULL;
-    size_t queue = 0;
+    json_t *list = NULL;
+    size_t *waits = NULL;
 
     BTH_TRY(keep_text(r, json, "name", &step.name));
     BTH_TRY(keep_text(r, json, "op", &step.op));
@@ -211,12 +234,16 @@ static enum berth_status read_step(const struct reader *r, const json_t *json, s
     BTH_TRY(read_references(r, json, "outputs", &step.outputs, &step.output_count));
     BTH_TRY(read_texts(r, json, "fused", &step.fused, &step.fused_count));
     BTH_TRY(read_reference(r, json, "scratch", &step.scratch));
-    BTH_TRY(bth_json_index(json, "queue", BTH_OPTIONAL, &queue, r->error));
-    BTH_TRY(bth_json_field(json, "waits", JSON_ARRAY, BTH_OPTIONAL, &waits, r->error));
-    if (queue != 0 || json_array_size(waits) > 0)
-        return BTH_FAIL(r->error, BERTH_UNSUPPORTED,
-                        "in version %d, every step is on queue 0 and has no waits",
-                        BTH_PLAN_VERSION);
+    BTH_TRY(bth_json_index(json, "queue", BTH_OPTIONAL, &step.queue, r->error));
+    BTH_TRY(bth_json_field(json, "waits", JSON_ARRAY, BTH_OPTIONAL, &list, r->error));
+    BTH_NEW(waits, &r->plan->region, json_array_size(list), r->error);
+    for (step.waits = waits; step.wait_count < json_array_size(list); step.wait_count++) {
+        const json_t *wait = json_array_get(list, step.wait_count);
+
+        if (!json_is_integer(wait) || json_integer_value(wait) < 0)
+            return BTH_BAD(r->error, "\"waits\" must hold numbers of steps");
+        waits[step.wait_count] = (size_t)json_integer_value(wait);
+    }
     BTH_PUSH(r->plan->steps, index, step, &r->plan->region, r->error);
     r->plan->info.step_count = index;
     return BERTH_OK;
@@ -304,6 +331,12 @@ static enum berth_status read_figures(const struct reader *r, const json_t *root
         {"alias_saving_bytes", &info->alias_saving_bytes, true},
         {"fusion_saving_bytes", &info->fusion_saving_bytes, true},
         {"order_saving_bytes", &info->order_saving_bytes, true},
+        {"uploaded_bytes", &info->uploaded_bytes, true},
+        {"downloaded_bytes", &info->downloaded_bytes, true},
+        {"mapped_bytes", &info->mapped_bytes, true},
+        {"piece_count", &info->piece_count, true},
+        {"repeated_work", &info->repeated_work, true},
+        {"work", &info->work, true},
     };
     json_t *target = NULL;
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const bth_tensor_kind_names[] = {"input",      "weight",  "state",
-                                             "activation", "scratch", NULL};
+const char *const bth_tensor_kind_names[] = {"input",   "weight",   "state",   "activation",
+                                             "scratch", "streamed", "spilled", NULL};
 const char *const bth_plan_flag_names[] = {"donate-inputs", "no-reuse",  "no-alias", "no-reorder",
                                            "no-fuse",       "no-stream", "as-bound", NULL};
 
@@ -80,7 +80,10 @@ static json_t *step_json(const struct berth_plan *plan, size_t index)
         json = set(json, "fused", texts_json(step->fused, step->fused_count));
     if (step->scratch != BERTH_NONE)
         json = set(json, "scratch", name_json(plan, step->scratch));
-    return set(set(json, "queue", json_integer(0)), "waits", json_array());
+    json_t *waits = json_array();
+    for (size_t i = 0; i < step->wait_count; i++)
+        waits = append(waits, size_json(step->waits[i]));
+    return set(set(json, "queue", size_json(step->queue)), "waits", waits);
 }
 
 static json_t *tensor_json(const struct berth_plan *plan, size_t index)
@@ -99,6 +102,13 @@ static json_t *tensor_json(const struct berth_plan *plan, size_t index)
     json = set(json, "shape", integers_json(tensor->type.dims, tensor->type.rank));
     if (tensor->strides)
         json = set(json, "strides", integers_json(tensor->strides, tensor->type.rank));
+    if (tensor->part_of) {
+        json = set(json, "part_of", json_string(tensor->part_of));
+        json = set(json, "start", integers_json(tensor->start, tensor->type.rank));
+    }
+    if (tensor->end_term > 0)
+        json =
+            set(json, "terms", integers_json((int64_t[]){tensor->first_term, tensor->end_term}, 2));
     if (tensor->is_output)
         json = set(json, "output", json_true());
     if (tensor->external != BERTH_NONE)
@@ -142,6 +152,12 @@ static json_t *plan_json(const struct berth_plan *plan)
     json = set(json, "alias_saving_bytes", size_json(info->alias_saving_bytes));
     json = set(json, "fusion_saving_bytes", size_json(info->fusion_saving_bytes));
     json = set(json, "order_saving_bytes", size_json(info->order_saving_bytes));
+    json = set(json, "uploaded_bytes", size_json(info->uploaded_bytes));
+    json = set(json, "downloaded_bytes", size_json(info->downloaded_bytes));
+    json = set(json, "mapped_bytes", size_json(info->mapped_bytes));
+    json = set(json, "piece_count", size_json(info->piece_count));
+    json = set(json, "repeated_work", size_json(info->repeated_work));
+    json = set(json, "work", size_json(info->work));
     json = set(json, "optimal", json_boolean(info->optimal));
     json = set(json, "alignment", size_json(info->alignment));
     json = set(json, "flags", flags);

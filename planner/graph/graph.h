@@ -56,7 +56,8 @@ struct bth_tensor {
     struct bth_tensor *current; /* of a state: its latest version, at first itself */
     /* Of a tensor that is no weight, but whose values decided a shape: a weight that has them. */
     struct bth_tensor *constant;
-    bool decided; /* its values follow from the inputs that are fixed */
+    bool decided;                /* its values follow from the inputs that are fixed */
+    const struct bth_part *part; /* of a tensor that a plan has added: see cut/cuts.h */
 };
 
 struct bth_node {

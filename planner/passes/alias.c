@@ -8,6 +8,7 @@
  */
 #include "planner/passes/blocks.h"
 
+#include "planner/cut/cuts.h"
 #include "planner/graph/strides.h"
 
 struct pass {
@@ -113,13 +114,15 @@ static enum berth_status work_in_place(const struct pass *p, size_t step, size_t
     return BERTH_OK;
 }
 
-static enum berth_status share(const struct pass *p)
+/* Pieces always lie in their wholes: a budget would gain nothing from them otherwise. */
+static enum berth_status share(const struct pass *p, bool on)
 {
     const struct bth_schedule *s = p->schedule;
 
     for (size_t step = s->step_count; step-- > 0;)
-        BTH_TRY(spare_copies(p, s->steps[step]));
-    for (size_t step = s->step_count; step-- > 0;)
+        if (on || s->steps[step]->op == &bth_op_take || s->steps[step]->op == &bth_op_join)
+            BTH_TRY(spare_copies(p, s->steps[step]));
+    for (size_t step = s->step_count; on && step-- > 0;)
         for (size_t result = 0; result < s->steps[step]->output_count; result++)
             BTH_TRY(work_in_place(p, step, result));
     return BERTH_OK;
@@ -162,7 +165,7 @@ static enum berth_status share_weight(const struct pass *p, const struct bth_ten
     const struct bth_tensor *origin = bth_weight_origin(weight);
     struct bth_alias *first = &p->result[origin->index];
 
-    if (origin == weight && weight->producer)
+    if (origin == weight && weight->producer && !weight->part)
         BTH_TRY(view_weight(p, weight));
     if (first->storage && bth_weight_origin(first->storage) != origin) {
         if (origin != weight)
@@ -185,8 +188,7 @@ enum berth_status bth_find_aliases(const struct bth_schedule *schedule, struct b
 
     BTH_NEW(p.result, region, graph->tensor_count, error);
     BTH_TRY(bth_blocks_create(schedule, sharing, region, &p.blocks, error));
-    if (sharing.on)
-        BTH_TRY(share(&p));
+    BTH_TRY(share(&p, sharing.on));
     for (size_t i = 0; i < graph->tensor_count; i++) {
         const struct bth_tensor *tensor = graph->tensors[i];
         struct bth_alias *alias = &p.result[i];

@@ -210,17 +210,22 @@ static bool takes_new_layouts(struct bth_blocks *b)
     return true;
 }
 
-/* A state's storage and the caller's buffers stay where they are, and so do weights. */
+static bool is_weight(const struct member *root)
+{
+    return root->tensor->kind == BERTH_TENSOR_WEIGHT || root->tensor->kind == BERTH_TENSOR_STREAMED;
+}
+
+/* A state's storage and the caller's buffers stay where they are, and so do weights, whose bytes
+ * are in an order that suits their kernels. */
 static bool is_fixed(const struct member *root)
 {
-    return root->tensor->state || root->tensor->external ||
-           root->tensor->kind == BERTH_TENSOR_WEIGHT;
+    return root->tensor->state || root->tensor->external || is_weight(root);
 }
 
 static bool may_hold(const struct member *outer, const struct member *inner)
 {
-    return !is_fixed(inner) && outer->tensor->kind != BERTH_TENSOR_WEIGHT &&
-           !(inner->given && is_fixed(outer)) && !(inner->shown && outer->tensor->external) &&
+    return !is_fixed(inner) && !is_weight(outer) && !(inner->given && is_fixed(outer)) &&
+           !(inner->shown && outer->tensor->external) &&
            !(inner->whole && inner->tensor->size < outer->tensor->size);
 }
 

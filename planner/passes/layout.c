@@ -29,8 +29,8 @@ static bool needs_place(const struct layout *l, size_t index, enum berth_owner o
 {
     const struct berth_plan_tensor *tensor = &l->plan->tensors[index];
 
-    return tensor->alias_of == BERTH_NONE && tensor->size > 0 && tensor->external == BERTH_NONE &&
-           owner_of(tensor) == owner;
+    return tensor->kind != BERTH_TENSOR_SPILLED && tensor->alias_of == BERTH_NONE &&
+           tensor->size > 0 && tensor->external == BERTH_NONE && owner_of(tensor) == owner;
 }
 
 static uint64_t largest_arena(const struct berth_target *target)
@@ -51,7 +51,8 @@ static enum berth_status check_sizes(struct layout *l)
 
     for (size_t i = 0; i < plan->info.tensor_count; i++) {
         const struct berth_plan_tensor *tensor = &plan->tensors[i];
-        const uint64_t size = tensor->external == i ? 0 : padded(l, tensor);
+        const uint64_t size =
+            tensor->external == i || tensor->kind == BERTH_TENSOR_SPILLED ? 0 : padded(l, tensor);
 
         total = bth_size_add(total, size, &l->overflow);
         if (l->overflow)

@@ -1,6 +1,7 @@
 /* Writes the steps and the tensors, with their lifetimes, into a plan. */
 #include "planner/passes/passes.h"
 
+#include "planner/cut/cuts.h"
 #include "planner/graph/group.h"
 #include "planner/plan/plan.h"
 
@@ -50,6 +51,12 @@ static enum berth_status list_once(const struct lister *l, const struct bth_tens
     entry.alias_of = alias_of(l, tensor);
     if (alias->storage->external)
         entry.external = l->index_of[alias->storage->index];
+    if (tensor->part) {
+        entry.part_of = tensor->part->whole->name;
+        entry.start = tensor->part->box.start;
+        entry.first_term = tensor->part->terms.first;
+        entry.end_term = tensor->part->terms.end;
+    }
     if (entry.strides)
         entry.size = (uint64_t)bth_site_size(bth_plan_site(&entry));
     return bth_plan_add_tensor(l->plan, entry, l->error);
@@ -132,7 +139,10 @@ static enum berth_status list_members(const struct lister *l, const struct bth_g
         const struct bth_node *member = group->members[i];
 
         ops = stpcpy(stpcpy(ops, i > 0 ? "+" : ""), bth_node_op_name(member));
-        BTH_KEEP(names[i], bth_region_printf(region, "%s", member->outputs[0]->name), l->error);
+        const struct bth_tensor *made = member->outputs[0];
+        BTH_KEEP(names[i],
+                 bth_region_printf(region, "%s", (made->part ? made->part->whole : made)->name),
+                 l->error);
     }
     return BERTH_OK;
 }
@@ -142,7 +152,8 @@ static enum berth_status add_step(const struct lister *l, size_t index)
     const struct bth_node *node = l->schedule->steps[index];
     struct berth_plan_step *step = &l->plan->steps[index];
 
-    *step = (struct berth_plan_step){.op = bth_node_op_name(node), .scratch = BERTH_NONE};
+    *step = (struct berth_plan_step){
+        .op = bth_step_op_name(node), .scratch = BERTH_NONE, .queue = bth_is_transfer(node)};
     BTH_KEEP(step->name, bth_region_printf(&l->plan->region, "%s", node->name), l->error);
     if (node->op == &bth_op_fused)
         BTH_TRY(list_members(l, node->params, step));

@@ -37,6 +37,12 @@ enum berth_status bth_plan_add_tensor(struct berth_plan *plan, struct berth_plan
         BTH_KEEP(tensor.strides,
                  bth_region_copy(&plan->region, tensor.strides, tensor.type.rank, sizeof(int64_t)),
                  error);
+    if (tensor.part_of) {
+        BTH_KEEP(tensor.part_of, bth_region_printf(&plan->region, "%s", tensor.part_of), error);
+        BTH_KEEP(tensor.start,
+                 bth_region_copy(&plan->region, tensor.start, tensor.type.rank, sizeof(int64_t)),
+                 error);
+    }
     BTH_PUSH(plan->tensors, plan->info.tensor_count, tensor, &plan->region, error);
     return BERTH_OK;
 }

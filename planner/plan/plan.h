@@ -32,7 +32,7 @@ struct berth_plan {
 enum berth_status bth_plan_new(const char *path, struct berth_plan **out_plan,
                                struct berth_error *error);
 
-/* Copies the tensor, its name and its strides. */
+/* Copies the tensor, and all that it points at. */
 enum berth_status bth_plan_add_tensor(struct berth_plan *plan, struct berth_plan_tensor tensor,
                                       struct berth_error *error);
 

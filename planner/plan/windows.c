@@ -15,7 +15,7 @@ struct sweep {
 static bool is_in_arena(const struct berth_plan_tensor *head)
 {
     return head->kind != BERTH_TENSOR_WEIGHT && head->kind != BERTH_TENSOR_STATE &&
-           head->external == BERTH_NONE;
+           head->kind != BERTH_TENSOR_SPILLED && head->external == BERTH_NONE;
 }
 
 static void list_tensor(struct sweep *s, size_t index)

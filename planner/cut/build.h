@@ -1,0 +1,19 @@
+/* What the steps of cuts.h are made with. */
+#ifndef BTH_CUT_BUILD_H
+#define BTH_CUT_BUILD_H
+
+#include "planner/cut/cuts.h"
+#include "planner/cut/piece.h"
+
+#define BTH_REFUSE(cuts, ...) BTH_FAIL((cuts)->error, BERTH_INVALID_PLAN, __VA_ARGS__)
+
+/* Fails unless it lies within its whole. */
+enum berth_status bth_check_part(const struct bth_cuts *cuts, const struct bth_part *part);
+
+/* Sets the product's tensor, which `node` makes, and adds it to the graph. */
+enum berth_status bth_add_product(struct bth_cuts *cuts, const struct bth_node *node,
+                                  enum berth_tensor_kind kind, struct bth_product *product);
+
+enum berth_status bth_add_step(struct bth_cuts *cuts, const struct bth_node *node);
+
+#endif

@@ -1,0 +1,97 @@
+/* A graph's work as steps on parts of its tensors: pieces of operators, and transfers.
+ *
+ * Each function adds one step, and refuses one that would not give the values that its result
+ * claims to have. So any list of steps that can be built computes the graph. The planner builds
+ * one, and the checker and the executor build it again from the plan. A refusal is
+ * BERTH_INVALID_PLAN.
+ */
+#ifndef BTH_CUT_CUTS_H
+#define BTH_CUT_CUTS_H
+
+#include "planner/cut/box.h"
+
+/* Each has one result, whose `part` says what it is. Transfers are plain on the device. */
+extern const struct bth_op bth_op_upload;   /* of a weight, or of the host's parts that it reads */
+extern const struct bth_op bth_op_download; /* its result is on the host */
+/* A Gather along axis 0 of a weight that stays on the host. Its operand is the indices, and its
+ * params are the weight: a struct bth_tensor. */
+extern const struct bth_op bth_op_fetch_rows;
+/* These copy, and have moves: a part from a larger one, and a part from those that tile it. */
+extern const struct bth_op bth_op_take;
+extern const struct bth_op bth_op_join;
+/* Adds two partial sums. It is an Add, with this name as its params. */
+extern const char bth_accumulate_name[];
+
+struct bth_cuts {
+    const struct berth_graph *original;
+    /* It has the original's tensors at their indices, and then the parts. A result that a step
+     * makes whole stands in the place of the original's. */
+    struct berth_graph graph;
+    const struct bth_node **steps;
+    size_t step_count;
+    struct bth_tensor ***on_host; /* by the original's tensor index: its parts there */
+    size_t *host_counts;
+    struct berth_error *error;
+};
+
+/* The caller frees it, also after a failure. */
+enum berth_status bth_cuts_open(const struct berth_graph *graph, struct bth_cuts *out_cuts,
+                                struct berth_error *error);
+void bth_cuts_free(struct bth_cuts *cuts);
+
+/* What a tensor of `cuts->graph` has of the original's. */
+struct bth_part bth_part_of(const struct bth_cuts *cuts, const struct bth_tensor *tensor);
+
+/* What a step is to make. With no name, it is the whole itself if it is the first to be all of
+ * that, and otherwise is named after the whole, with a number. */
+struct bth_product {
+    struct bth_part part;
+    const char *name;
+    struct bth_tensor *tensor; /* set by the step */
+};
+
+struct bth_operands {
+    struct bth_tensor *const *items;
+    size_t count;
+};
+
+/* No step: a part of a weight that stays on the device. It is folded from the whole. */
+enum berth_status bth_cut_resident(struct bth_cuts *cuts, struct bth_product *product);
+
+enum berth_status bth_cut_upload(struct bth_cuts *cuts, struct bth_product *product);
+enum berth_status bth_cut_download(struct bth_cuts *cuts, struct bth_tensor *source,
+                                   struct bth_product *product);
+enum berth_status bth_cut_fetch_rows(struct bth_cuts *cuts, struct bth_tensor *indices,
+                                     struct bth_product *product);
+enum berth_status bth_cut_take(struct bth_cuts *cuts, struct bth_tensor *source,
+                               struct bth_product *product);
+enum berth_status bth_cut_join(struct bth_cuts *cuts, struct bth_operands parts,
+                               struct bth_product *product);
+enum berth_status bth_cut_accumulate(struct bth_cuts *cuts, struct bth_operands sums,
+                                     struct bth_product *product);
+
+/* Runs nodes of the original as one step, on the parts that they need, in any order.
+ * There is a product for each result of the last. */
+enum berth_status bth_cut_compute(struct bth_cuts *cuts, const struct bth_node *const *members,
+                                  size_t count, struct bth_operands operands,
+                                  struct bth_product *products);
+
+bool bth_is_transfer(const struct bth_node *node);
+
+/* Whether fetch_rows can stand for the node. */
+bool bth_gathers_rows(const struct bth_node *node);
+
+/* replay.c: a step's operator as a plan names it, and back. */
+const char *bth_step_op_name(const struct bth_node *node);
+const struct bth_op *bth_step_op_find(const char *name);
+
+bool bth_plan_is_cut(const struct berth_plan *plan);
+enum berth_status bth_cuts_replay(const struct berth_graph *graph, const struct berth_plan *plan,
+                                  struct bth_cuts *out_cuts, struct berth_error *error);
+
+/* host.c: the places of the spilled tensors in one buffer on the host, by the original's tensor
+ * index. Each is whole and plain there, and they share bytes over time. */
+enum berth_status bth_cuts_place_on_host(const struct bth_cuts *cuts, struct bth_region *region,
+                                         const uint64_t **out_offsets, uint64_t *out_bytes);
+
+#endif

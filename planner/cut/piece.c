@@ -1,0 +1,465 @@
+#include "planner/cut/piece.h"
+
+#include "planner/graph/group.h"
+#include "planner/graph/rules.h"
+
+/* One operand's box, being worked out. It starts as all of the operand. */
+struct question {
+    const struct bth_node *node;
+    size_t slot;
+    const struct bth_box *result;
+    const struct berth_type *whole; /* of the result */
+    struct bth_terms terms;
+    struct bth_box *box;
+};
+
+struct bth_members bth_members_of(const struct bth_node *const *step)
+{
+    const struct bth_group *group = (*step)->params;
+
+    return (*step)->op == &bth_op_fused ? (struct bth_members){group->members, group->count}
+                                        : (struct bth_members){step, 1};
+}
+
+bool bth_part_is_all(const struct bth_part *part)
+{
+    return part->terms.end == 0 && bth_box_size(&part->box) == part->whole->size;
+}
+
+static bool is_product(const struct bth_node *node)
+{
+    return node->op->infer == bth_infer_matmul || node->op->infer == bth_infer_gemm;
+}
+
+static bool is_convolution(const struct bth_node *node)
+{
+    return node->op->infer == bth_infer_conv || node->op->infer == bth_infer_conv_transpose;
+}
+
+static bool has_window(const struct bth_node *node)
+{
+    return is_convolution(node) || node->op->infer == bth_infer_pool ||
+           node->op->infer == bth_infer_lp_pool;
+}
+
+/* Partial sums are rounded to the result's type, so only wide ones are taken in parts. */
+int64_t bth_term_count(const struct bth_node *node)
+{
+    const struct bth_window *window = node->params;
+
+    if (bth_dtype_size(node->outputs[0]->type.dtype) < sizeof(float))
+        return 0;
+    if (is_product(node))
+        return ((const struct bth_matmul *)node->params)->k;
+    return node->op->infer == bth_infer_conv && window->groups == 1 ? window->in_channels : 0;
+}
+
+double bth_work_per_element(const struct bth_node *node)
+{
+    if (is_product(node))
+        return (double)((const struct bth_matmul *)node->params)->k;
+    if (!is_convolution(node))
+        return 1;
+    const struct bth_window *w = node->params;
+    return (double)bth_type_count(&node->inputs[1]->type) / (double)BTH_MAX(w->out_channels, 1);
+}
+
+static bool is_cut(const struct question *q, size_t axis)
+{
+    return q->result->type.dims[axis] < q->whole->dims[axis];
+}
+
+static void set_range(struct bth_box *box, size_t axis, int64_t start, int64_t end)
+{
+    box->start[axis] = start;
+    box->type.dims[axis] = BTH_MAX(end - start, 0);
+}
+
+/* The operand's axis `own` has the range of the result's `axis`, unless it is broadcast. */
+static void follow(const struct question *q, size_t own, size_t axis)
+{
+    if (q->box->type.dims[own] == q->whole->dims[axis])
+        set_range(q->box, own, q->result->start[axis],
+                  q->result->start[axis] + q->result->type.dims[axis]);
+}
+
+/* All but the last `kept` axes. */
+static bool broadcast(const struct question *q, size_t kept)
+{
+    for (size_t own = 0; own + kept < q->box->type.rank; own++)
+        follow(q, own, own + q->whole->rank - q->box->type.rank);
+    return true;
+}
+
+static bool leave_out(const struct question *q)
+{
+    q->box->type = (struct berth_type){q->box->type.dtype, 1};
+    return true;
+}
+
+/* A range of an axis is a range of the operand's axis that has as much in front of it. */
+static bool through_reshape(const struct question *q, size_t axis)
+{
+    const struct berth_type *x = &q->node->inputs[0]->type;
+    const int64_t before = bth_type_span(q->whole, 0, axis);
+    const int64_t start = q->result->start[axis];
+    const int64_t end = start + q->result->type.dims[axis];
+    const int64_t dim = q->whole->dims[axis];
+
+    for (size_t own = 0; own < x->rank; own++) {
+        if (x->dims[own] == 1 || bth_type_span(x, 0, own) != before)
+            continue;
+        const int64_t finer = BTH_MAX(x->dims[own] / dim, 1);
+        const int64_t coarser = BTH_MAX(dim / x->dims[own], 1);
+        set_range(q->box, own, start * finer / coarser, end * finer / coarser);
+        return x->dims[own] * coarser == dim * finer && start % coarser == 0 && end % coarser == 0;
+    }
+    return false;
+}
+
+static bool box_of_view(const struct question *q)
+{
+    for (size_t axis = 0; axis < q->whole->rank; axis++)
+        if (is_cut(q, axis) && !through_reshape(q, axis))
+            return false;
+    return true;
+}
+
+static bool box_of_product(const struct question *q)
+{
+    const size_t rank = q->box->type.rank;
+    const bool flipped = bth_attribute_integer(q->node, q->slot ? "transB" : "transA", 0) != 0;
+    const size_t inner = (q->slot == 0) != flipped ? rank - 1 : rank - 2;
+
+    if (q->node->inputs[0]->type.rank < 2 || q->node->inputs[1]->type.rank < 2)
+        return false;
+    if (q->slot == 2)
+        return q->terms.first > 0 ? leave_out(q) : broadcast(q, 0);
+    follow(q, 2 * rank - 3 - inner, q->whole->rank - 2 + q->slot);
+    if (q->terms.end > 0)
+        set_range(q->box, inner, q->terms.first, q->terms.end);
+    return broadcast(q, 2);
+}
+
+/* The rows of the operand that a range of the result draws on, and how far the first window starts
+ * before them. */
+struct band {
+    int64_t start;
+    int64_t end;
+    int64_t pad;
+};
+
+static struct band band_of(const struct bth_node *node, const struct bth_box *result, size_t axis)
+{
+    const struct bth_window *w = node->params;
+    const size_t i = BTH_SPATIAL + axis - result->type.rank;
+    const int64_t reach = (w->kernel[i] - 1) * w->dilation[i];
+    const int64_t first = result->start[axis];
+    const int64_t last = first + result->type.dims[axis] - 1;
+
+    if (result->type.dims[axis] == w->out[i])
+        return (struct band){0, w->in[i], w->pad_begin[i]};
+    if (node->op->infer == bth_infer_conv_transpose) {
+        const int64_t from = first + w->pad_begin[i];
+        const int64_t start = bth_ceil_div(BTH_MAX(from - reach, 0), w->stride[i]);
+
+        return (struct band){start, BTH_MIN((last + w->pad_begin[i]) / w->stride[i] + 1, w->in[i]),
+                             from - start * w->stride[i]};
+    }
+    const int64_t from = first * w->stride[i] - w->pad_begin[i];
+    return (struct band){BTH_MAX(from, 0),
+                         BTH_MIN(last * w->stride[i] - w->pad_begin[i] + reach + 1, w->in[i]),
+                         BTH_MAX(-from, 0)};
+}
+
+static bool box_of_window(const struct question *q)
+{
+    const struct bth_window *w = q->node->params;
+    const bool transposed = q->node->op->infer == bth_infer_conv_transpose;
+    const int64_t groups = is_convolution(q->node) ? w->groups : w->out_channels;
+    const int64_t each = w->out_channels / groups;
+    const int64_t first = q->result->start[1];
+    const int64_t end = first + q->result->type.dims[1];
+
+    if (groups > 1 && (first % each != 0 || end % each != 0))
+        return false;
+    if (q->slot == 2 && q->terms.first > 0)
+        return leave_out(q);
+    if (q->slot < 2 && q->terms.end > 0)
+        set_range(q->box, 1, q->terms.first, q->terms.end);
+    if (groups > 1 && q->slot <= transposed)
+        set_range(q->box, 1 - q->slot, first / each * (w->in_channels / groups),
+                  end / each * (w->in_channels / groups));
+    else if (q->slot > 0)
+        follow(q, q->slot == 1 && transposed, 1);
+    if (q->slot > 0)
+        return true;
+    follow(q, 0, 0);
+    for (size_t axis = 2; axis < q->whole->rank; axis++) {
+        const struct band band = band_of(q->node, q->result, axis);
+
+        set_range(q->box, axis, band.start, band.end);
+        if (band.start >= band.end || (band.pad < 0 && is_cut(q, axis)))
+            return false;
+    }
+    return true;
+}
+
+static bool is_reduced(const struct bth_node *node, size_t axis)
+{
+    const struct berth_type *x = &node->inputs[0]->type;
+    const struct bth_walk *walk = &((const struct bth_reduction *)node->params)->reduced;
+    const int64_t stride = bth_type_span(x, axis + 1, x->rank);
+
+    for (const struct bth_loop *loop = walk->loops; loop < walk->loops + walk->rank; loop++)
+        if (loop->strides[0] < stride * x->dims[axis] && stride < loop->strides[0] * loop->count)
+            return true;
+    return false;
+}
+
+/* A reduction's result has the operand's other axes, in order. That of a norm has them all. */
+static bool box_of_reduction(const struct question *q, bool keeps_all)
+{
+    const struct berth_type *x = &q->node->inputs[0]->type;
+    size_t axis = 0;
+
+    if (q->slot > 0)
+        return broadcast(q, 0);
+    for (size_t own = 0; own < x->rank; own++) {
+        if (x->dims[own] == 1 || (!keeps_all && is_reduced(q->node, own)))
+            continue;
+        while (q->whole->dims[axis] == 1)
+            axis++;
+        if (is_cut(q, axis) && is_reduced(q->node, own))
+            return false;
+        follow(q, own, axis++);
+    }
+    return true;
+}
+
+/* The operands after the first have a value for each channel. */
+static bool box_by_channel(const struct question *q, size_t cut_axes)
+{
+    for (size_t axis = cut_axes; axis < q->whole->rank; axis++)
+        if (is_cut(q, axis))
+            return false;
+    if (q->slot == 0)
+        return broadcast(q, 0);
+    if (q->whole->rank < 2 || q->box->type.rank != 1)
+        return false;
+    follow(q, 0, 1);
+    return true;
+}
+
+static bool box_of_transpose(const struct question *q)
+{
+    const struct berth_attribute *perm = bth_attribute(q->node, "perm");
+    const int64_t rank = q->whole->rank;
+
+    for (int64_t axis = 0; axis < rank; axis++)
+        follow(q,
+               (size_t)(perm && perm->count > 0 ? (perm->integers[axis] + rank) % rank
+                                                : rank - 1 - axis),
+               (size_t)axis);
+    return true;
+}
+
+static bool box_of_concat(const struct question *q)
+{
+    const int64_t rank = q->whole->rank;
+    const size_t axis = (size_t)((bth_attribute_integer(q->node, "axis", 0) + rank) % rank);
+    const int64_t length = q->box->type.dims[axis];
+    int64_t start = q->result->start[axis];
+
+    for (size_t slot = 0; slot < q->slot; slot++)
+        start -= q->node->inputs[slot]->type.dims[axis];
+    broadcast(q, 0);
+    set_range(q->box, axis, BTH_MAX(start, 0), BTH_MIN(start + q->result->type.dims[axis], length));
+    return true;
+}
+
+/* An axis that is padded can be cut only if the padding is a constant. */
+static bool box_of_pad(const struct question *q)
+{
+    const struct bth_pad *pad = q->node->params;
+
+    for (size_t axis = 0; q->slot == 0 && axis < q->whole->rank; axis++) {
+        const int64_t start = q->result->start[axis] - pad->begin[axis];
+
+        if (!is_cut(q, axis))
+            continue;
+        set_range(q->box, axis, BTH_MAX(start, 0),
+                  BTH_MIN(start + q->result->type.dims[axis], q->box->type.dims[axis]));
+        if (q->box->type.dims[axis] == 0 || pad->begin[axis] < 0 || pad->end[axis] < 0 ||
+            (pad->mode != BTH_PAD_CONSTANT && (pad->begin[axis] > 0 || pad->end[axis] > 0)))
+            return false;
+    }
+    return true;
+}
+
+static bool is_resize(const struct bth_node *node)
+{
+    return node->op->infer == bth_infer_resize || node->op->infer == bth_infer_upsample;
+}
+
+static bool box_of_resize(const struct question *q)
+{
+    const struct bth_resize *resize = q->node->params;
+
+    for (size_t axis = 0; axis < q->whole->rank; axis++)
+        if (is_cut(q, axis) && resize->axes[axis].changes)
+            return false;
+    return broadcast(q, 0);
+}
+
+static bool find_box(const struct question *q)
+{
+    const struct bth_node *node = q->node;
+    enum berth_status (*const rule)(const struct bth_inference *) = node->op->infer;
+
+    if (bth_node_is_view(node))
+        return node->op != &bth_op_assign && box_of_view(q);
+    if (node->op->traits & BTH_ELEMENTWISE)
+        return broadcast(q, 0);
+    if (is_product(node))
+        return box_of_product(q);
+    if (has_window(node))
+        return box_of_window(q);
+    if (rule == bth_infer_reduce || rule == bth_infer_global_pool || rule == bth_infer_arg)
+        return box_of_reduction(q, false);
+    if (rule == bth_infer_softmax || rule == bth_infer_layer_norm || rule == bth_infer_lp_norm ||
+        rule == bth_infer_cum_sum)
+        return box_of_reduction(q, true);
+    if (rule == bth_infer_batch_norm)
+        return box_by_channel(q, BERTH_MAX_RANK);
+    if (rule == bth_infer_group_norm)
+        return box_by_channel(q, bth_attribute(node, "num_groups") ? 1 : 2);
+    if (rule == bth_infer_transpose)
+        return box_of_transpose(q);
+    if (rule == bth_infer_concat)
+        return box_of_concat(q);
+    if (rule == bth_infer_pad)
+        return box_of_pad(q);
+    return is_resize(node) && box_of_resize(q);
+}
+
+bool bth_operand_box(const struct bth_node *node, size_t slot, const struct bth_part *result,
+                     struct bth_box *out_box)
+{
+    const struct question q = {node,          slot,   &result->box, &result->whole->type,
+                               result->terms, out_box};
+
+    *out_box = bth_box_all(node->inputs[slot]);
+    if (bth_part_is_all(result))
+        return true;
+    return node->output_count == 1 && node->input_count <= BTH_MAX_CUT_OPERANDS &&
+           node->inputs[slot]->size > 0 && result->terms.end <= bth_term_count(node) &&
+           find_box(&q);
+}
+
+size_t bth_member_making(struct bth_members members, const struct bth_tensor *tensor)
+{
+    for (size_t i = 0; i < members.count; i++)
+        if (members.items[i] == tensor->producer)
+            return i;
+    return BERTH_NONE;
+}
+
+bool bth_member_parts(struct bth_members members, const struct bth_part *result,
+                      struct bth_part *out_parts)
+{
+    for (size_t i = 0; i < members.count; i++)
+        out_parts[i].whole = NULL;
+    out_parts[members.count - 1] = *result;
+    for (size_t i = members.count; i-- > 0;) {
+        const struct bth_node *node = members.items[i];
+
+        if (!out_parts[i].whole || (node->input_count == 0 && !bth_part_is_all(&out_parts[i])))
+            return false;
+        for (size_t slot = 0; slot < node->input_count; slot++) {
+            struct bth_part part = {node->inputs[slot]};
+
+            if (!part.whole)
+                continue;
+            if (!bth_operand_box(node, slot, &out_parts[i], &part.box))
+                return false;
+            const size_t maker = bth_member_making(members, part.whole);
+            if (maker == BERTH_NONE)
+                continue;
+            if (out_parts[maker].whole && !bth_boxes_equal(&out_parts[maker].box, &part.box))
+                return false;
+            out_parts[maker] = part;
+        }
+    }
+    return members.count == 1 || result->terms.end == 0;
+}
+
+static void cut_window(const struct bth_node *node, const struct bth_box *result,
+                       const struct berth_type *x, struct bth_window *w)
+{
+    if (w->groups > 1)
+        w->groups = result->type.dims[1] / (w->out_channels / w->groups);
+    w->batch = x->dims[0];
+    w->in_channels = x->dims[1];
+    w->out_channels = result->type.dims[1];
+    for (size_t axis = 2; axis < x->rank; axis++) {
+        const struct band band = band_of(node, result, axis);
+        const size_t i = BTH_SPATIAL + axis - x->rank;
+
+        w->pad_begin[i] = band.pad;
+        w->pad_end[i] = band.end == w->in[i] ? w->pad_end[i] : 0;
+        w->in[i] = x->dims[axis];
+        w->out[i] = result->type.dims[axis];
+    }
+}
+
+static void cut_pad(const struct bth_part *result, const struct berth_type *x, struct bth_pad *pad)
+{
+    pad->moves.count = 0;
+    for (size_t axis = 0; axis < x->rank; axis++) {
+        if (result->box.type.dims[axis] == result->whole->type.dims[axis])
+            continue;
+        pad->begin[axis] = BTH_MAX(pad->begin[axis] - result->box.start[axis], 0);
+        pad->end[axis] = result->box.type.dims[axis] - x->dims[axis] - pad->begin[axis];
+    }
+}
+
+static void cut_resize(const struct berth_type *x, struct bth_resize *resize)
+{
+    for (size_t axis = 0; axis < x->rank; axis++)
+        if (!resize->axes[axis].changes)
+            resize->axes[axis].in = resize->axes[axis].out = x->dims[axis];
+}
+
+/* The attributes of the others do not speak of their shapes, so their rules can run again. */
+enum berth_status bth_piece_params(struct berth_graph *graph, const struct bth_node *node,
+                                   const struct bth_part *result, struct bth_node *piece,
+                                   struct berth_error *error)
+{
+    const size_t size = has_window(node)                   ? sizeof(struct bth_window)
+                        : node->op->infer == bth_infer_pad ? sizeof(struct bth_pad)
+                        : is_resize(node)                  ? sizeof(struct bth_resize)
+                                                           : 0;
+    struct berth_type type = {0};
+    void *params = NULL;
+
+    if (bth_part_is_all(result) || bth_node_is_view(node) || node->op->traits & BTH_ELEMENTWISE)
+        return BERTH_OK;
+    if (size == 0) {
+        BTH_TRY(node->op->infer(&(struct bth_inference){graph, piece, &type, error}));
+        return berth_type_equal(&type, &result->box.type)
+                   ? BERTH_OK
+                   : BTH_FAIL(error, BERTH_INVALID_PLAN, "%s cannot make only %s of \"%s\"",
+                              node->op->name, BTH_TYPE_TEXT(&result->box.type),
+                              result->whole->name);
+    }
+    BTH_KEEP(params, bth_region_copy(&graph->region, node->params, 1, size), error);
+    piece->params = params;
+    if (has_window(node))
+        cut_window(node, &result->box, &piece->inputs[0]->type, params);
+    else if (is_resize(node))
+        cut_resize(&piece->inputs[0]->type, params);
+    else
+        cut_pad(result, &piece->inputs[0]->type, params);
+    return BERTH_OK;
+}

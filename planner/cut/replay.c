@@ -1,0 +1,157 @@
+/* Builds a plan's steps again. The plan is not trusted. */
+#include "planner/cut/build.h"
+
+#include "planner/plan/plan.h"
+
+#include <string.h>
+
+struct replay {
+    struct bth_cuts *cuts;
+    const struct berth_plan *plan;
+    const struct berth_plan_step *step;
+};
+
+bool bth_plan_is_cut(const struct berth_plan *plan)
+{
+    bool cut = false;
+
+    for (size_t i = 0; i < plan->info.tensor_count; i++)
+        cut |= plan->tensors[i].part_of != NULL;
+    for (size_t i = 0; i < plan->info.step_count; i++)
+        cut |= plan->steps[i].queue != 0;
+    return cut;
+}
+
+const char *bth_step_op_name(const struct bth_node *node)
+{
+    return node->params == bth_accumulate_name ? bth_accumulate_name : bth_node_op_name(node);
+}
+
+const struct bth_op *bth_step_op_find(const char *name)
+{
+    static const struct bth_op *const own[] = {&bth_op_upload, &bth_op_download, &bth_op_fetch_rows,
+                                               &bth_op_take, &bth_op_join};
+
+    for (size_t i = 0; i < BTH_COUNT(own); i++)
+        if (strcmp(name, own[i]->name) == 0)
+            return own[i];
+    return bth_op_find(strcmp(name, bth_accumulate_name) == 0 ? "Add" : name);
+}
+
+static enum berth_status find(const struct replay *r, const struct berth_graph *graph,
+                              const char *name, struct bth_tensor **out_tensor)
+{
+    const size_t found = bth_names_find(&graph->names, name);
+
+    if (found == BERTH_NONE)
+        return BTH_REFUSE(r->cuts, "the graph has no tensor \"%s\"", name);
+    *out_tensor = graph->tensors[found];
+    return BERTH_OK;
+}
+
+static enum berth_status read_product(const struct replay *r, size_t index,
+                                      struct bth_product *out_product)
+{
+    const struct berth_plan_tensor *tensor = &r->plan->tensors[index];
+    struct bth_tensor *whole = NULL;
+
+    BTH_TRY(find(r, r->cuts->original, tensor->part_of ? tensor->part_of : tensor->name, &whole));
+    *out_product = (struct bth_product){{whole,
+                                         {tensor->part_of ? tensor->type : whole->type},
+                                         {tensor->first_term, tensor->end_term}},
+                                        tensor->name};
+    if (tensor->part_of)
+        memcpy(out_product->part.box.start, tensor->start,
+               tensor->type.rank * sizeof *tensor->start);
+    return BERTH_OK;
+}
+
+static enum berth_status compute(const struct replay *r, struct bth_operands operands,
+                                 struct bth_product *products)
+{
+    const struct berth_plan_step *step = r->step;
+    const size_t count = BTH_MAX(step->fused_count, 1);
+    const struct bth_node **members = NULL;
+
+    BTH_NEW(members, &r->cuts->graph.region, count, r->cuts->error);
+    for (size_t i = count; i-- > 0;) {
+        struct bth_tensor *made = NULL;
+
+        BTH_TRY(find(r, r->cuts->original,
+                     step->fused_count > 0 ? step->fused[i] : products->part.whole->name, &made));
+        members[i] = made->producer;
+        if (!members[i] || members[i]->folded ||
+            members[i]->output_count != (i + 1 == count ? step->output_count : 1))
+            return BTH_REFUSE(r->cuts, "no such step of the graph makes \"%s\"", made->name);
+    }
+    for (size_t i = 0; i < count && count <= BTH_MAX_CUT_OPERANDS; i++)
+        for (size_t slot = 0; slot < members[i]->input_count; slot++)
+            if (members[i]->inputs[slot] &&
+                bth_member_making((struct bth_members){members + i, count - i},
+                                  members[i]->inputs[slot]) != BERTH_NONE)
+                return BTH_REFUSE(r->cuts, "what it fuses is out of order");
+    return bth_cut_compute(r->cuts, members, count, operands, products);
+}
+
+static enum berth_status dispatch(const struct replay *r, struct bth_operands operands,
+                                  struct bth_product *products)
+{
+    const struct bth_op *op = r->step->output_count == 1 ? bth_step_op_find(r->step->op) : NULL;
+
+    if (op == &bth_op_upload)
+        return bth_cut_upload(r->cuts, products);
+    if (op == &bth_op_join)
+        return bth_cut_join(r->cuts, operands, products);
+    if (op && strcmp(r->step->op, bth_accumulate_name) == 0)
+        return bth_cut_accumulate(r->cuts, operands, products);
+    if (op == &bth_op_download && operands.count == 1)
+        return bth_cut_download(r->cuts, operands.items[0], products);
+    if (op == &bth_op_fetch_rows && operands.count == 1)
+        return bth_cut_fetch_rows(r->cuts, operands.items[0], products);
+    if (op == &bth_op_take && operands.count == 1)
+        return bth_cut_take(r->cuts, operands.items[0], products);
+    return compute(r, operands, products);
+}
+
+static enum berth_status replay_step(const struct replay *r)
+{
+    const struct berth_plan_step *step = r->step;
+    struct bth_product *products = NULL;
+    struct bth_tensor **operands = NULL;
+
+    if (step->output_count == 0)
+        return BTH_REFUSE(r->cuts, "it has no result");
+    BTH_NEW(products, &r->cuts->graph.region, step->output_count, r->cuts->error);
+    BTH_NEW(operands, &r->cuts->graph.region, step->input_count, r->cuts->error);
+    for (size_t i = 0; i < step->input_count; i++)
+        BTH_TRY(find(r, &r->cuts->graph, r->plan->tensors[step->inputs[i]].name, &operands[i]));
+    for (size_t i = 0; i < step->output_count; i++)
+        BTH_TRY(read_product(r, step->outputs[i], &products[i]));
+    return dispatch(r, (struct bth_operands){operands, step->input_count}, products);
+}
+
+enum berth_status bth_cuts_replay(const struct berth_graph *graph, const struct berth_plan *plan,
+                                  struct bth_cuts *out_cuts, struct berth_error *error)
+{
+    struct replay r = {out_cuts, plan};
+
+    BTH_TRY(bth_cuts_open(graph, out_cuts, error));
+    for (size_t i = 0; i < plan->info.tensor_count; i++) {
+        struct bth_product product;
+
+        if (plan->tensors[i].kind != BERTH_TENSOR_WEIGHT || !plan->tensors[i].part_of)
+            continue;
+        BTH_TRY(read_product(&r, i, &product));
+        BTH_TRY(bth_cut_resident(out_cuts, &product));
+    }
+    for (size_t i = 0; i < plan->info.step_count; i++) {
+        r.step = &plan->steps[i];
+        const enum berth_status status = replay_step(&r);
+
+        if (status != BERTH_OK) {
+            bth_error_prefix(error, "step %zu (\"%s\")", i, r.step->name);
+            return status == BERTH_NO_MEMORY ? status : BERTH_INVALID_PLAN;
+        }
+    }
+    return BERTH_OK;
+}
