@@ -25,26 +25,24 @@ libberth_plan_la_SOURCES = \
 	base/ledger.h base/list.h base/lock.c base/lock.h base/names.c base/names.h base/options.c \
 	base/options.h base/random.h base/region.c base/region.h base/size.c base/text.c base/text.h \
 	planner/check/check.c planner/check/check.h planner/check/graph_match.c \
-	planner/check/layouts.c planner/check/overlaps.c planner/check/packed.c \
-	planner/check/packed.h planner/check/races.c planner/check/values.c planner/check/writes.c \
-	planner/check/writes.h \
+	planner/check/layouts.c planner/check/overlaps.c planner/check/packed.c planner/check/packed.h \
+	planner/check/races.c planner/check/values.c planner/check/writes.c planner/check/writes.h \
 	planner/cut/box.c planner/cut/box.h planner/cut/build.h planner/cut/compute.c \
 	planner/cut/cuts.c planner/cut/cuts.h planner/cut/host.c planner/cut/piece.c \
 	planner/cut/piece.h planner/cut/replay.c \
 	planner/formats/array_file.c planner/formats/csv.c planner/formats/csv.h \
-	planner/formats/dims.c planner/formats/dims.h planner/formats/dsl.c \
-	planner/formats/dsl_call.c planner/formats/dsl_lexer.c planner/formats/dsl_lexer.h \
-	planner/formats/dsl_parser.h planner/formats/dsl_value.c planner/formats/graph_file.c \
-	planner/formats/json.c planner/formats/json.h planner/formats/lifetimes_read.c \
-	planner/formats/lifetimes_write.c planner/formats/npy.c planner/formats/npy.h \
-	planner/formats/onnx.c planner/formats/onnx_attribute.c planner/formats/onnx_body.c \
-	planner/formats/onnx_control.c planner/formats/onnx_input.c planner/formats/onnx_model.c \
-	planner/formats/onnx_model.h planner/formats/onnx_node.c planner/formats/onnx_node.h \
-	planner/formats/onnx_sequence.c planner/formats/onnx_symbol.c planner/formats/onnx_symbol.h \
-	planner/formats/onnx_tensor.c planner/formats/onnx_tensor.h planner/formats/plan_json.h \
-	planner/formats/plan_read.c planner/formats/plan_write.c planner/formats/protobuf.c \
-	planner/formats/protobuf.h planner/formats/readers.h planner/formats/rebind.c \
-	planner/formats/target_json.c \
+	planner/formats/dims.c planner/formats/dims.h planner/formats/dsl.c planner/formats/dsl_call.c \
+	planner/formats/dsl_lexer.c planner/formats/dsl_lexer.h planner/formats/dsl_parser.h \
+	planner/formats/dsl_value.c planner/formats/graph_file.c planner/formats/json.c \
+	planner/formats/json.h planner/formats/lifetimes_read.c planner/formats/lifetimes_write.c \
+	planner/formats/npy.c planner/formats/npy.h planner/formats/onnx.c \
+	planner/formats/onnx_attribute.c planner/formats/onnx_body.c planner/formats/onnx_control.c \
+	planner/formats/onnx_input.c planner/formats/onnx_model.c planner/formats/onnx_model.h \
+	planner/formats/onnx_node.c planner/formats/onnx_node.h planner/formats/onnx_sequence.c \
+	planner/formats/onnx_symbol.c planner/formats/onnx_symbol.h planner/formats/onnx_tensor.c \
+	planner/formats/onnx_tensor.h planner/formats/plan_json.h planner/formats/plan_read.c \
+	planner/formats/plan_write.c planner/formats/protobuf.c planner/formats/protobuf.h \
+	planner/formats/readers.h planner/formats/rebind.c planner/formats/target_json.c \
 	planner/graph/apply.c planner/graph/array.c planner/graph/bind.c planner/graph/build.h \
 	planner/graph/builder.c planner/graph/compose.c planner/graph/compose.h \
 	planner/graph/compose_einsum.c planner/graph/compose_formula.c planner/graph/compose_index.c \
@@ -140,24 +138,23 @@ libruntime_la_SOURCES = \
 	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/constants.c runtime/exec/executor.c \
 	runtime/exec/executor.h runtime/exec/formulas.c runtime/exec/formulas.h runtime/exec/gates.c \
 	runtime/exec/generate.c runtime/exec/generate.h runtime/exec/generate_text.c \
-	runtime/exec/launch.c runtime/exec/lower.c runtime/exec/lower.h \
-	runtime/exec/lower_attention.c runtime/exec/lower_depthwise.c \
-	runtime/exec/lower_elementwise.c runtime/exec/lower_lookup.c runtime/exec/lower_move.c \
-	runtime/exec/lower_product.c runtime/exec/lower_reduce.c runtime/exec/lower_resample.c \
-	runtime/exec/lower_user.c runtime/exec/lower_window.c runtime/exec/lowerers.h \
-	runtime/exec/recipes.c runtime/exec/shapes.c runtime/exec/shapes.h runtime/exec/states.c \
-	runtime/exec/steps.c runtime/exec/weights.c \
+	runtime/exec/launch.c runtime/exec/lower.c runtime/exec/lower.h runtime/exec/lower_attention.c \
+	runtime/exec/lower_depthwise.c runtime/exec/lower_elementwise.c runtime/exec/lower_lookup.c \
+	runtime/exec/lower_move.c runtime/exec/lower_product.c runtime/exec/lower_reduce.c \
+	runtime/exec/lower_resample.c runtime/exec/lower_user.c runtime/exec/lower_window.c \
+	runtime/exec/lowerers.h runtime/exec/recipes.c runtime/exec/shapes.c runtime/exec/shapes.h \
+	runtime/exec/states.c runtime/exec/steps.c runtime/exec/weights.c \
 	runtime/kernels/sources.h \
 	runtime/memory/arena.c runtime/memory/buffer.c runtime/memory/buffer.h runtime/memory/cache.c \
 	runtime/memory/chores.c runtime/memory/collect.c runtime/memory/copy.c runtime/memory/copy.h \
 	runtime/memory/driver_memory.c runtime/memory/fence.c runtime/memory/fence.h \
-	runtime/memory/grant.c runtime/memory/handles.c runtime/memory/handles.h \
-	runtime/memory/heap.c runtime/memory/heap.h runtime/memory/host.c runtime/memory/host.h \
-	runtime/memory/keepers.h runtime/memory/measure.c runtime/memory/memory.c \
-	runtime/memory/memory.h runtime/memory/pool.c runtime/memory/pool.h runtime/memory/quick.c \
-	runtime/memory/reaper.c runtime/memory/reaper.h runtime/memory/resident.c \
-	runtime/memory/room.c runtime/memory/runtime.c runtime/memory/runtime.h \
-	runtime/memory/staging.c runtime/memory/storage.c runtime/memory/transfer.c
+	runtime/memory/grant.c runtime/memory/handles.c runtime/memory/handles.h runtime/memory/heap.c \
+	runtime/memory/heap.h runtime/memory/host.c runtime/memory/host.h runtime/memory/keepers.h \
+	runtime/memory/measure.c runtime/memory/memory.c runtime/memory/memory.h runtime/memory/pool.c \
+	runtime/memory/pool.h runtime/memory/quick.c runtime/memory/reaper.c runtime/memory/reaper.h \
+	runtime/memory/resident.c runtime/memory/room.c runtime/memory/runtime.c \
+	runtime/memory/runtime.h runtime/memory/staging.c runtime/memory/storage.c \
+	runtime/memory/transfer.c
 nodist_libruntime_la_SOURCES = generated/kernels.c
 libruntime_la_LIBADD = $(XXHASH_LIBS)
 
@@ -232,8 +229,8 @@ endif
 PLANNER_TESTS = \
 	tests/alias_test tests/array_test tests/base_test tests/builder_test tests/check_test \
 	tests/command_test tests/dsl_test tests/exact_test tests/fit_test tests/fuse_test \
-	tests/instances_test tests/lifetimes_test tests/onnx_test tests/order_test tests/pack_test \
-	tests/plan_test tests/site_test tests/within_test
+	tests/host_faults_test tests/instances_test tests/lifetimes_test tests/onnx_test \
+	tests/order_test tests/pack_test tests/plan_test tests/site_test tests/within_test
 DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
 	tests/driver_test tests/executor_test tests/fusion_test tests/heap_test tests/kernel_test \
@@ -242,6 +239,7 @@ DEVICE_TESTS = \
 	tests/user_kernel_test
 
 tests_libsupport_la_SOURCES = \
+	tests/support/allocations.c tests/support/allocations.h \
 	tests/support/command.c tests/support/command.h tests/support/onnx_text.c \
 	tests/support/onnx_text.h tests/support/packing.c tests/support/packing.h \
 	tests/support/paper.c tests/support/paper.h tests/support/random_graph.c \

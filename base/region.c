@@ -4,16 +4,28 @@
 
 #include <stdalign.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Under AddressSanitizer every piece is an allocation of its own, so that overruns show. */
-#ifdef __SANITIZE_ADDRESS__
-#define CHUNK_BYTES ((size_t)0)
-#else
 #define CHUNK_BYTES ((size_t)32 * 1024)
+
+#ifndef __has_feature
+#define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier) */
 #endif
+
+/* Under AddressSanitizer every piece is an allocation of its own, so that overruns show. */
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+static atomic_bool pieces_apart = true;
+#else
+static atomic_bool pieces_apart = false;
+#endif
+
+void bth_region_keep_pieces_apart(void)
+{
+    pieces_apart = true;
+}
 
 struct bth_chunk {
     struct bth_chunk *next;
@@ -37,7 +49,7 @@ void *bth_region_alloc(struct bth_region *region, size_t count, size_t size)
 
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
         return NULL;
-    if (bytes + 1 > CHUNK_BYTES / 4)
+    if (bytes >= CHUNK_BYTES / 4 || pieces_apart)
         return add_chunk(region, bytes);
     bytes = (BTH_MAX(bytes, 1) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     if (bytes > region->room) {

@@ -29,6 +29,9 @@ void *bth_region_reserve(struct bth_region *region, void *items, size_t count, s
 
 void bth_region_free(struct bth_region *region);
 
+/* For tests: from now on each piece of any region is an allocation of its own, which can fail. */
+void bth_region_keep_pieces_apart(void);
+
 /* These return from the calling function when memory runs out. */
 #define BTH_KEEP(pointer, allocation, error)                                                       \
     do {                                                                                           \

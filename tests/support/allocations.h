@@ -1,0 +1,21 @@
+/* Fails host allocations: those of berth, of each piece of its regions, and of Jansson and
+ * protobuf-c, on any thread. An OpenCL driver's own never fail. Leaks are AddressSanitizer's to find.
+ *
+ * The test's own allocations count too, and so do Check's. So assert only while the faults are
+ * paused or over.
+ */
+#ifndef TESTS_ALLOCATIONS_H
+#define TESTS_ALLOCATIONS_H
+
+#include <berth/base.h>
+
+/* From here on, the `nth` allocation fails, counted from 1. If `lasting`, so do all later ones. */
+void fail_allocation(size_t nth, bool lasting);
+
+/* While paused, the calling thread's allocations neither count nor fail. */
+void pause_allocation_faults(bool paused);
+
+/* Ends the faults, and says whether an allocation failed. */
+bool end_allocation_faults(void);
+
+#endif
