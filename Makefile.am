@@ -21,9 +21,10 @@ pkginclude_HEADERS = \
 	include/berth/target.h
 
 libberth_plan_la_SOURCES = \
-	base/checked.h base/clock.h base/error.c base/error.h base/file.c base/file.h base/ledger.c \
-	base/ledger.h base/list.h base/lock.c base/lock.h base/names.c base/names.h base/options.c \
-	base/options.h base/random.h base/region.c base/region.h base/size.c base/text.c base/text.h \
+	base/checked.h base/clock.h base/disk_cache.c base/disk_cache.h base/error.c base/error.h \
+	base/file.c base/file.h base/ledger.c base/ledger.h base/list.h base/lock.c base/lock.h \
+	base/names.c base/names.h base/options.c base/options.h base/random.h base/region.c \
+	base/region.h base/size.c base/text.c base/text.h \
 	planner/check/check.c planner/check/check.h planner/check/graph_match.c \
 	planner/check/layouts.c planner/check/overlaps.c planner/check/packed.c planner/check/packed.h \
 	planner/check/races.c planner/check/values.c planner/check/writes.c planner/check/writes.h \

@@ -52,6 +52,10 @@ struct berth_runtime_options {
     uint64_t staging_bytes; /* a bound on pinned host memory; 0 selects 32 MiB */
     berth_event_hook *hook;
     void *hook_context;
+    /* Where files that can be made again are kept, such as compiled programs; "": nowhere. NULL
+     * selects $BERTH_CACHE_DIR, or else the folder berth in $XDG_CACHE_HOME or ~/.cache. */
+    const char *disk_cache;
+    uint64_t program_cache_bytes; /* a bound on the programs there; 0 selects 256 MiB */
 };
 
 /* The caller owns the runtime, and ends it after its executors and measurements. */

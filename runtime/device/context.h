@@ -15,6 +15,8 @@ struct bth_context {
     bool out_of_order;
     cl_command_queue
         service; /* in order, for berth's own commands on memory that nobody is using */
+    const char *disk_cache; /* the root for bth_disk_cache_folder */
+    uint64_t program_cache_bytes;
     struct bth_region region;
 };
 

@@ -15,7 +15,7 @@
     X(CreateBuffer) X(CreateSubBuffer) X(CreateImage) X(ReleaseMemObject) X(GetMemObjectInfo) \
     X(CreateProgramWithSource) X(BuildProgram) X(GetProgramBuildInfo) X(ReleaseProgram) \
     X(CreateKernel) X(ReleaseKernel) X(SetKernelArg) X(GetKernelInfo) X(GetKernelArgInfo) \
-    X(GetKernelWorkGroupInfo) \
+    X(GetKernelWorkGroupInfo) X(CreateProgramWithBinary) X(GetProgramInfo) \
     X(EnqueueNDRangeKernel) X(EnqueueReadBuffer) X(EnqueueWriteBuffer) X(EnqueueFillBuffer) \
     X(EnqueueWriteImage) X(EnqueueMapBuffer) X(EnqueueUnmapMemObject) \
     X(EnqueueMarkerWithWaitList) X(EnqueueBarrierWithWaitList) X(Flush) X(Finish) \
