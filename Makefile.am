@@ -196,8 +196,9 @@ bench: all
 ## ---- The rest of the tarball ----
 
 BENCHMARK_FILES = \
-	bench/conformance.py bench/decode.py bench/encoder.py bench/instances.py bench/models.py \
-	bench/pack.py bench/requirements.txt bench/zoo.py bench/zoo_export.py bench/zoo_models.py
+	bench/arenas.py bench/conformance.py bench/decode.py bench/encoder.py bench/instances.py \
+	bench/measuring.py bench/models.py bench/pack.py bench/requirements.txt bench/zoo.py \
+	bench/zoo_export.py bench/zoo_models.py
 EXAMPLE_FILES = \
 	examples/mlp/model.berth \
 	examples/pipeline/filters.cl examples/pipeline/model.berth \
@@ -209,7 +210,7 @@ EXAMPLE_FILES = \
 EXTRA_DIST += README.md docs bootstrap $(BENCHMARK_FILES) $(EXAMPLE_FILES) examples/library.c \
 	.ci/run \
 	.clang-format .clang-tidy runtime/kernels/.clang-tidy pyproject.toml \
-	build-aux/lint.sh build-aux/lint-requirements.txt
+	build-aux/lint.sh build-aux/lint-requirements.txt build-aux/lint-stages.cl
 
 # It tells ./bootstrap that the generated files are there.
 dist-hook:
@@ -235,16 +236,17 @@ PLANNER_TESTS = \
 DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
 	tests/driver_test tests/executor_test tests/fusion_test tests/heap_test tests/kernel_test \
-	tests/ledger_test tests/models_test tests/onnx_run_test tests/operator_test tests/pool_test \
-	tests/replay_test tests/resident_test tests/run_test tests/stress_test tests/transfer_test \
-	tests/user_kernel_test
+	tests/ledger_test tests/models_test tests/onnx_run_test tests/operator_test tests/passes_test \
+	tests/pool_test tests/replay_test tests/resident_test tests/run_test tests/stress_test \
+	tests/transfer_test tests/user_kernel_test
 
 tests_libsupport_la_SOURCES = \
 	tests/support/allocations.c tests/support/allocations.h \
 	tests/support/command.c tests/support/command.h tests/support/onnx_text.c \
 	tests/support/onnx_text.h tests/support/packing.c tests/support/packing.h \
 	tests/support/paper.c tests/support/paper.h tests/support/random_graph.c \
-	tests/support/random_graph.h tests/support/support.c tests/support/support.h
+	tests/support/random_graph.h tests/support/random_network.c \
+	tests/support/random_network.h tests/support/support.c tests/support/support.h
 tests_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"' \
 	-DBUILD_DIR='"$(abs_builddir)"'
 tests_libdevice_la_SOURCES = \
@@ -282,10 +284,13 @@ if RUNTIME
 CLEANFILES += installed-example
 endif
 
+conformance: all
+	$(srcdir)/bench/conformance.py --berth ./berth
+
 lint: $(BUILT_SOURCES) config.h
 	$(SHELL) $(srcdir)/build-aux/lint.sh $(srcdir) -std=c11 -I. $(tests_libsupport_la_CPPFLAGS)
 
 distclean-local:
 	rm -rf lint-tools
 
-.PHONY: bench lint
+.PHONY: bench conformance lint

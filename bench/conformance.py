@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Runs ONNX's own cases through `berth run --test-data`, and counts how they end.
 
 A case must pass, or be refused as unsupported. Anything else makes the exit status 1.

@@ -10,9 +10,7 @@ import csv
 import json
 import os
 import random
-import resource
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,6 +20,7 @@ from pathlib import Path
 
 import instances
 from instances import Row
+from measuring import row, table, timed
 
 CAPACITY = 1 << 20
 PEER_SECONDS = 10
@@ -55,30 +54,17 @@ def height_of(rows: list[Row], offsets: list[int]) -> int:
 
 
 def run(command: list[str], source: Path, folder: Path) -> Outcome:
-    """Run a packer with MiniMalloc's flags, under GNU time for its memory."""
-    packed, report, memory = folder / "packed.csv", folder / "report.json", folder / "memory"
-    timed = [
-        "time",
-        "-f",
-        "%M",
-        "-o",
-        str(memory),
-        *command,
-        f"--input={source}",
-        f"--output={packed}",
-    ]
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    with report.open("w") as stdout:
-        subprocess.run(timed, stdout=stdout, stderr=subprocess.DEVNULL, check=True)
-    wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+    """Run a packer with MiniMalloc's flags."""
+    packed = folder / "packed.csv"
+    usage = timed([*command, f"--input={source}", f"--output={packed}"])
     with packed.open(newline="") as file:
         offsets = [int(row["offset"]) for row in csv.DictReader(file)]
     return Outcome(
         height_of(instances.read(source), offsets),
-        json.loads(report.read_text() or "{}").get("lower_bound", 0),
-        after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime,
-        wall,
-        1024 * int(memory.read_text()),
+        json.loads(usage.stdout or "{}").get("lower_bound", 0),
+        usage.cpu_seconds,
+        usage.wall_seconds,
+        usage.peak_bytes,
     )
 
 
@@ -124,14 +110,6 @@ def supermalloc(source: Path, descends: bool, timeout: float) -> float:
         [a.offset for a in solution.allocations],
     )
     return seconds
-
-
-def table(*header: str) -> None:
-    print(f"\n| {' | '.join(header)} |\n|---|{'--:|' * (len(header) - 1)}")
-
-
-def row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def above(height: int, bound: int) -> str:

@@ -1,8 +1,5 @@
 /* Executors on the real device: the bytes that they hold, and what they borrow. */
 #include "tests/support/device.h"
-#include "tests/support/random_graph.h"
-
-#include <string.h>
 
 #define DOUBLER "input x : f32[4]\ny = add(x, x)\noutput y\n"
 #define EXTERNAL_DOUBLER "input x : f32[4] external\ny = add(x, x)\noutput y external\n"
@@ -244,52 +241,6 @@ START_TEST(a_shared_weight_serves_all_its_readers)
 }
 END_TEST
 
-/* The outputs of three runs, one after another. */
-static const char *trace(struct berth_runtime *runtime, const struct berth_graph *graph,
-                         uint64_t flags, size_t *out_size)
-{
-    struct berth_executor *executor = executor_of(runtime, graph, flags);
-    const size_t inputs = berth_graph_input_count(graph);
-    const size_t outputs = berth_graph_output_count(graph);
-    const size_t each = berth_graph_input(graph, 0)->size;
-    char *bytes = zeros(3 * outputs * each);
-
-    for (size_t i = 0; i < inputs + outputs; i++) {
-        const struct berth_port *port =
-            i < inputs ? berth_graph_input(graph, i) : berth_graph_output(graph, i - inputs);
-
-        if (port->external)
-            OK(bind(executor, port->name, buffer_of(runtime, CL_MEM_READ_WRITE, each), 0));
-    }
-    *out_size = 0;
-    for (size_t run = 0; run < 3; run++) {
-        for (size_t i = 0; i < inputs && (run == 0 || flags & BERTH_PLAN_DONATE_INPUTS); i++)
-            write_random(executor, berth_graph_input(graph, i), i);
-        OK(berth_executor_run(executor, &fault));
-        for (size_t i = 0; i < outputs; i++, *out_size += each)
-            OK(berth_executor_read_output(executor, berth_graph_output(graph, i)->name,
-                                          bytes + *out_size, each, &fault));
-    }
-    berth_executor_destroy(executor);
-    return bytes;
-}
-
-START_TEST(reuse_changes_no_bit_of_random_graphs)
-{
-    struct berth_runtime *runtime = runtime_of();
-
-    for (uint64_t seed = 100 * (uint64_t)_i; seed < 100 * (uint64_t)_i + 100; seed++) {
-        const char *dsl = random_graph(seed);
-        size_t size = 0;
-        const char *apart = trace(runtime, graph_of(dsl), BERTH_PLAN_NO_REUSE, &size);
-        const char *reused =
-            trace(runtime, graph_of(dsl), seed % 2 ? BERTH_PLAN_DONATE_INPUTS : 0, &size);
-
-        ck_assert_msg(size > 0 && memcmp(apart, reused, size) == 0, "%s", dsl);
-    }
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, planned_bytes_are_the_bytes_held, 0, BERTH_PLAN_NO_ALIAS + 1);
@@ -301,5 +252,4 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_context_or_a_queue_can_be_borrowed, 0, 3);
     tcase_add_test(tests, what_cannot_run_is_refused_and_holds_nothing);
     tcase_add_loop_test(tests, a_shared_weight_serves_all_its_readers, 0, 3);
-    tcase_add_loop_test(tests, reuse_changes_no_bit_of_random_graphs, 0, 5);
 }

@@ -27,8 +27,8 @@ END_TEST
 START_TEST(several_arenas_run)
 {
     const char *folder = source_path("examples/residual_cnn");
-    const json_t *report = counted_run(
-        format("'%s/model.berth' --test-data '%s/data' --max-buffer 80KiB", folder, folder));
+    const json_t *report = counted_run(format(
+        "'%s/model.berth' --test-data '%s/data' --no-fuse --max-buffer 80KiB", folder, folder));
 
     ck_assert_int_ge(integer_at(json_object_get(report, "ledger"), "buffers_created"), 4);
 }

@@ -1,7 +1,9 @@
 #include "tests/support/command.h"
 
+#include <glob.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -71,8 +73,17 @@ json_t *counted_run(const char *arguments)
 
 void expect_reuse_changes_nothing(const char *arguments)
 {
-    counted_run(format("%s --output-dir kept", arguments));
-    counted_run(format("%s --output-dir donated --donate-inputs", arguments));
+    glob_t outputs;
+
     counted_run(format("%s --output-dir apart --no-reuse", arguments));
-    shell(0, "ls apart/*.npy && diff -r apart kept && diff -r apart donated");
+    counted_run(format("%s --output-dir shared --no-fuse --donate-inputs", arguments));
+    counted_run(format("%s --output-dir fused", arguments));
+    shell(0, "diff -r apart shared");
+    ck_assert_int_eq(glob("apart/*.npy", 0, NULL, &outputs), 0);
+    for (size_t i = 0; i < outputs.gl_pathc; i++) {
+        const char *path = outputs.gl_pathv[i];
+
+        expect_close(array_of(format("fused%s", strchr(path, '/'))), array_of(path), path);
+    }
+    globfree(&outputs);
 }

@@ -28,7 +28,8 @@ json_t *counted(const char *arguments);
  * report. */
 json_t *counted_run(const char *arguments);
 
-/* Counted runs, with and without reuse, whose outputs must be the same bit for bit. */
+/* Counted runs with the passes off and on. Their outputs must be the same bit for bit without
+ * fusion, and close with it. */
 void expect_reuse_changes_nothing(const char *arguments);
 
 #endif

@@ -1,9 +1,11 @@
 #include "tests/support/support.h"
 
 #include "base/random.h"
+#include "planner/graph/type.h"
 
 #include <errno.h>
 #include <ftw.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,6 +47,23 @@ void expect_failure(enum berth_status actual, enum berth_status expected, const 
                   actual ? fault.message : "");
     ck_assert_int_eq(fault.status, expected);
     expect_parts(fault.message, parts);
+}
+
+void expect_close(const struct berth_array *actual, const struct berth_array *expected,
+                  const char *what)
+{
+    double largest = 1;
+
+    for (uint64_t i = 0; i < element_count(expected); i++)
+        if (isfinite(berth_array_get(expected, i)))
+            largest = fmax(largest, fabs(berth_array_get(expected, i)));
+    ck_assert_msg(berth_array_compare(actual, expected, 0, 1e-4 * largest, &fault) == BERTH_OK,
+                  "%s\n%.3000s", fault.message, what);
+}
+
+uint64_t element_count(const struct berth_array *array)
+{
+    return (uint64_t)bth_type_count(berth_array_type(array));
 }
 
 char *format(const char *pattern, ...)
@@ -188,6 +207,13 @@ const char *test_data(void)
         exit(EXIT_FAILURE);
     }
     return folder;
+}
+
+bool tests_are_long(void)
+{
+    const char *given = getenv("BERTH_TEST_LONG");
+
+    return given && given[0];
 }
 
 int64_t roll(uint64_t *state, int64_t limit)

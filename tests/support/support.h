@@ -40,6 +40,11 @@ extern struct berth_error fault;
 void expect_failure(enum berth_status actual, enum berth_status expected, const char *const *parts);
 void expect_parts(const char *text, const char *const *parts);
 
+/* The arrays differ by no more than another order of sums explains: a ten-thousandth of the largest
+ * finite value. `what` goes into the message. */
+void expect_close(const struct berth_array *actual, const struct berth_array *expected,
+                  const char *what);
+
 /* Runs `destroy` when the test ends, in the reverse order of these calls. Returns the pointer. */
 void *defer(void *pointer, void (*destroy)(void *));
 
@@ -55,6 +60,8 @@ struct berth_plan *plan_of(const char *dsl, uint64_t flags); /* at alignment 1 *
 struct berth_array *array_of(const char *path);
 const struct berth_plan_tensor *tensor_of(const struct berth_plan *plan, const char *name);
 
+uint64_t element_count(const struct berth_array *array);
+
 /* A path in a folder of the test's own, which is also its working directory. */
 const char *write_bytes(const char *path, const void *bytes, size_t size);
 const char *write_text(const char *path, const char *text);
@@ -66,6 +73,9 @@ const char *source_path(const char *path);
 /* The folder of BERTH_TEST_DATA. Without it, this skips the suite, so add_tests calls it. */
 const char *test_data(void);
 void skip_suite(const char *reason) __attribute__((noreturn));
+
+/* Whether BERTH_TEST_LONG asks for the long sweeps. */
+bool tests_are_long(void);
 
 /* A number in [0, limit), from a sequence that `state` seeds. */
 int64_t roll(uint64_t *state, int64_t limit);
