@@ -128,7 +128,7 @@ pkgconfig_DATA += berth.pc
 pkginclude_HEADERS += \
 	include/berth/arena.h include/berth/berth.h include/berth/buffer.h include/berth/cache.h \
 	include/berth/device.h include/berth/executor.h include/berth/measure.h \
-	include/berth/resident.h include/berth/runtime.h include/berth/transfer.h
+	include/berth/recording.h include/berth/resident.h include/berth/runtime.h include/berth/transfer.h
 endif
 
 # Tests link this, to put a faulty driver under it.
@@ -155,7 +155,9 @@ libruntime_la_SOURCES = \
 	runtime/memory/pool.h runtime/memory/quick.c runtime/memory/reaper.c runtime/memory/reaper.h \
 	runtime/memory/resident.c runtime/memory/room.c runtime/memory/runtime.c \
 	runtime/memory/runtime.h runtime/memory/staging.c runtime/memory/storage.c \
-	runtime/memory/transfer.c
+	runtime/memory/transfer.c \
+	runtime/record/journal.h runtime/record/recording.c runtime/record/recording.h \
+	runtime/record/tally.c
 nodist_libruntime_la_SOURCES = generated/kernels.c
 libruntime_la_LIBADD = $(XXHASH_LIBS)
 
@@ -167,9 +169,25 @@ libberth_la_LDFLAGS = $(LIBRARY_FLAGS) -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/runtime/berth.sym
 EXTRA_libberth_la_DEPENDENCIES = runtime/berth.sym
 
+## ---- The loader's layer, for berth record ----
+
+# A module that links nothing of berth's. It bypasses libtool, so that a static build has it too.
+if RUNTIME
+layerexecdir = $(pkglibdir)
+layerexec_PROGRAMS = berth-layer.so
+endif
+berth_layer_so_SOURCES = \
+	layer/handles.c layer/journal.c layer/kernels.c layer/layer.c layer/layer.h layer/memory.c \
+	layer/transfers.c
+berth_layer_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
+berth_layer_so_LDADD = $(PTHREAD_LIBS)
+berth_layer_so_LINK = $(CC) $(berth_layer_so_CFLAGS) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,nodelete -o $@
+FOLDER_CPPFLAGS = -DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"'
+
 ## ---- The command ----
 
 bin_PROGRAMS = berth
+berth_CPPFLAGS = $(AM_CPPFLAGS) $(FOLDER_CPPFLAGS)
 berth_SOURCES = \
 	cli/check.c cli/commands.h cli/fit.c cli/main.c cli/options.c cli/options.h cli/pack.c \
 	cli/picture.c cli/picture.h cli/plan.c cli/planning.c cli/report.c cli/report.h cli/summary.c \
@@ -178,6 +196,7 @@ berth_LDADD = libberth-plan.la $(JANSSON_LIBS)
 if RUNTIME
 berth_SOURCES += \
 	cli/devices.c cli/replay.c cli/run.c cli/run.h cli/run_data.c cli/run_dims.c cli/run_report.c
+berth_SOURCES += cli/record.c cli/record.h cli/record_child.c cli/record_report.c
 berth_LDADD += libberth.la $(OPENCL_LIBS)
 else
 berth_SOURCES += cli/no_runtime.c
@@ -186,7 +205,7 @@ endif
 ## ---- Programs that are built only on request ----
 
 BENCHMARKS = bench/pool
-EXTRA_PROGRAMS = $(BENCHMARKS) examples/clblast
+EXTRA_PROGRAMS = $(BENCHMARKS) examples/clblast examples/clblast_chain
 bench_pool_LDADD = libberth.la libberth-plan.la $(OPENCL_LIBS) -ldl -lm
 CLEANFILES += $(EXTRA_PROGRAMS)
 
@@ -202,7 +221,7 @@ BENCHMARK_FILES = \
 EXAMPLE_FILES = \
 	examples/mlp/model.berth \
 	examples/pipeline/filters.cl examples/pipeline/model.berth \
-	examples/reference.py \
+	examples/blur.py examples/reference.py \
 	examples/residual_cnn/model.berth \
 	examples/mlp/data \
 	examples/pipeline/data \
@@ -237,8 +256,8 @@ DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
 	tests/driver_test tests/executor_test tests/fusion_test tests/heap_test tests/kernel_test \
 	tests/ledger_test tests/models_test tests/onnx_run_test tests/operator_test tests/passes_test \
-	tests/pool_test tests/replay_test tests/resident_test tests/run_test tests/stress_test \
-	tests/transfer_test tests/user_kernel_test
+	tests/pool_test tests/record_test tests/replay_test tests/resident_test tests/run_test \
+	tests/stress_test tests/transfer_test tests/user_kernel_test
 
 tests_libsupport_la_SOURCES = \
 	tests/support/allocations.c tests/support/allocations.h \
@@ -254,9 +273,11 @@ tests_libdevice_la_SOURCES = \
 tests_count_buffers_la_SOURCES = tests/support/count_buffers.c
 tests_count_buffers_la_LDFLAGS = -module -shared -avoid-version -rpath /nowhere
 tests_count_buffers_la_LIBADD = -ldl
+tests_programs_recorded_LDADD = $(OPENCL_LIBS) $(PTHREAD_LIBS)
 
 examples_library_LDADD = libberth.la libberth-plan.la
 examples_decode_LDADD = $(examples_library_LDADD)
+examples_clblast_chain_LDADD = $(CLBLAST_LIBS) $(OPENCL_LIBS)
 examples_clblast_LDADD = $(examples_library_LDADD) $(CLBLAST_LIBS)
 
 if HAVE_CHECK
@@ -265,7 +286,7 @@ check_PROGRAMS = $(TESTS)
 TESTS =
 if RUNTIME
 check_LTLIBRARIES += tests/libdevice.la tests/count_buffers.la
-check_PROGRAMS += examples/library examples/decode
+check_PROGRAMS += tests/programs/recorded examples/library examples/decode
 TESTS += $(DEVICE_TESTS)
 endif
 TESTS += $(PLANNER_TESTS)
@@ -288,7 +309,7 @@ conformance: all
 	$(srcdir)/bench/conformance.py --berth ./berth
 
 lint: $(BUILT_SOURCES) config.h
-	$(SHELL) $(srcdir)/build-aux/lint.sh $(srcdir) -std=c11 -I. $(tests_libsupport_la_CPPFLAGS)
+	$(SHELL) $(srcdir)/build-aux/lint.sh $(srcdir) -std=c11 -I. $(FOLDER_CPPFLAGS) $(tests_libsupport_la_CPPFLAGS)
 
 distclean-local:
 	rm -rf lint-tools

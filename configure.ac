@@ -46,7 +46,7 @@ AM_CONDITIONAL([RUNTIME], [test "$enable_runtime" != no])
 PKG_CHECK_MODULES([CHECK], [check >= 0.12], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
-dnl Only one example uses it.
+dnl Only examples use it.
 PKG_CHECK_MODULES([CLBLAST], [clblast], [:], [:])
 
 AC_CONFIG_FILES([Makefile berth-plan.pc berth.pc])

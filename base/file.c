@@ -219,6 +219,13 @@ enum berth_status bth_file_write(const char *path, const struct bth_bytes *parts
     return code == 0 ? BERTH_OK : FAIL_IO(path, "write", code, error);
 }
 
+enum berth_status berth_file_write(const char *path, const void *data, size_t size,
+                                   struct berth_error *error)
+{
+    BTH_REQUIRE(path && (data || size == 0), error);
+    return bth_file_write(path, &(struct bth_bytes){data, size}, 1, error);
+}
+
 bool bth_file_is_missing(const char *path)
 {
     return path && access(path, F_OK) != 0 && errno == ENOENT;

@@ -13,6 +13,7 @@ enum berth_status check_command(const struct options *options, struct berth_erro
 /* A build without the runtime has these from no_runtime.c. */
 enum berth_status run_command(const struct options *options, struct berth_error *error);
 enum berth_status replay_command(const struct options *options, struct berth_error *error);
+enum berth_status record_command(const struct options *options, struct berth_error *error);
 enum berth_status devices_command(const struct options *options, struct berth_error *error);
 enum berth_status device_target(const char *selector, struct berth_target *out_target,
                                 struct berth_error *error);

@@ -36,6 +36,9 @@ static const struct command {
      "model.onnx --input x=x.npy --output-dir out"},
     {"replay", FOR_REPLAY, replay_command, " LIFETIMES.csv", 1, 1,
      "run a trace of buffers through the pool, on an OpenCL device", "trace.csv --budget 2GiB"},
+    {"record", FOR_RECORD, record_command, " -- PROGRAM [ARGUMENT]...", 1, SIZE_MAX,
+     "run any OpenCL program, and report on its device memory",
+     "-o lifetimes.csv -- python3 train.py"},
     {"devices", FOR_DEVICES, devices_command, "", 0, 0, "list the OpenCL devices",
      "--device gpu --json > target.json"},
     {NULL},
@@ -57,12 +60,15 @@ static enum berth_status obey(const struct command *command, const struct option
                               struct berth_error *error)
 {
     if (options->help) {
-        printf("Usage: berth %s%s [OPTION]...\n%c%s.\n\n", command->name, command->operands,
+        printf("Usage: berth %s [OPTION]...%s\n%c%s.\n\n", command->name, command->operands,
                command->summary[0] - 'a' + 'A', command->summary + 1);
         options_print_help(stdout, command->bit);
         printf("\nExample: berth %s %s\n", command->name, command->example);
         return BERTH_OK;
     }
+    if (options->operand_count < command->least && command->bit == FOR_RECORD)
+        return USAGE(error, "the program is missing; usage: berth record [OPTION]...%s",
+                     command->operands);
     if (options->operand_count < command->least)
         return USAGE(error, "a file is missing; usage: berth %s%s [OPTION]...", command->name,
                      command->operands);

@@ -20,6 +20,12 @@ enum berth_status replay_command(const struct options *options, struct berth_err
     return refuse(error);
 }
 
+enum berth_status record_command(const struct options *options, struct berth_error *error)
+{
+    (void)options;
+    return refuse(error);
+}
+
 enum berth_status devices_command(const struct options *options, struct berth_error *error)
 {
     (void)options;

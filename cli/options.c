@@ -37,7 +37,7 @@ struct option {
 
 #define AT(field) offsetof(struct options, field)
 #define PLANNING (FOR_PLAN | FOR_FIT | FOR_RUN)
-#define SEARCHING (PLANNING | FOR_PACK)
+#define SEARCHING (PLANNING | FOR_PACK | FOR_RECORD)
 #define FOR_ALL (~0U)
 
 /* clang-format off */
@@ -67,6 +67,8 @@ static const struct option table[] = {
     {"--threads", "N", SEARCHING, COUNT, AT(threads), "search on N threads (all processors)"},
     {"-o", "FILE", FOR_PACK, TEXT, AT(output), "save the packing, as CSV"},
     {"-o", "FILE", PLANNING, TEXT, AT(output), "save the plan"},
+    {"-o", "FILE", FOR_RECORD, TEXT, AT(output), "save the lifetimes, as CSV"},
+    {"--report", "FILE", FOR_RECORD, TEXT, AT(report), "write the report here, not to the standard error"},
     {"--plan", "FILE", FOR_RUN, TEXT, AT(plan_in), "run a saved plan"},
     {"--input", "NAME=FILE", FOR_RUN, INPUT, 0, "an input's data, as .npy or .pb"},
     {"--input", "NAME=FILE", FOR_PLAN | FOR_FIT | FOR_CHECK, INPUT, 0, "an input whose shape or values decide the dims"},
@@ -297,6 +299,8 @@ enum berth_status options_parse(enum command_bit command, size_t count, char **a
             TRY(parse_option(command, arguments[i], i + 1 < count ? arguments[i + 1] : NULL,
                              &took_next, options, error));
         i += took_next;
+        /* What follows a program's name is the program's. */
+        only_operands |= command == FOR_RECORD && options->operand_count > 0;
     }
     options->planning.threads =
         options->threads < UINT32_MAX ? (uint32_t)options->threads : UINT32_MAX;

@@ -14,6 +14,7 @@ enum command_bit {
     FOR_REPLAY = 1 << 4,
     FOR_PACK = 1 << 5,
     FOR_FIT = 1 << 6,
+    FOR_RECORD = 1 << 7,
 };
 
 struct limit {
@@ -52,7 +53,9 @@ struct options {
     const char *output;
     const char *output_dir;
     const char *output_format;
+    const char *report;
     const char *test_data;
+    const char *trace;
     double rtol;
     double atol;
     uint64_t repeat;

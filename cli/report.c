@@ -43,14 +43,14 @@ void say_size(const char *label, uint64_t bytes, const char *remark)
         remark);
 }
 
-enum berth_status print_json(json_t *json, struct berth_error *error)
+enum berth_status write_json(FILE *stream, json_t *json, struct berth_error *error)
 {
     char *text = json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
 
     json_decref(json);
     if (!text)
         return NO_MEMORY(error);
-    puts(text);
+    fprintf(stream, "%s\n", text);
     free(text);
     return BERTH_OK;
 }

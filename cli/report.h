@@ -35,7 +35,12 @@ void say(FILE *stream, const char *format, ...) __attribute__((format(printf, 2,
 void say_size(const char *label, uint64_t bytes, const char *remark);
 
 /* Prints the value and releases it. NULL means that memory ran out. */
-enum berth_status print_json(json_t *json, struct berth_error *error);
+enum berth_status write_json(FILE *stream, json_t *json, struct berth_error *error);
+
+static inline enum berth_status print_json(json_t *json, struct berth_error *error)
+{
+    return write_json(stdout, json, error);
+}
 
 static inline double percent_above(uint64_t height, uint64_t bound)
 {

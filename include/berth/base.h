@@ -61,6 +61,10 @@ const char *berth_status_name(enum berth_status status);
 enum berth_status berth_size_parse(const char *text, uint64_t *out_bytes,
                                    struct berth_error *error);
 
+/* Writes a file as berth writes its own: a regular file appears whole or not at all. */
+enum berth_status berth_file_write(const char *path, const void *data, size_t size,
+                                   struct berth_error *error);
+
 struct berth_size_text {
     char text[32];
 };

@@ -9,6 +9,7 @@
 #include <berth/executor.h>
 #include <berth/measure.h>
 #include <berth/planner.h>
+#include <berth/recording.h>
 #include <berth/resident.h>
 #include <berth/runtime.h>
 #include <berth/transfer.h>

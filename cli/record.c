@@ -1,0 +1,142 @@
+/* berth record: runs a program under the layer, and reports on its device memory. The standard
+ * output is the program's, so the report goes to the standard error, or to a file. */
+#include "cli/record.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LAYER "berth-layer.so"
+
+struct record {
+    const struct options *options;
+    struct berth_recording *recording;
+    struct berth_packing *packing;
+    struct ending ending;
+    struct berth_error *error;
+};
+
+/* The way from the folder of programs to the layer's, which holds when a prefix is moved. */
+static void find_way(char *way, size_t room)
+{
+    const char *from = BINDIR "/";
+    const char *to = PKGLIBDIR;
+    size_t shared = 0;
+    size_t length = 0;
+
+    for (size_t i = 0; from[i] && from[i] == to[i]; i++)
+        shared = from[i] == '/' ? i + 1 : shared;
+    for (size_t i = shared; from[i] && length + sizeof "../" < room; i++)
+        if (from[i] == '/' && i > 0 && from[i - 1] != '/')
+            length += (size_t)snprintf(way + length, room - length, "../");
+    snprintf(way + length, room - length, "%s", to + shared);
+}
+
+/* In a build tree it lies beside the command, which libtool may have put into .libs. */
+static enum berth_status open_recording(struct record *r)
+{
+    char self[PATH_MAX];
+    char way[PATH_MAX];
+    char path[2 * PATH_MAX + 32];
+    const char *folder = realpath("/proc/self/exe", self) ? dirname(self) : BINDIR;
+    const char *last = strrchr(folder, '/');
+    const char *const ways[] = {last && strcmp(last, "/.libs") == 0 ? ".." : ".", way};
+
+    find_way(way, sizeof way);
+    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
+        snprintf(path, sizeof path, "%s/%s/" LAYER, folder, ways[i]);
+        if (access(path, F_OK) == 0)
+            return berth_recording_create(path, &r->recording, r->error);
+    }
+    return berth_recording_create(PKGLIBDIR "/" LAYER, &r->recording, r->error);
+}
+
+static enum berth_status cannot_write(const char *path, int cause, struct berth_error *error)
+{
+    return FAIL(error, BERTH_IO_ERROR, "%.2000s: cannot write it: %s", path, strerror(cause));
+}
+
+/* The program may run for hours, so a bad path is refused before it starts. */
+static enum berth_status check_output(const char *path, struct berth_error *error)
+{
+    char copy[PATH_MAX];
+    struct stat found;
+
+    if (!path)
+        return BERTH_OK;
+    if (stat(path, &found) == 0)
+        return S_ISDIR(found.st_mode)    ? cannot_write(path, EISDIR, error)
+               : access(path, W_OK) != 0 ? cannot_write(path, errno, error)
+                                         : BERTH_OK;
+    if (errno != ENOENT)
+        return cannot_write(path, errno, error);
+    snprintf(copy, sizeof copy, "%s", path);
+    return access(dirname(copy), W_OK) == 0 ? BERTH_OK : cannot_write(path, errno, error);
+}
+
+static enum berth_status report(const struct record *r)
+{
+    const struct findings findings = {r->options->operands[0], r->ending, r->recording,
+                                      berth_packing_info(r->packing)};
+    const char *path = r->options->report;
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+
+    if (!stream)
+        return NO_MEMORY(r->error);
+    enum berth_status status = write_findings(stream, &findings, r->options->json, r->error);
+    if (fclose(stream) != 0 && status == BERTH_OK)
+        status = NO_MEMORY(r->error);
+    if (status == BERTH_OK && path)
+        status = berth_file_write(path, text, size, r->error);
+    else if (status == BERTH_OK)
+        fputs(text, stderr);
+    free(text);
+    return status;
+}
+
+static enum berth_status record(struct record *r)
+{
+    const struct options *options = r->options;
+    const struct berth_pack_options packing = {
+        sizeof packing, .time_limit_seconds = options->planning.time_limit_seconds,
+        .threads = options->planning.threads};
+
+    TRY(check_output(options->output, r->error));
+    TRY(check_output(options->report, r->error));
+    TRY(open_recording(r));
+    r->ending =
+        run_child((char *const *)options->operands, berth_recording_environment(r->recording));
+    if (r->ending.failure)
+        return FAIL(r->error, BERTH_IO_ERROR, "%.2000s: cannot run it: %s", options->operands[0],
+                    strerror(r->ending.failure));
+    TRY(berth_recording_finish(r->recording, r->error));
+    const struct berth_lifetimes *lifetimes = berth_recording_info(r->recording)->lifetimes;
+    /* The file comes first, in case the search is interrupted; and the report comes without it. */
+    struct berth_error saving = {BERTH_OK};
+    if (options->output)
+        berth_lifetimes_save(lifetimes, NULL, options->output, &saving);
+    TRY(berth_pack(lifetimes, &packing, &r->packing, r->error));
+    TRY(report(r));
+    *r->error = saving;
+    return saving.status;
+}
+
+enum berth_status record_command(const struct options *options, struct berth_error *error)
+{
+    struct record r = {options, .error = error};
+    const enum berth_status status = record(&r);
+
+    berth_packing_destroy(r.packing);
+    berth_recording_destroy(r.recording);
+    if (r.ending.status == 0)
+        return status;
+    if (status != BERTH_OK)
+        say(stderr, "berth: %s\n", error->message);
+    end_like(r.ending);
+}
