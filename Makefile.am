@@ -24,7 +24,8 @@ libberth_plan_la_SOURCES = \
 	base/checked.h base/clock.h base/disk_cache.c base/disk_cache.h base/error.c base/error.h \
 	base/file.c base/file.h base/ledger.c base/ledger.h base/list.h base/lock.c base/lock.h \
 	base/names.c base/names.h base/options.c base/options.h base/random.h base/region.c \
-	base/region.h base/size.c base/text.c base/text.h \
+	base/region.h base/shelf.c base/shelf.h base/size.c base/temporary.c base/temporary.h \
+	base/text.c base/text.h \
 	planner/check/check.c planner/check/check.h planner/check/graph_match.c \
 	planner/check/layouts.c planner/check/overlaps.c planner/check/packed.c planner/check/packed.h \
 	planner/check/races.c planner/check/values.c planner/check/writes.c planner/check/writes.h \
@@ -136,15 +137,17 @@ libruntime_la_SOURCES = \
 	runtime/device/context.c runtime/device/context.h runtime/device/describe.c \
 	runtime/device/device.h runtime/device/driver.c runtime/device/driver.h runtime/device/list.c \
 	runtime/device/programs.c runtime/device/programs.h \
-	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/constants.c runtime/exec/executor.c \
-	runtime/exec/executor.h runtime/exec/formulas.c runtime/exec/formulas.h runtime/exec/gates.c \
-	runtime/exec/generate.c runtime/exec/generate.h runtime/exec/generate_text.c \
-	runtime/exec/launch.c runtime/exec/lower.c runtime/exec/lower.h runtime/exec/lower_attention.c \
+	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/commands.c runtime/exec/commands.h \
+	runtime/exec/constants.c runtime/exec/executor.c runtime/exec/executor.h runtime/exec/fetch.c \
+	runtime/exec/formulas.c runtime/exec/formulas.h runtime/exec/gates.c runtime/exec/generate.c \
+	runtime/exec/generate.h runtime/exec/generate_text.c runtime/exec/launch.c runtime/exec/load.c \
+	runtime/exec/lower.c runtime/exec/lower.h runtime/exec/lower_attention.c \
 	runtime/exec/lower_depthwise.c runtime/exec/lower_elementwise.c runtime/exec/lower_lookup.c \
 	runtime/exec/lower_move.c runtime/exec/lower_product.c runtime/exec/lower_reduce.c \
 	runtime/exec/lower_resample.c runtime/exec/lower_user.c runtime/exec/lower_window.c \
 	runtime/exec/lowerers.h runtime/exec/recipes.c runtime/exec/shapes.c runtime/exec/shapes.h \
-	runtime/exec/states.c runtime/exec/steps.c runtime/exec/weights.c \
+	runtime/exec/states.c runtime/exec/steps.c runtime/exec/store.c runtime/exec/store.h \
+	runtime/exec/transfers.c runtime/exec/weights.c \
 	runtime/kernels/sources.h \
 	runtime/memory/arena.c runtime/memory/buffer.c runtime/memory/buffer.h runtime/memory/cache.c \
 	runtime/memory/chores.c runtime/memory/collect.c runtime/memory/copy.c runtime/memory/copy.h \

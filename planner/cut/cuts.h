@@ -86,6 +86,8 @@ const char *bth_step_op_name(const struct bth_node *node);
 const struct bth_op *bth_step_op_find(const char *name);
 
 bool bth_plan_is_cut(const struct berth_plan *plan);
+/* Refuses a cut plan as the bound for smaller dims. */
+enum berth_status bth_check_uncut(const struct berth_plan *plan, struct berth_error *error);
 enum berth_status bth_cuts_replay(const struct berth_graph *graph, const struct berth_plan *plan,
                                   struct bth_cuts *out_cuts, struct berth_error *error);
 

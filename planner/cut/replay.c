@@ -22,6 +22,16 @@ bool bth_plan_is_cut(const struct berth_plan *plan)
     return cut;
 }
 
+enum berth_status bth_check_uncut(const struct berth_plan *plan, struct berth_error *error)
+{
+    if (!bth_plan_is_cut(plan))
+        return BERTH_OK;
+    return BTH_FAIL(
+        error, BERTH_UNSUPPORTED,
+        "a plan with transfers or pieces serves only its own dims, so it is unsupported "
+        "as a bound; plan the smaller dims by themselves, or raise the budget");
+}
+
 const char *bth_step_op_name(const struct bth_node *node)
 {
     return node->params == bth_accumulate_name ? bth_accumulate_name : bth_node_op_name(node);

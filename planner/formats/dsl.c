@@ -1,5 +1,6 @@
 /* The DSL's statements. docs/dsl.md is the reference. */
 #include "planner/formats/dsl_parser.h"
+#include "planner/formats/npy.h"
 #include "planner/formats/readers.h"
 
 #define DSL_VERSION 1
@@ -36,11 +37,19 @@ static enum berth_status parse_dim(struct bth_parser *p)
         bth_dims_define(p->dims, name, value, has_default && value == declared, p->error));
 }
 
+static bool locate_array(const struct bth_tensor *tensor, uint64_t *out_offset)
+{
+    return bth_npy_locate(tensor->source.path, &tensor->type, out_offset);
+}
+
 static enum berth_status read_array_file(const struct bth_tensor *tensor, void *data,
                                          struct berth_error *error)
 {
     struct berth_array *array = NULL;
+    uint64_t offset = 0;
 
+    if (locate_array(tensor, &offset))
+        return bth_file_read_part(tensor->source.path, offset, data, tensor->size, error);
     BTH_TRY(berth_array_load(tensor->source.path, &array, error));
     struct berth_type type = *berth_array_type(array);
     const enum berth_dtype stored = type.dtype;
@@ -64,7 +73,8 @@ static enum berth_status parse_file(struct bth_parser *p, struct bth_source *sou
     BTH_TRY(bth_expect(p, "("));
     if (p->token->kind != BTH_TOKEN_STRING)
         return bth_expected(p, "a file's name, in double quotes");
-    *source = (struct bth_source){.kind = BTH_SOURCE_FILE, .read = read_array_file};
+    *source = (struct bth_source){
+        .kind = BTH_SOURCE_FILE, .read = read_array_file, .locate = locate_array};
     BTH_KEEP(source->path, bth_path_beside(&p->graph->region, p->graph->path, p->token++->text),
              p->error);
     return bth_expect(p, ")");

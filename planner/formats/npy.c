@@ -209,6 +209,26 @@ enum berth_status bth_npy_decode(struct bth_bytes file, struct berth_array **out
     return BERTH_OK;
 }
 
+bool bth_npy_locate(const char *path, const struct berth_type *type, uint64_t *out_offset)
+{
+    char start[4096];
+    struct header h = {.file = start};
+    struct bth_open_file file;
+    uint64_t size = 0;
+
+    if (bth_file_open(path, &file, NULL) != BERTH_OK || !file.is_open)
+        return false;
+    const struct bth_bytes bytes = {start, file.size < sizeof start ? file.size : sizeof start};
+    const bool read = bth_file_read_at(&file, 0, start, bytes.size, NULL) == BERTH_OK;
+    bth_file_close(&file);
+    if (!read || !bth_npy_recognize(bytes) || read_header(bytes, &h) != BERTH_OK ||
+        berth_type_size(&h.type, &size, NULL) != BERTH_OK)
+        return false;
+    *out_offset = (uint64_t)(h.end - start);
+    return berth_type_equal(&h.type, type) && type->dtype != BERTH_BOOL && !h.swapped &&
+           !h.fortran && file.size - *out_offset == size;
+}
+
 enum berth_status bth_npy_save(const struct berth_array *array, const char *path,
                                struct berth_error *error)
 {

@@ -12,6 +12,9 @@ bool bth_npy_recognize(struct bth_bytes file);
 enum berth_status bth_npy_decode(struct bth_bytes file, struct berth_array **out_array,
                                  struct berth_error *error);
 
+/* True if the file ends with an array of this type, in the bytes that it has in memory. */
+bool bth_npy_locate(const char *path, const struct berth_type *type, uint64_t *out_offset);
+
 /* The array is not bf16. */
 enum berth_status bth_npy_save(const struct berth_array *array, const char *path,
                                struct berth_error *error);

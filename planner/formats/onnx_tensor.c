@@ -102,6 +102,15 @@ static enum berth_status read_from_file(const struct bth_tensor *tensor, void *d
     return BERTH_OK;
 }
 
+static bool locate_in_file(const struct bth_tensor *tensor, uint64_t *out_offset)
+{
+    const struct bth_source *source = &tensor->source;
+
+    *out_offset = source->offset;
+    return tensor->type.dtype != BERTH_BOOL &&
+           (source->path ? check_inside(source, NULL) == BERTH_OK : !source->stored_size);
+}
+
 static bool leaves_folder(const char *location)
 {
     if (location[0] == '/')
@@ -170,7 +179,8 @@ enum berth_status bth_onnx_tensor(const Onnx__TensorProto *proto, const struct b
     *out_source = (struct bth_source){.kind = BTH_SOURCE_FILE,
                                       .graph_file = model,
                                       .offset = bulk.offset,
-                                      .read = read_from_file};
+                                      .read = read_from_file,
+                                      .locate = locate_in_file};
     if (proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
         return read_external(proto, size, model, region, out_source, error);
     /* Packed floats and doubles have the same bytes as raw data. */

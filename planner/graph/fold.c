@@ -81,7 +81,7 @@ static enum berth_status allocate(struct bth_folder *folder, uint64_t size, void
     if (folder->limit_bytes && size > folder->limit_bytes - folder->used_bytes)
         return BTH_FAIL(error, BERTH_UNSUPPORTED, "shapes may depend on at most %s of constants",
                         berth_size_format(folder->limit_bytes).text);
-    BTH_KEEP(*out_data, bth_region_alloc(&folder->region, size, 1), error);
+    BTH_TRY(bth_shelf_take(&folder->shelf, size, out_data, error));
     folder->used_bytes += size;
     return BERTH_OK;
 }
@@ -164,12 +164,14 @@ void bth_folder_forget(struct bth_folder *folder)
     while (folder->known_count > 0)
         folder->values[folder->known[--folder->known_count]] = NULL;
     bth_region_free(&folder->region);
+    bth_shelf_clear(&folder->shelf);
     folder->used_bytes = 0;
 }
 
 void bth_folder_free(struct bth_folder *folder)
 {
     bth_folder_forget(folder);
+    bth_shelf_free(&folder->shelf);
     free(folder->values);
     folder->values = NULL;
     folder->capacity = 0;

@@ -2,6 +2,7 @@
 #ifndef BTH_GRAPH_FOLD_H
 #define BTH_GRAPH_FOLD_H
 
+#include "base/shelf.h"
 #include "planner/graph/graph.h"
 
 /* The most bytes of constants that the shapes of one graph may depend on. */
@@ -13,6 +14,7 @@ struct bth_folder {
     uint64_t limit_bytes; /* on all that it computes; 0: none */
     /* By tensor index, or NULL: what takes the place of a weight whose data is missing. */
     const struct bth_source *stand_ins;
+    struct bth_shelf shelf; /* has the values */
 
     bool met_missing; /* it failed for want of such a weight */
     struct bth_region region;

@@ -38,6 +38,8 @@ struct bth_source {
     /* Set by the reader that knows the file's format. */
     enum berth_status (*read)(const struct bth_tensor *tensor, void *data,
                               struct berth_error *error);
+    /* Likewise. True if the file has the very bytes that `read` gives. */
+    bool (*locate)(const struct bth_tensor *tensor, uint64_t *out_offset);
 };
 
 struct bth_tensor {

@@ -2,6 +2,7 @@
  * aliases. The graph's own best plan could need more than the bound has. */
 #include "planner/plan/within.h"
 
+#include "planner/cut/cuts.h"
 #include "planner/graph/group.h"
 #include "planner/passes/fuse.h"
 
@@ -173,6 +174,7 @@ enum berth_status berth_plan_within(const struct berth_graph *graph, const struc
     BTH_REQUIRE(out_plan, error);
     *out_plan = NULL;
     BTH_REQUIRE(graph && bound, error);
+    BTH_TRY(bth_check_uncut(bound, error));
     const enum berth_status status = follow(&f, &draft);
     if (status == BERTH_OK) {
         *out_plan = draft.plan;

@@ -17,6 +17,7 @@
     X(CreateKernel) X(ReleaseKernel) X(SetKernelArg) X(GetKernelInfo) X(GetKernelArgInfo) \
     X(GetKernelWorkGroupInfo) X(CreateProgramWithBinary) X(GetProgramInfo) \
     X(EnqueueNDRangeKernel) X(EnqueueReadBuffer) X(EnqueueWriteBuffer) X(EnqueueFillBuffer) \
+    X(EnqueueReadBufferRect) X(EnqueueWriteBufferRect) \
     X(EnqueueWriteImage) X(EnqueueMapBuffer) X(EnqueueUnmapMemObject) \
     X(EnqueueMarkerWithWaitList) X(EnqueueBarrierWithWaitList) X(Flush) X(Finish) \
     X(WaitForEvents) X(GetEventInfo) X(SetEventCallback) X(RetainEvent) X(ReleaseEvent)

@@ -64,7 +64,7 @@ static void place(const struct bth_setup *setup, const struct bth_borrowed *aren
             berth_plan_tensor(setup->plan, tensor->external)->kind != BERTH_TENSOR_INPUT;
         buffer->alignment =
             BTH_MAX(buffer->alignment, bth_dtype_size(original ? original->type.dtype : BERTH_U64));
-    } else if (tensor->size > 0) {
+    } else if (tensor->size > 0 && tensor->kind != BERTH_TENSOR_SPILLED) {
         spot->range = part_of(arenas[tensor->arena].range, tensor);
         spot->whole = part_of(arenas[tensor->arena].whole, tensor);
         spot->owner = berth_plan_arena(setup->plan, tensor->arena)->owner;

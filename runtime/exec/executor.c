@@ -1,7 +1,8 @@
 /* An executor's life and runs. */
-#include "runtime/exec/executor.h"
+#include "runtime/exec/commands.h"
 
 #include "base/options.h"
+#include "planner/cut/cuts.h"
 
 #include <stdlib.h>
 
@@ -23,11 +24,14 @@ static enum berth_status finish(const struct bth_context *context, struct berth_
 
 static enum berth_status check(struct bth_setup *setup)
 {
-    const uint64_t unknown = setup->options.flags & ~(uint64_t)(BERTH_EXECUTOR_RANDOM_WEIGHTS | BERTH_EXECUTOR_VARY_DIMS);
+    const uint64_t unknown = setup->options.flags &
+                             ~(uint64_t)(BERTH_EXECUTOR_RANDOM_WEIGHTS | BERTH_EXECUTOR_VARY_DIMS);
 
     if (unknown)
         return BTH_FAIL(setup->error, BERTH_UNSUPPORTED, "unsupported executor flags 0x%" PRIx64,
                         unknown);
+    if (setup->options.flags & BERTH_EXECUTOR_VARY_DIMS)
+        BTH_TRY(bth_check_uncut(setup->plan, setup->error));
     BTH_TRY(berth_plan_check(setup->plan, setup->graph, setup->error));
     BTH_TRY(berth_plan_check_target(setup->plan, &setup->device->target, setup->error));
     BTH_TRY(bth_find_nodes(setup));
@@ -43,8 +47,10 @@ static enum berth_status set_up(struct bth_setup *setup)
     BTH_TRY(bth_choose_layouts(setup));
     if (setup->bound)
         return bth_lower_steps(setup);
-    BTH_TRY(bth_upload_weights(setup));
+    BTH_TRY(bth_load_weights(setup));
+    BTH_TRY(bth_open_transfers(setup));
     BTH_TRY(bth_lower_steps(setup));
+    BTH_TRY(bth_link_commands(setup));
     if (setup->options.flags & BERTH_EXECUTOR_VARY_DIMS)
         BTH_TRY(bth_shapes_open(setup));
     return finish(&setup->executor->runtime->context, setup->error);
@@ -76,7 +82,7 @@ berth_executor_create(struct berth_runtime *runtime, const struct berth_graph *g
     BTH_REQUIRE(runtime && graph && plan, error);
     BTH_TRY(bth_options_read(&setup.options, sizeof setup.options, options, error));
     const enum berth_status status = bth_executor_make(runtime, &setup);
-    bth_region_free(&setup.region);
+    bth_setup_free(&setup);
     *out_executor = setup.executor;
     return status;
 }
@@ -86,6 +92,9 @@ void berth_executor_destroy(struct berth_executor *executor)
     if (!executor)
         return;
     bth_shapes_close(executor->shapes);
+    bth_close_transfers(executor);
+    if (executor->store)
+        bth_store_free(executor->store);
     for (size_t i = 0; i < executor->launch_count; i++)
         executor->runtime->context.cl->ReleaseKernel(executor->launches[i].kernel);
     bth_retire_arenas(executor);
@@ -99,19 +108,11 @@ void berth_executor_destroy(struct berth_executor *executor)
 static enum berth_status start(struct berth_executor *executor, struct berth_error *error)
 {
     BTH_TRY(bth_check_gates(executor, error));
-    for (size_t i = 0; i < executor->launch_count; i++) {
-        const cl_int code = bth_launch_enqueue(&executor->runtime->context, &executor->launches[i]);
-
-        if (code != CL_SUCCESS) {
-            const enum berth_status status = bth_driver_status(code, "launch a kernel", error);
-
-            bth_error_prefix(error, "%s", executor->launches[i].step);
-            bth_note_run(executor, false);
-            return status;
-        }
-    }
-    bth_note_run(executor, true);
-    return BERTH_OK;
+    if (executor->store)
+        BTH_TRY(bth_store_check(executor->store, error));
+    const enum berth_status status = bth_enqueue_commands(executor, error);
+    bth_note_run(executor, status == BERTH_OK);
+    return status;
 }
 
 enum berth_status berth_executor_run(struct berth_executor *executor, struct berth_error *error)

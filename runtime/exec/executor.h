@@ -1,9 +1,12 @@
-/* An executor is a list of kernel launches, whose arguments are set once. */
+/* An executor is a list of kernel launches and transfers, whose arguments are set once. */
 #ifndef BTH_EXEC_EXECUTOR_H
 #define BTH_EXEC_EXECUTOR_H
 
+#include "base/shelf.h"
+#include "planner/cut/box.h"
 #include "planner/graph/op.h"
 #include "planner/graph/walk.h"
+#include "runtime/exec/store.h"
 #include "runtime/memory/runtime.h"
 
 #include <berth/arena.h>
@@ -13,8 +16,7 @@ struct bth_launch {
     cl_kernel kernel;
     cl_uint rank;
     size_t global[3];
-    size_t local[3];  /* zeros leave the choice to the driver */
-    const char *step; /* for messages */
+    size_t local[3]; /* zeros leave the choice to the driver */
 };
 
 /* A kernel's argument that lies in one of the caller's buffers, `offset` bytes in. */
@@ -68,31 +70,45 @@ struct berth_executor {
     bool bindings_checked;
     struct bth_launch *launches;
     size_t launch_count;
-    struct bth_shapes *shapes; /* NULL unless its dims vary */
+    struct bth_command *commands;
+    size_t command_count;
+    cl_command_queue transfers; /* the second queue, in order; NULL if the plan has no transfer */
+    struct bth_store *store;    /* NULL if no weight stays on the host */
+    char *spills;
+    struct bth_shapes *shapes;     /* NULL unless its dims vary */
     struct berth_executor *active; /* the one that serves the present dims: at first, itself */
 };
 
 /* What making an executor works with. The plan has been checked against the graph. */
 struct bth_setup {
     struct berth_executor *executor;
-    const struct berth_graph *graph;
+    const struct berth_graph *graph; /* for a cut plan, that of `cuts` once it is checked */
+    const struct berth_graph *given; /* the caller's */
     const struct berth_plan *plan;
     const struct bth_device *device;
     struct berth_executor_options options;
-    const struct bth_node **nodes;     /* by step */
-    struct bth_weight_layout *layouts; /* by the plan's tensor indices */
+    const struct bth_node **nodes;      /* by step */
+    struct bth_weight_layout *layouts;  /* by the plan's tensor indices */
     const struct bth_source *stand_ins; /* by the graph's tensor indices, or NULL */
+    struct bth_cuts *cuts;              /* NULL unless the plan is cut */
+    struct bth_stored
+        *stored; /* by the plan's tensor indices: what a transfer's result comes from */
+    const uint64_t *spill_offsets; /* in the executor's `spills`, by the graph's tensor indices */
     /* The executor whose arenas and weights this one borrows to run smaller dims, or NULL. */
     struct berth_executor *bound;
     struct bth_region region;
     struct berth_error *error;
 };
 
-/* steps.c: sets `nodes`. */
+/* steps.c: sets `nodes`, and `cuts`. */
 enum berth_status bth_find_nodes(struct bth_setup *setup);
+void bth_setup_free(struct bth_setup *setup);
+
+/* The weight whose rows are fetched as this tensor, or NULL. */
+const struct bth_tensor *bth_table_of(const struct bth_tensor *tensor);
 
 /* Makes `setup->executor`, which is NULL after a failure. Set `graph`, `plan`, `options`, `bound`
- * and `error`. The caller frees the setup's region. */
+ * and `error`. The caller frees the setup. */
 enum berth_status bth_executor_make(struct berth_runtime *runtime, struct bth_setup *setup);
 
 /* The graph's tensor for one of the plan's; NULL for scratch. */
@@ -110,9 +126,15 @@ bool bth_ranges_overlap(struct berth_range a, struct berth_range b);
 void bth_count_copy(struct berth_runtime *runtime, const struct bth_spot *spot,
                     enum berth_event_kind kind, const char *name);
 
-/* weights.c: chooses the weights' layouts, and uploads them and the states' first values. */
-enum berth_status bth_upload_weights(struct bth_setup *setup);
+/* load.c: uploads the resident weights and the states' first values, and stores the streamed. */
+enum berth_status bth_load_weights(struct bth_setup *setup);
 
+/* transfers.c: the second queue, and the host's memory for spills. Closing waits for the queue. */
+enum berth_status bth_open_transfers(struct bth_setup *setup);
+void bth_close_transfers(struct berth_executor *executor);
+enum berth_status bth_lower_transfer(const struct bth_setup *setup, size_t step, const char *blame);
+
+/* weights.c */
 enum berth_status bth_choose_layouts(struct bth_setup *setup);
 /* Whether the plan's tensor is a weight that has bytes of its own. */
 bool bth_is_stored_weight(const struct berth_plan *plan, size_t tensor);
@@ -120,6 +142,11 @@ bool bth_is_stored_weight(const struct berth_plan *plan, size_t tensor);
 enum berth_status bth_weight_bytes(struct bth_folder *folder, const struct bth_tensor *tensor,
                                    const struct bth_weight_layout *layout, const void **out_data,
                                    struct berth_error *error);
+/* The same for a part, whose bytes may lie on the shelf instead. */
+enum berth_status bth_part_bytes(struct bth_folder *folder, struct bth_shelf *shelf,
+                                 const struct bth_part *part,
+                                 const struct bth_weight_layout *layout, const void **out_data,
+                                 struct berth_error *error);
 /* Copies all of a spot from the host, and counts it. */
 enum berth_status bth_upload(struct berth_runtime *runtime, const struct bth_spot *spot,
                              const void *data, const char *name, struct berth_error *error);
@@ -152,7 +179,8 @@ enum berth_status bth_lower_steps(struct bth_setup *setup);
 /* launch.c: sets a buffer and a byte offset as two arguments of a kernel. */
 cl_int bth_set_range(const struct bth_driver *cl, cl_kernel kernel, cl_uint argument, cl_mem buffer,
                      cl_ulong offset);
-/* Enqueues it behind the queue's work so far. */
+/* commands.c: enqueues it behind the queue's work so far. */
 cl_int bth_launch_enqueue(const struct bth_context *context, const struct bth_launch *launch);
+void bth_finish_transfers(const struct berth_executor *executor);
 
 #endif

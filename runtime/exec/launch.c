@@ -1,4 +1,5 @@
 /* Launches and their tensors, for berth's kernels and the user's alike. */
+#include "runtime/exec/commands.h"
 #include "runtime/exec/lower.h"
 
 struct bth_layout bth_planned_layout(const struct bth_setup *setup, const struct bth_tensor *tensor)
@@ -20,17 +21,6 @@ cl_int bth_set_range(const struct bth_driver *cl, cl_kernel kernel, cl_uint argu
                               : code;
 }
 
-cl_int bth_launch_enqueue(const struct bth_context *context, const struct bth_launch *launch)
-{
-    const cl_int code = bth_context_order(context);
-
-    if (code != CL_SUCCESS || launch->rank == 0)
-        return code;
-    return context->cl->EnqueueNDRangeKernel(
-        context->queue, launch->kernel, launch->rank, NULL, launch->global,
-        launch->local[0] ? launch->local : NULL, 0, NULL, NULL);
-}
-
 enum berth_status bth_add_launch(const struct bth_lowering *l, struct bth_program_source source,
                                  const char *name, struct bth_launch **out_launch)
 {
@@ -43,8 +33,11 @@ enum berth_status bth_add_launch(const struct bth_lowering *l, struct bth_progra
     BTH_RESERVE(executor->launches, executor->launch_count, &executor->region, l->error);
     BTH_TRY(bth_programs_kernel(&executor->runtime->programs, source, name, &kernel, l->error));
     *out_launch = &executor->launches[executor->launch_count++];
-    **out_launch = (struct bth_launch){.kernel = kernel, .step = l->blame};
-    return BERTH_OK;
+    **out_launch = (struct bth_launch){.kernel = kernel};
+    return bth_add_command(
+        l->setup, (struct bth_command){BTH_COMMAND_LAUNCH,
+                                       (size_t)(l->step - berth_plan_step(l->setup->plan, 0)),
+                                       l->blame, .launch = executor->launch_count - 1});
 }
 
 enum berth_status bth_pass_tensor(const struct bth_lowering *l, cl_kernel kernel, cl_uint argument,

@@ -110,6 +110,8 @@ enum berth_status bth_check_runnable(const struct bth_setup *setup)
         const struct bth_node *node = bth_step_node(setup, i);
         bth_lowerer *lower = bth_lowerer_of(node);
 
+        if (berth_plan_step(setup->plan, i)->queue != 0)
+            continue;
         if (!lower)
             bth_error_set(setup->error, BERTH_UNSUPPORTED,
                           "\"%s\" can be planned, but running it is unsupported: it has no kernel. "
@@ -153,7 +155,9 @@ enum berth_status bth_lower_steps(struct bth_setup *setup)
                  bth_region_printf(&executor->region, "%s: step %zu (\"%s\", %s)",
                                    setup->graph->path, i, l.step->name, l.step->op),
                  l.error);
-        BTH_TRY(bth_blame_node(setup->graph, l.node, bth_lowerer_of(l.node)(&l), l.error));
+        const enum berth_status status =
+            l.step->queue != 0 ? bth_lower_transfer(setup, i, l.blame) : bth_lowerer_of(l.node)(&l);
+        BTH_TRY(bth_blame_node(setup->graph, l.node, status, l.error));
     }
     return BERTH_OK;
 }

@@ -17,12 +17,12 @@ enum berth_status bth_shapes_open(const struct bth_setup *setup)
     struct bth_shapes *shapes = NULL;
 
     BTH_NEW(shapes, region, 1, setup->error);
-    *shapes = (struct bth_shapes){setup->graph, setup->plan, setup->options,
-                                  .bound = {executor}, .active = &shapes->bound};
+    *shapes = (struct bth_shapes){setup->graph, setup->plan, setup->options, .bound = {executor},
+                                  .active = &shapes->bound};
     if (shapes->options.kept_dims == 0)
         shapes->options.kept_dims = KEPT_DIMS;
-    BTH_KEEP(shapes->layouts, bth_region_copy(region, setup->layouts, count, sizeof *setup->layouts),
-             setup->error);
+    BTH_KEEP(shapes->layouts,
+             bth_region_copy(region, setup->layouts, count, sizeof *setup->layouts), setup->error);
     if (setup->stand_ins)
         BTH_KEEP(shapes->stand_ins,
                  bth_region_copy(region, setup->stand_ins, setup->graph->tensor_count,
@@ -112,7 +112,7 @@ static enum berth_status prepare(struct berth_executor *bound, const struct bert
     } else {
         berth_executor_destroy(setup.executor);
     }
-    bth_region_free(&setup.region);
+    bth_setup_free(&setup);
     berth_plan_destroy(plan);
     return status;
 }
@@ -140,8 +140,8 @@ static bool has_dims(const struct bth_shape *shape, const struct berth_dim *dims
     bool same = shape->dim_count == count;
 
     for (size_t i = 0; same && i < count; i++)
-        same = shape->dims[i].value == dims[i].value &&
-               strcmp(shape->dims[i].name, dims[i].name) == 0;
+        same =
+            shape->dims[i].value == dims[i].value && strcmp(shape->dims[i].name, dims[i].name) == 0;
     return same;
 }
 

@@ -1,6 +1,7 @@
 /* From a plan's tensors and steps back to the graph's. */
 #include "runtime/exec/executor.h"
 
+#include "planner/cut/cuts.h"
 #include "planner/graph/group.h"
 
 const struct bth_tensor *bth_original(const struct bth_setup *setup, size_t tensor)
@@ -14,6 +15,13 @@ const struct bth_tensor *bth_original(const struct bth_setup *setup, size_t tens
 const struct bth_node *bth_step_node(const struct bth_setup *setup, size_t step)
 {
     return setup->nodes[step];
+}
+
+const struct bth_tensor *bth_table_of(const struct bth_tensor *tensor)
+{
+    const struct bth_node *node = tensor->producer;
+
+    return node && node->op == &bth_op_fetch_rows ? node->params : NULL;
 }
 
 static enum berth_status make_group(struct bth_setup *setup, const struct berth_plan_step *step,
@@ -35,6 +43,14 @@ enum berth_status bth_find_nodes(struct bth_setup *setup)
 {
     const size_t count = berth_plan_info(setup->plan)->step_count;
 
+    setup->given = setup->graph;
+    if (bth_plan_is_cut(setup->plan)) {
+        BTH_NEW(setup->cuts, &setup->region, 1, setup->error);
+        BTH_TRY(bth_cuts_replay(setup->graph, setup->plan, setup->cuts, setup->error));
+        setup->graph = &setup->cuts->graph;
+        setup->nodes = setup->cuts->steps;
+        return BERTH_OK;
+    }
     BTH_NEW(setup->nodes, &setup->region, count, setup->error);
     for (size_t i = 0; i < count; i++) {
         const struct berth_plan_step *step = berth_plan_step(setup->plan, i);
@@ -44,4 +60,11 @@ enum berth_status bth_find_nodes(struct bth_setup *setup)
             BTH_TRY(make_group(setup, step, &setup->nodes[i]));
     }
     return BERTH_OK;
+}
+
+void bth_setup_free(struct bth_setup *setup)
+{
+    if (setup->cuts)
+        bth_cuts_free(setup->cuts);
+    bth_region_free(&setup->region);
 }

@@ -1,10 +1,16 @@
-/* Uploads weights, packed for their kernels, and the first values of states. The host holds one
- * of them at a time. Packing adds no padding, so a plan does not depend on it. */
+/* Weights as their kernels read them. Packing adds no padding, so a plan does not depend on it. */
 #include "runtime/exec/lower.h"
 
-#include "planner/graph/stand_in.h"
+#include "planner/graph/fold.h"
 
 #include <string.h>
+
+/* A streamed weight that lies within another tensor has that one's order. */
+static bool may_be_packed(const struct berth_plan_tensor *tensor)
+{
+    return tensor->kind == BERTH_TENSOR_WEIGHT ||
+           (tensor->kind == BERTH_TENSOR_STREAMED && tensor->alias_of == BERTH_NONE);
+}
 
 /* Folded views of a weight lie at its place. */
 static size_t storage_of(const struct bth_setup *setup, size_t tensor)
@@ -18,7 +24,7 @@ static size_t storage_of(const struct bth_setup *setup, size_t tensor)
 static void vote(const struct bth_setup *setup, bool *voted, size_t tensor,
                  struct bth_weight_layout wanted)
 {
-    if (berth_plan_tensor(setup->plan, tensor)->kind != BERTH_TENSOR_WEIGHT)
+    if (!may_be_packed(berth_plan_tensor(setup->plan, tensor)))
         return;
     const size_t storage = storage_of(setup, tensor);
     struct bth_weight_layout *layout = &setup->layouts[storage];
@@ -28,12 +34,12 @@ static void vote(const struct bth_setup *setup, bool *voted, size_t tensor,
     voted[storage] = true;
 }
 
-/* Only a whole weight, in its own order, can be packed. */
+/* Only all that is stored together, in its own order, can be packed. */
 static struct bth_weight_layout wanted_by(const struct bth_setup *setup, size_t step, size_t tensor)
 {
     const struct berth_plan_tensor *planned = berth_plan_tensor(setup->plan, tensor);
 
-    if (planned->kind != BERTH_TENSOR_WEIGHT || planned->strides ||
+    if (!may_be_packed(planned) || planned->strides ||
         planned->size != berth_plan_tensor(setup->plan, storage_of(setup, tensor))->size)
         return (struct bth_weight_layout){0};
     return bth_wanted_layout(setup->device, bth_step_node(setup, step),
@@ -93,76 +99,48 @@ bool bth_is_stored_weight(const struct berth_plan *plan, size_t tensor)
            planned->alias_of == BERTH_NONE;
 }
 
-enum berth_status bth_weight_bytes(struct bth_folder *folder, const struct bth_tensor *tensor,
-                                   const struct bth_weight_layout *layout, const void **out_data,
-                                   struct berth_error *error)
+static enum berth_status cut_out(struct bth_shelf *shelf, const struct bth_part *part,
+                                 const void **data, struct berth_error *error)
 {
-    const enum berth_status status = bth_folder_value(folder, tensor, out_data, error);
-    char *packed = NULL;
+    const struct bth_box all = bth_box_all(part->whole);
+    const struct bth_move move = bth_box_move(&all, &part->box);
+    const size_t element = bth_dtype_size(all.type.dtype);
+    void *copy = NULL;
+
+    *data = (const char *)*data + (size_t)move.from * element;
+    if (move.walk.rank == 0 || (move.walk.rank == 1 && move.walk.loops[0].strides[0] == 1))
+        return BERTH_OK;
+    BTH_TRY(bth_shelf_take(shelf, bth_box_size(&part->box), &copy, error));
+    bth_walk_copy(&move.walk, element, *data, copy);
+    *data = copy;
+    return BERTH_OK;
+}
+
+enum berth_status bth_part_bytes(struct bth_folder *folder, struct bth_shelf *shelf,
+                                 const struct bth_part *part,
+                                 const struct bth_weight_layout *layout, const void **out_data,
+                                 struct berth_error *error)
+{
+    const enum berth_status status = bth_folder_value(folder, part->whole, out_data, error);
+    void *packed = NULL;
 
     if (status != BERTH_OK && folder->met_missing)
         bth_error_append(error,
                          "; to run without it, ask for random weights, as with --random-weights");
-    if (status != BERTH_OK || !layout->block)
-        return status;
-    BTH_NEW(packed, &folder->region, tensor->size, error);
-    pack(layout, &tensor->type, *out_data, packed);
+    BTH_TRY(status);
+    BTH_TRY(cut_out(shelf, part, out_data, error));
+    if (!layout->block)
+        return BERTH_OK;
+    BTH_TRY(bth_shelf_take(shelf, bth_box_size(&part->box), &packed, error));
+    pack(layout, &part->box.type, *out_data, packed);
     *out_data = packed;
     return BERTH_OK;
 }
 
-static enum berth_status upload(const struct bth_setup *setup, struct bth_folder *folder,
-                                size_t index)
+enum berth_status bth_weight_bytes(struct bth_folder *folder, const struct bth_tensor *tensor,
+                                   const struct bth_weight_layout *layout, const void **out_data,
+                                   struct berth_error *error)
 {
-    const struct bth_tensor *tensor = bth_original(setup, index);
-    const void *data = NULL;
-
-    BTH_TRY(bth_weight_bytes(folder, tensor, &setup->layouts[index], &data, setup->error));
-    BTH_TRY(bth_blame_tensor(setup->graph, tensor,
-                             bth_upload(setup->executor->runtime, &setup->executor->spots[index],
-                                        data, tensor->name, setup->error),
-                             setup->error));
-    bth_folder_forget(folder);
-    return BERTH_OK;
-}
-
-/* Zeros need no copy from the host. */
-static enum berth_status start_state(const struct bth_setup *setup, struct bth_folder *folder,
-                                     size_t index)
-{
-    const struct bth_context *context = &setup->executor->runtime->context;
-
-    if (bth_original(setup, index)->source.kind != BTH_SOURCE_ZEROS)
-        return upload(setup, folder, index);
-    BTH_CL(bth_context_order(context), "clear a state", setup->error);
-    BTH_CL(
-        bth_enqueue_zeros(context->cl, context->queue, setup->executor->spots[index].range, NULL),
-        "clear a state", setup->error);
-    return BERTH_OK;
-}
-
-static enum berth_status upload_all(struct bth_setup *setup, struct bth_folder *folder)
-{
-    if (setup->options.flags & BERTH_EXECUTOR_RANDOM_WEIGHTS)
-        BTH_TRY(bth_choose_stand_ins(folder, setup->options.seed, &setup->region, setup->error));
-    setup->stand_ins = folder->stand_ins;
-    for (size_t i = 0; i < berth_plan_info(setup->plan)->tensor_count; i++) {
-        const struct berth_plan_tensor *tensor = berth_plan_tensor(setup->plan, i);
-
-        if (bth_is_stored_weight(setup->plan, i))
-            BTH_TRY(upload(setup, folder, i));
-        else if (tensor->kind == BERTH_TENSOR_STATE && tensor->size > 0 &&
-                 !bth_original(setup, i)->producer)
-            BTH_TRY(start_state(setup, folder, i));
-    }
-    return BERTH_OK;
-}
-
-enum berth_status bth_upload_weights(struct bth_setup *setup)
-{
-    struct bth_folder folder = {.graph = setup->graph};
-    const enum berth_status status = upload_all(setup, &folder);
-
-    bth_folder_free(&folder);
-    return status;
+    return bth_part_bytes(folder, &folder->shelf, &(struct bth_part){tensor, bth_box_all(tensor)},
+                          layout, out_data, error);
 }

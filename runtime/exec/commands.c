@@ -1,0 +1,225 @@
+#include "runtime/exec/commands.h"
+
+#include <string.h>
+
+enum berth_status bth_add_command(const struct bth_setup *setup, struct bth_command command)
+{
+    struct berth_executor *executor = setup->executor;
+
+    BTH_PUSH(executor->commands, executor->command_count, command, &executor->region, setup->error);
+    return BERTH_OK;
+}
+
+static size_t queue_of(const struct bth_command *command)
+{
+    return command->kind >= BTH_COMMAND_COPY;
+}
+
+/* ---- Linking ---- */
+
+/* A step may have no command, as a view has none. What it waits for then passes to the next command
+ * of its queue, and a wait for it is one for the command before. */
+struct lane {
+    struct bth_command *last;
+    struct bth_command *due; /* the latest of the other queue that the next command must follow */
+    struct bth_command *followed;
+};
+
+static void follow(struct lane *lane, struct bth_command *command)
+{
+    if (lane->due != lane->followed) {
+        command->after = lane->followed = lane->due;
+        command->after->awaited = true;
+    }
+    lane->last = command;
+}
+
+static enum berth_status add_marks(const struct bth_setup *setup)
+{
+    struct berth_executor *executor = setup->executor;
+    struct bth_command mark = {BTH_COMMAND_MARK, BERTH_NONE};
+
+    BTH_KEEP(mark.blame, bth_region_printf(&executor->region, "%s", setup->graph->path),
+             setup->error);
+    BTH_TRY(bth_add_command(setup, mark));
+    memmove(executor->commands + 1, executor->commands,
+            (executor->command_count - 1) * sizeof mark);
+    executor->commands[0] = mark;
+    return bth_add_command(setup, mark);
+}
+
+enum berth_status bth_link_commands(struct bth_setup *setup)
+{
+    const size_t steps = berth_plan_info(setup->plan)->step_count;
+    struct bth_command **ends = NULL; /* by step: the last command of its queue up to it */
+
+    if (!setup->executor->transfers)
+        return BERTH_OK;
+    BTH_TRY(add_marks(setup));
+    BTH_NEW(ends, &setup->region, steps, setup->error);
+    struct bth_command *command = setup->executor->commands;
+    struct lane lanes[2] = {{.last = command}, {.due = command}};
+    command++;
+    for (size_t i = 0; i < steps; i++) {
+        const struct berth_plan_step *step = berth_plan_step(setup->plan, i);
+        struct lane *lane = &lanes[step->queue];
+
+        for (const size_t *wait = step->waits; wait < step->waits + step->wait_count; wait++)
+            if (ends[*wait] && (!lane->due || ends[*wait] > lane->due))
+                lane->due = ends[*wait];
+        for (; command->step == i; command++)
+            follow(lane, command);
+        ends[i] = lane->last;
+    }
+    lanes[0].due = lanes[1].last;
+    follow(&lanes[0], command);
+    return BERTH_OK;
+}
+
+/* ---- Enqueueing ---- */
+
+static cl_int enqueue_mark(const struct bth_context *context, struct bth_links links)
+{
+    const cl_int code = bth_context_order(context);
+
+    if (code != CL_SUCCESS || (!links.wait && !links.out_event))
+        return code;
+    return context->cl->EnqueueMarkerWithWaitList(context->queue, links.wait != NULL, links.wait,
+                                                  links.out_event);
+}
+
+static cl_int enqueue_launch(const struct bth_context *context, const struct bth_launch *launch,
+                             struct bth_links links)
+{
+    if (launch->rank == 0)
+        return enqueue_mark(context, links);
+    const cl_int code = bth_context_order(context);
+    if (code != CL_SUCCESS)
+        return code;
+    return context->cl->EnqueueNDRangeKernel(
+        context->queue, launch->kernel, launch->rank, NULL, launch->global,
+        launch->local[0] ? launch->local : NULL, links.wait != NULL, links.wait, links.out_event);
+}
+
+cl_int bth_launch_enqueue(const struct bth_context *context, const struct bth_launch *launch)
+{
+    return enqueue_launch(context, launch, (struct bth_links){0});
+}
+
+static cl_int enqueue_rows(const struct berth_executor *executor, const struct bth_rows *rows,
+                           struct bth_links links)
+{
+    const struct bth_driver *cl = executor->runtime->context.cl;
+    const struct berth_range *range = &rows->device.spot->range;
+    const size_t origin[3] = {range->offset + rows->device.offset};
+    const size_t start[3] = {0};
+    const size_t *region = rows->region;
+    const bool plain = region[1] == 1 && region[2] == 1;
+    const cl_uint waits = links.wait != NULL;
+
+    if (plain && rows->target)
+        return cl->EnqueueReadBuffer(executor->transfers, range->buffer, CL_FALSE, origin[0],
+                                     region[0], rows->target, waits, links.wait, links.out_event);
+    if (plain)
+        return cl->EnqueueWriteBuffer(executor->transfers, range->buffer, CL_FALSE, origin[0],
+                                      region[0], rows->source, waits, links.wait, links.out_event);
+    if (rows->target)
+        return cl->EnqueueReadBufferRect(executor->transfers, range->buffer, CL_FALSE, origin,
+                                         start, region, 0, 0, rows->pitches[0], rows->pitches[1],
+                                         rows->target, waits, links.wait, links.out_event);
+    return cl->EnqueueWriteBufferRect(executor->transfers, range->buffer, CL_FALSE, origin, start,
+                                      region, 0, 0, rows->pitches[0], rows->pitches[1],
+                                      rows->source, waits, links.wait, links.out_event);
+}
+
+cl_int bth_rows_enqueue(const struct berth_executor *executor, const struct bth_rows *rows,
+                        struct bth_links links)
+{
+    const struct bth_spot moved = {
+        .range.size = rows->region[0] * rows->region[1] * rows->region[2], .owner = rows->owner};
+    const cl_int code = enqueue_rows(executor, rows, links);
+
+    if (code == CL_SUCCESS)
+        bth_count_copy(executor->runtime, &moved,
+                       rows->target ? BERTH_EVENT_DOWNLOAD : BERTH_EVENT_UPLOAD, NULL);
+    return code;
+}
+
+/* Every command of a run passes through here. */
+static cl_int dispatch(const struct berth_executor *executor, const struct bth_command *command,
+                       struct bth_links links)
+{
+    const struct bth_context *context = &executor->runtime->context;
+
+    switch (command->kind) {
+    case BTH_COMMAND_LAUNCH:
+        return enqueue_launch(context, &executor->launches[command->launch], links);
+    case BTH_COMMAND_COPY:
+        return bth_rows_enqueue(executor, command->rows, links);
+    case BTH_COMMAND_FETCH:
+        return bth_fetch_now(executor, command->fetch, links);
+    default:
+        return enqueue_mark(context, links);
+    }
+}
+
+static void release_event(const struct bth_driver *cl, struct bth_command *command)
+{
+    if (command->event)
+        cl->ReleaseEvent(command->event);
+    command->event = NULL;
+}
+
+/* A queue must be flushed before another waits for it, and a command that is given a failed event
+ * may never end. */
+static cl_int enqueue(const struct berth_executor *executor, struct bth_command *command)
+{
+    const struct bth_context *context = &executor->runtime->context;
+    struct bth_command *after = command->after;
+    cl_int code = after ? bth_event_status(context->cl, after->event) : CL_COMPLETE;
+    cl_event event = NULL;
+
+    if (code < CL_COMPLETE)
+        return code;
+    code = dispatch(
+        executor, command,
+        (struct bth_links){after ? &after->event : NULL, command->awaited ? &event : NULL});
+    if (after)
+        release_event(context->cl, after);
+    if (code != CL_SUCCESS || !command->awaited)
+        return code;
+    command->event = event;
+    return context->cl->Flush(queue_of(command) ? executor->transfers : context->queue);
+}
+
+enum berth_status bth_enqueue_commands(struct berth_executor *executor, struct berth_error *error)
+{
+    static const char *const actions[] = {"join the queues", "launch a kernel", "make a transfer",
+                                          "fetch the rows"};
+    const struct bth_driver *cl = executor->runtime->context.cl;
+
+    for (size_t i = 0; i < executor->command_count; i++) {
+        struct bth_command *command = &executor->commands[i];
+        const enum berth_status status =
+            bth_driver_status(enqueue(executor, command), actions[command->kind], error);
+
+        if (status == BERTH_OK)
+            continue;
+        bth_error_prefix(error, "%s", command->blame);
+        for (size_t j = 0; j <= i; j++)
+            release_event(cl, &executor->commands[j]);
+        bth_finish_transfers(executor);
+        return status;
+    }
+    return BERTH_OK;
+}
+
+void bth_finish_transfers(const struct berth_executor *executor)
+{
+    const struct bth_context *context = &executor->runtime->context;
+
+    if (!executor->transfers)
+        return;
+    context->cl->Flush(context->queue);
+    context->cl->Finish(executor->transfers);
+}

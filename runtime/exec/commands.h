@@ -1,0 +1,85 @@
+/* A run is a list of commands on two queues, with all that they need worked out beforehand. */
+#ifndef BTH_EXEC_COMMANDS_H
+#define BTH_EXEC_COMMANDS_H
+
+#include "runtime/exec/executor.h"
+
+/* Bytes on the device, whose buffer may change between runs. */
+struct bth_address {
+    const struct bth_spot *spot;
+    uint64_t offset;
+};
+
+/* A copy between rows on the host and a run of bytes on the device. */
+struct bth_rows {
+    struct bth_address device;
+    const void *source; /* of an upload */
+    void *target;       /* of a download */
+    size_t region[3];   /* bytes in a row, rows in a slice, and slices */
+    size_t pitches[2];  /* of the host's rows and slices */
+    enum berth_owner owner;
+};
+
+enum bth_command_kind {
+    BTH_COMMAND_MARK, /* it only joins the queues */
+    BTH_COMMAND_LAUNCH,
+    /* These are on the second queue. */
+    BTH_COMMAND_COPY,
+    BTH_COMMAND_FETCH,
+};
+
+struct bth_command {
+    enum bth_command_kind kind;
+    size_t step;       /* BERTH_NONE for a mark */
+    const char *blame; /* the step, for messages */
+    union {
+        size_t launch; /* among the executor's */
+        const struct bth_rows *rows;
+        const struct bth_fetch *fetch;
+    };
+    struct bth_command *after; /* of the other queue, or NULL. No two wait for the same. */
+    bool awaited;
+    cl_event event; /* from when it is enqueued until its waiter is */
+};
+
+/* What a command waits for, and where its event goes. Either may be NULL. */
+struct bth_links {
+    const cl_event *wait;
+    cl_event *out_event;
+};
+
+/* ---- commands.c ---- */
+
+/* In the order of the steps. */
+enum berth_status bth_add_command(const struct bth_setup *setup, struct bth_command command);
+
+/* Gives the commands the plan's waits. Where there are transfers, it adds a mark at each end, so
+ * that the runtime's queue alone orders a run with all else. */
+enum berth_status bth_link_commands(struct bth_setup *setup);
+
+/* After a failure, nothing is left on the second queue. */
+enum berth_status bth_enqueue_commands(struct berth_executor *executor, struct berth_error *error);
+
+/* Enqueues it on the second queue, and counts it. */
+cl_int bth_rows_enqueue(const struct berth_executor *executor, const struct bth_rows *rows,
+                        struct bth_links links);
+
+/* ---- fetch.c: rows of a table on the host, by indices on the device ---- */
+
+struct bth_fetch {
+    struct bth_rows indices; /* their download */
+    enum berth_dtype index_type;
+    int64_t index_count;
+    const char *table;
+    int64_t table_rows;
+    uint64_t row_bytes;
+    struct bth_address result;
+    char *batch; /* small rows are gathered here, so that one copy serves many */
+    int64_t batch_rows;
+};
+
+/* It waits for the indices, and for the rows. */
+cl_int bth_fetch_now(const struct berth_executor *executor, const struct bth_fetch *fetch,
+                     struct bth_links links);
+
+#endif

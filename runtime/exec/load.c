@@ -1,0 +1,180 @@
+/* Takes each weight to where runs need it: the device, or the store on the host. Parts are sorted
+ * by their whole, so that each whole is made once, and only one at a time. */
+#include "runtime/exec/lower.h"
+
+#include "planner/graph/stand_in.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SHORT_ROW 512 /* bytes; a part with shorter rows is worth a copy without gaps */
+
+struct load {
+    bool streamed;
+    struct bth_part part;
+    const struct bth_weight_layout *layout;
+    size_t tensor; /* the plan's; for a table, the rows that are fetched from it */
+};
+
+struct loader {
+    struct bth_setup *setup;
+    struct bth_folder folder;
+    struct bth_shelf parts;
+    struct load *loads;
+    size_t count;
+    struct bth_region region;
+};
+
+/* 0 if they are the same bytes for the same use. */
+static int compare_bytes(const struct load *a, const struct load *b)
+{
+    const struct bth_box *x = &a->part.box;
+    const struct bth_box *y = &b->part.box;
+    int order = BTH_COMPARE(a->part.whole->index, b->part.whole->index);
+
+    order = order ? order : BTH_COMPARE(a->streamed, b->streamed);
+    for (size_t i = 0; order == 0 && i < x->type.rank; i++)
+        order = x->start[i] != y->start[i] ? BTH_COMPARE(x->start[i], y->start[i])
+                                           : BTH_COMPARE(x->type.dims[i], y->type.dims[i]);
+    return order ? order : memcmp(a->layout, b->layout, sizeof *a->layout);
+}
+
+static int compare_loads(const void *left, const void *right)
+{
+    const struct load *a = left;
+    const struct load *b = right;
+    const int order = compare_bytes(a, b);
+
+    return order ? order : BTH_COMPARE(a->tensor, b->tensor);
+}
+
+static enum berth_status list_load(struct loader *loader, size_t index)
+{
+    const struct bth_setup *setup = loader->setup;
+    const struct bth_tensor *tensor = bth_original(setup, index);
+
+    if (!tensor || tensor->size == 0)
+        return BERTH_OK;
+    const struct bth_tensor *table = bth_table_of(tensor);
+    const struct bth_tensor *whole = table ? table : tensor;
+    const struct load load = {table || tensor->kind == BERTH_TENSOR_STREAMED,
+                              whole->part ? *whole->part
+                                          : (struct bth_part){whole, bth_box_all(whole)},
+                              &setup->layouts[index], index};
+    if (load.streamed || bth_is_stored_weight(setup->plan, index) ||
+        (tensor->kind == BERTH_TENSOR_STATE && !tensor->producer))
+        BTH_PUSH(loader->loads, loader->count, load, &loader->region, setup->error);
+    loader->folder.shelf.on_disk |= load.streamed;
+    return BERTH_OK;
+}
+
+static bool has_long_rows(const struct bth_part *part)
+{
+    const struct bth_box all = bth_box_all(part->whole);
+    struct bth_move move = bth_box_move(&all, &part->box);
+    const struct bth_loop row = bth_walk_pop(&move.walk);
+
+    return row.strides[0] <= 1 &&
+           (move.walk.rank == 0 ||
+            (uint64_t)row.count * bth_dtype_size(all.type.dtype) >= SHORT_ROW);
+}
+
+static enum berth_status make_bytes(struct loader *loader, const struct load *load,
+                                    struct bth_bytes *out_bytes)
+{
+    out_bytes->size = bth_box_size(&load->part.box);
+    bth_shelf_clear(&loader->parts);
+    return bth_part_bytes(&loader->folder, &loader->parts, &load->part, load->layout,
+                          &out_bytes->data, loader->setup->error);
+}
+
+static enum berth_status store(struct loader *loader, const struct load *load)
+{
+    const struct bth_setup *setup = loader->setup;
+    struct bth_store *store = setup->executor->store;
+    struct bth_stored *stored = &setup->stored[load->tensor];
+    struct bth_bytes bytes;
+
+    if (load > loader->loads && compare_bytes(load - 1, load) == 0) {
+        *stored = setup->stored[load[-1].tensor];
+        return BERTH_OK;
+    }
+    if (!load->layout->block && has_long_rows(&load->part) &&
+        bth_store_find(store, load->part.whole, stored))
+        return BERTH_OK;
+    BTH_TRY(make_bytes(loader, load, &bytes));
+    BTH_TRY(bth_store_add(store, bytes.size, stored, setup->error));
+    return bth_temporary_write(&store->temporary, stored->offset, bytes, setup->error);
+}
+
+static enum berth_status upload(struct loader *loader, const struct load *load)
+{
+    const struct bth_setup *setup = loader->setup;
+    const struct bth_context *context = &setup->executor->runtime->context;
+    const struct bth_spot *spot = &setup->executor->spots[load->tensor];
+    const struct bth_tensor *whole = load->part.whole;
+    struct bth_bytes bytes;
+
+    /* Zeros need no copy from the host. */
+    if (whole->kind == BERTH_TENSOR_STATE && whole->source.kind == BTH_SOURCE_ZEROS) {
+        BTH_CL(bth_context_order(context), "clear a state", setup->error);
+        return bth_driver_status(bth_enqueue_zeros(context->cl, context->queue, spot->range, NULL),
+                                 "clear a state", setup->error);
+    }
+    BTH_TRY(make_bytes(loader, load, &bytes));
+    return bth_blame_tensor(
+        setup->graph, whole,
+        bth_upload(setup->executor->runtime, spot, bytes.data, whole->name, setup->error),
+        setup->error);
+}
+
+static enum berth_status open_store(struct loader *loader)
+{
+    struct bth_setup *setup = loader->setup;
+    struct berth_executor *executor = setup->executor;
+    const struct bth_temporary temporary = {executor->runtime->context.disk_cache};
+
+    BTH_NEW(executor->store, &executor->region, 1, setup->error);
+    BTH_NEW(setup->stored, &setup->region, berth_plan_info(setup->plan)->tensor_count,
+            setup->error);
+    executor->store->temporary = loader->folder.shelf.temporary = temporary;
+    loader->parts = loader->folder.shelf;
+    return BERTH_OK;
+}
+
+static enum berth_status load_all(struct loader *loader)
+{
+    struct bth_setup *setup = loader->setup;
+
+    for (size_t i = 0; i < berth_plan_info(setup->plan)->tensor_count; i++)
+        BTH_TRY(list_load(loader, i));
+    if (loader->count > 0)
+        qsort(loader->loads, loader->count, sizeof *loader->loads, compare_loads);
+    if (loader->folder.shelf.on_disk)
+        BTH_TRY(open_store(loader));
+    if (setup->options.flags & BERTH_EXECUTOR_RANDOM_WEIGHTS)
+        BTH_TRY(bth_choose_stand_ins(&loader->folder, setup->options.seed, &setup->region,
+                                     setup->error));
+    setup->stand_ins = loader->folder.stand_ins;
+    for (size_t i = 0; i < loader->count; i++) {
+        const struct load *load = &loader->loads[i];
+
+        if (i > 0 && load[-1].part.whole != load->part.whole)
+            bth_folder_forget(&loader->folder);
+        BTH_TRY(load->streamed ? store(loader, load) : upload(loader, load));
+    }
+    return BERTH_OK;
+}
+
+enum berth_status bth_load_weights(struct bth_setup *setup)
+{
+    /* Stand-ins follow from the whole graph, so they are the same under every plan. */
+    struct loader loader = {setup, {.graph = setup->given}};
+    const enum berth_status status = load_all(&loader);
+
+    bth_folder_free(&loader.folder);
+    bth_shelf_free(&loader.parts);
+    bth_region_free(&loader.region);
+    BTH_TRY(status);
+    return setup->executor->store ? bth_store_seal(setup->executor->store, setup->error) : BERTH_OK;
+}

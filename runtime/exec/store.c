@@ -1,0 +1,97 @@
+#include "runtime/exec/store.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define ALIGNMENT 64 /* a line of the cache */
+
+/* The graph's file may have been renamed by now, and the graph may close it. */
+static bool open_source(const struct bth_source *source, const char *path,
+                        struct bth_open_file *out_file)
+{
+    if (source->path)
+        return bth_file_open(path, out_file, NULL) == BERTH_OK && out_file->is_open;
+    *out_file = *source->graph_file;
+    out_file->path = path;
+    out_file->fd = fcntl(out_file->fd, F_DUPFD_CLOEXEC, 0);
+    return out_file->fd >= 0;
+}
+
+static const struct bth_mapped_file *map_source(struct bth_store *store,
+                                                const struct bth_source *source)
+{
+    const char *path = source->path ? source->path : source->graph_file->path;
+    struct bth_mapped_file *mapped = store->originals;
+
+    for (; mapped < store->originals + store->original_count; mapped++)
+        if (strcmp(mapped->file.path, path) == 0)
+            return mapped;
+    if (store->original_count == BTH_MAX_MAPPED_FILES)
+        return NULL;
+    path = bth_region_printf(&store->region, "%s", path);
+    if (!path || !open_source(source, path, &mapped->file))
+        return NULL;
+    mapped->data = mmap(NULL, mapped->file.size, PROT_READ, MAP_SHARED, mapped->file.fd, 0);
+    if (mapped->data == MAP_FAILED) {
+        bth_file_close(&mapped->file);
+        return NULL;
+    }
+    store->original_count++;
+    return mapped;
+}
+
+bool bth_store_find(struct bth_store *store, const struct bth_tensor *weight,
+                    struct bth_stored *out_stored)
+{
+    const struct bth_tensor *origin = bth_weight_origin(weight);
+    const struct bth_source *source = &origin->source;
+    uint64_t offset = 0;
+
+    if (origin->producer || source->kind != BTH_SOURCE_FILE || !source->locate(origin, &offset))
+        return false;
+    const struct bth_mapped_file *mapped = map_source(store, source);
+    *out_stored = (struct bth_stored){mapped, offset, true};
+    return mapped && offset <= mapped->file.size && origin->size <= mapped->file.size - offset;
+}
+
+enum berth_status bth_store_add(struct bth_store *store, uint64_t size,
+                                struct bth_stored *out_stored, struct berth_error *error)
+{
+    *out_stored = (struct bth_stored){&store->packed};
+    return bth_temporary_grow(&store->temporary, size, ALIGNMENT, &out_stored->offset, error);
+}
+
+enum berth_status bth_store_seal(struct bth_store *store, struct berth_error *error)
+{
+    void *data = NULL;
+
+    if (store->temporary.file.size > 0)
+        BTH_TRY(bth_temporary_map(&store->temporary, 0, false, &data, error));
+    store->packed = (struct bth_mapped_file){{.size = store->temporary.file.size}, data};
+    bth_temporary_close(&store->temporary);
+    return bth_store_check(store, error);
+}
+
+enum berth_status bth_store_check(const struct bth_store *store, struct berth_error *error)
+{
+    for (size_t i = 0; i < store->original_count; i++)
+        BTH_TRY(bth_file_read_at(&store->originals[i].file, 0, NULL, 0, error));
+    return BERTH_OK;
+}
+
+static void unmap(struct bth_mapped_file *mapped)
+{
+    if (mapped->data)
+        munmap(mapped->data, mapped->file.size);
+    bth_file_close(&mapped->file);
+}
+
+void bth_store_free(struct bth_store *store)
+{
+    for (size_t i = 0; i < store->original_count; i++)
+        unmap(&store->originals[i]);
+    unmap(&store->packed);
+    bth_temporary_close(&store->temporary);
+    bth_region_free(&store->region);
+}

@@ -1,0 +1,146 @@
+/* From a plan's transfers to commands. Each copies straight between the host's memory and its
+ * tensor's place, so a plan needs no bytes for staging. */
+#include "runtime/exec/commands.h"
+
+#include "planner/cut/cuts.h"
+#include "runtime/memory/host.h"
+
+#define BATCH_BYTES (UINT64_C(256) << 10)
+
+struct transfer {
+    const struct bth_setup *setup;
+    const struct bth_node *node;
+    const struct berth_plan_step *step;
+    size_t index;
+    const char *blame;
+    struct berth_error *error;
+};
+
+enum berth_status bth_open_transfers(struct bth_setup *setup)
+{
+    struct berth_executor *executor = setup->executor;
+    const struct bth_context *context = &executor->runtime->context;
+    uint64_t bytes = 0;
+    bool any = false;
+    cl_int code = CL_SUCCESS;
+
+    for (size_t i = 0; setup->cuts && i < setup->cuts->step_count; i++)
+        any |= bth_is_transfer(setup->nodes[i]);
+    if (!any)
+        return BERTH_OK;
+    executor->transfers =
+        context->cl->CreateCommandQueue(context->context, context->device.about.id, 0, &code);
+    BTH_CL(code, "create a command queue", setup->error);
+    BTH_TRY(bth_cuts_place_on_host(setup->cuts, &setup->region, &setup->spill_offsets, &bytes));
+    if (bytes > 0)
+        BTH_KEEP(executor->spills, bth_host_alloc(executor->runtime->ledger, bytes, 1),
+                 setup->error);
+    return BERTH_OK;
+}
+
+void bth_close_transfers(struct berth_executor *executor)
+{
+    bth_finish_transfers(executor);
+    if (executor->transfers)
+        executor->runtime->context.cl->ReleaseCommandQueue(executor->transfers);
+    bth_host_free(executor->runtime->ledger, executor->spills);
+}
+
+static struct bth_address address_of(const struct bth_setup *setup, size_t tensor)
+{
+    const struct berth_plan_tensor *planned = berth_plan_tensor(setup->plan, tensor);
+
+    if (planned->external != BERTH_NONE)
+        return (struct bth_address){&setup->executor->spots[planned->external], planned->offset};
+    return (struct bth_address){&setup->executor->spots[tensor]};
+}
+
+/* `first` has the places of all of `outer` on the host, and of `box` on the device. A command has
+ * three loops, so a box with more takes several. */
+static enum berth_status add_copies(const struct transfer *t, struct bth_rows first,
+                                    const struct bth_box *outer, const struct bth_box *box)
+{
+    const size_t element = bth_dtype_size(box->type.dtype);
+    struct bth_move move = bth_box_move(outer, box);
+    struct bth_walk *walk = &move.walk;
+    const bool adjacent = walk->rank > 0 && walk->loops[walk->rank - 1].strides[0] == 1;
+
+    first.region[0] = element * (size_t)(adjacent ? bth_walk_pop(walk).count : 1);
+    for (size_t i = 0; i < BTH_COUNT(first.pitches); i++) {
+        const struct bth_loop loop = bth_walk_pop(walk);
+
+        first.region[i + 1] = (size_t)loop.count;
+        first.pitches[i] = element * (size_t)loop.strides[0];
+    }
+    for (int64_t visit = 0; visit < bth_walk_count(walk); visit++) {
+        const size_t on_host = element * (size_t)(move.from + bth_walk_offset(walk, 0, visit));
+        struct bth_rows *rows = NULL;
+
+        BTH_KEEP(rows, bth_region_copy(&t->setup->executor->region, &first, 1, sizeof first),
+                 t->error);
+        rows->device.offset += element * (size_t)bth_walk_offset(walk, 1, visit);
+        if (first.target)
+            rows->target = (char *)first.target + on_host;
+        else
+            rows->source = (const char *)first.source + on_host;
+        BTH_TRY(bth_add_command(
+            t->setup, (struct bth_command){BTH_COMMAND_COPY, t->index, t->blame, .rows = rows}));
+    }
+    return BERTH_OK;
+}
+
+static enum berth_status lower_copy(const struct transfer *t)
+{
+    const struct bth_setup *setup = t->setup;
+    const struct bth_part part = bth_part_of(setup->cuts, t->node->outputs[0]);
+    const struct bth_box all = bth_box_all(part.whole);
+    const bool downloads = t->node->op == &bth_op_download;
+    const size_t tensor = downloads ? t->step->inputs[0] : t->step->outputs[0];
+    struct bth_rows rows = {address_of(setup, tensor), .owner = BERTH_OWNER_ACTIVATIONS};
+
+    if (part.whole->kind == BERTH_TENSOR_WEIGHT) {
+        rows.source = bth_stored_data(setup->stored[tensor]);
+        rows.owner = BERTH_OWNER_WEIGHTS;
+        return add_copies(t, rows, setup->stored[tensor].whole ? &all : &part.box, &part.box);
+    }
+    char *spilled = setup->executor->spills + setup->spill_offsets[part.whole->index];
+    rows.source = spilled;
+    rows.target = downloads ? spilled : NULL;
+    return add_copies(t, rows, &all, &part.box);
+}
+
+static enum berth_status lower_fetch(const struct transfer *t)
+{
+    struct bth_region *region = &t->setup->executor->region;
+    const struct bth_tensor *table = t->node->params;
+    const struct bth_tensor *indices = t->node->inputs[0];
+    struct bth_fetch *fetch = NULL;
+
+    BTH_NEW(fetch, region, 1, t->error);
+    *fetch = (struct bth_fetch){
+        {address_of(t->setup, t->step->inputs[0]), .region = {indices->size, 1, 1},
+         .owner = BERTH_OWNER_ACTIVATIONS},
+        indices->type.dtype,
+        bth_type_count(&indices->type),
+        bth_stored_data(t->setup->stored[t->step->outputs[0]]),
+        table->type.dims[0],
+        table->size / (uint64_t)table->type.dims[0],
+        address_of(t->setup, t->step->outputs[0]),
+    };
+    fetch->batch_rows =
+        BTH_MIN((int64_t)BTH_MAX(BATCH_BYTES / fetch->row_bytes, 1), fetch->index_count);
+    BTH_KEEP(fetch->indices.target, bth_region_alloc(region, indices->size, 1), t->error);
+    if (fetch->batch_rows > 1)
+        BTH_NEW(fetch->batch, region, (uint64_t)fetch->batch_rows * fetch->row_bytes, t->error);
+    return bth_add_command(
+        t->setup, (struct bth_command){BTH_COMMAND_FETCH, t->index, t->blame, .fetch = fetch});
+}
+
+enum berth_status bth_lower_transfer(const struct bth_setup *setup, size_t step, const char *blame)
+{
+    const struct transfer t = {
+        setup,       bth_step_node(setup, step), berth_plan_step(setup->plan, step), step, blame,
+        setup->error};
+
+    return t.node->op == &bth_op_fetch_rows ? lower_fetch(&t) : lower_copy(&t);
+}
