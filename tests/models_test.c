@@ -26,6 +26,7 @@ static int64_t baseline(const char *model, const char *column)
     char *row = strstr(header, format("\n%.*s,", (int)(strrchr(name, '.') - name), name));
 
     ck_assert_msg(row, "baselines.csv lacks %s", name);
+    row++;
     header[strcspn(header, "\r\n")] = '\0';
     while (header && strcmp(strsep(&header, ","), column) != 0)
         strsep(&row, ",");
