@@ -276,6 +276,7 @@ tests_libdevice_la_SOURCES = \
 tests_count_buffers_la_SOURCES = tests/support/count_buffers.c
 tests_count_buffers_la_LDFLAGS = -module -shared -avoid-version -rpath /nowhere
 tests_count_buffers_la_LIBADD = -ldl
+tests_programs_recorded_SOURCES = tests/programs/recorded.c
 tests_programs_recorded_LDADD = $(OPENCL_LIBS) $(PTHREAD_LIBS)
 
 examples_library_LDADD = libberth.la libberth-plan.la

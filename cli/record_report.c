@@ -143,7 +143,7 @@ static void say_figures(FILE *stream, const struct report *r)
 
     fputc('\n', stream);
     say_sum(stream, "peak", &r->sums[AT_PEAK]);
-    if (ledger->held_high_water_bytes > ledger->high_water_bytes)
+    if (ledger->held_high_water_bytes - ledger->high_water_bytes > ledger->high_water_bytes / 100)
         say(stream, "%-12s%11s  with what was released, but still in use\n", "held",
             berth_size_format(ledger->held_high_water_bytes).text);
     say(stream, "%-12s%11s  %" PRIu64 " bytes: %.1f%% of the peak%s\n", "plan needs",

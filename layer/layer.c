@@ -7,6 +7,16 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+/* Older headers lack these. */
+#ifndef CL_LAYER_PROPERTIES_LIST_END
+cl_int CL_API_CALL clInitLayerWithProperties(cl_uint num_entries,
+                                             const cl_icd_dispatch *target_dispatch,
+                                             cl_uint *num_entries_ret,
+                                             const cl_icd_dispatch **layer_dispatch_ret,
+                                             const cl_ulong *properties);
+cl_int CL_API_CALL clDeinitLayer(void);
+#endif
+
 const cl_icd_dispatch *next;
 
 static cl_icd_dispatch hooks;
@@ -108,5 +118,22 @@ EXPORTED cl_int CL_API_CALL clInitLayer(cl_uint num_entries, const cl_icd_dispat
     *num_entries_ret = entries;
     *layer_dispatch_ret = &hooks;
     pthread_mutex_unlock(&starting);
+    return CL_SUCCESS;
+}
+
+/* Newer loaders, such as ocl-icd 2.3.5, refuse a layer that has only the call above. */
+EXPORTED cl_int CL_API_CALL clInitLayerWithProperties(cl_uint num_entries,
+                                                      const cl_icd_dispatch *target_dispatch,
+                                                      cl_uint *num_entries_ret,
+                                                      const cl_icd_dispatch **layer_dispatch_ret,
+                                                      const cl_ulong *properties)
+{
+    (void)properties;
+    return clInitLayer(num_entries, target_dispatch, num_entries_ret, layer_dispatch_ret);
+}
+
+/* Callbacks may yet come, so the layer stays as it is. */
+EXPORTED cl_int CL_API_CALL clDeinitLayer(void)
+{
     return CL_SUCCESS;
 }

@@ -180,6 +180,16 @@ START_TEST(faults_are_named)
 }
 END_TEST
 
+START_TEST(the_layer_exports_what_old_and_new_loaders_seek)
+{
+    ck_assert_str_eq(shell(0,
+                           "nm -D --defined-only \"$(dirname \"$berth\")/berth-layer.so\" | "
+                           "awk '$2 == \"T\" && $3 !~ /^_/ { print $3 }' | LC_ALL=C sort | xargs")
+                         .out,
+                     "clDeinitLayer clGetLayerInfo clInitLayer clInitLayerWithProperties\n");
+}
+END_TEST
+
 /* Python cannot load a layer that was built with a sanitizer. */
 START_TEST(pyopencl_is_recorded)
 {
@@ -209,5 +219,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, other_layers_stay_for_the_program_and_its_children);
     tcase_add_test(tests, a_full_journal_does_not_hurt_the_program);
     tcase_add_test(tests, faults_are_named);
+    tcase_add_test(tests, the_layer_exports_what_old_and_new_loaders_seek);
     tcase_add_test(tests, pyopencl_is_recorded);
 }
