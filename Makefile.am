@@ -15,7 +15,8 @@ EXTRA_DIST = LICENSE build-aux/embed.sh planner/berth-plan.sym runtime/berth.sym
 ## ---- libberth-plan ----
 
 pkginclude_HEADERS = \
-	include/berth/array.h include/berth/base.h include/berth/bound.h include/berth/feed.h \
+	include/berth/array.h include/berth/base.h include/berth/bound.h include/berth/export.h \
+	include/berth/feed.h \
 	include/berth/fit.h include/berth/graph.h include/berth/ledger.h include/berth/lifetimes.h \
 	include/berth/pack.h include/berth/plan.h include/berth/planner.h include/berth/search.h \
 	include/berth/target.h
@@ -32,6 +33,11 @@ libberth_plan_la_SOURCES = \
 	planner/cut/box.c planner/cut/box.h planner/cut/build.h planner/cut/compute.c \
 	planner/cut/cuts.c planner/cut/cuts.h planner/cut/host.c planner/cut/piece.c \
 	planner/cut/piece.h planner/cut/replay.c \
+	planner/export/escape.c planner/export/escape.h planner/export/export.c \
+	planner/export/header.c planner/export/header.h planner/export/html.c \
+	planner/export/plan_lifetimes.c planner/export/scene.c planner/export/scene.h \
+	planner/export/scene_packing.c planner/export/scene_plan.c planner/export/scene_totals.c \
+	planner/export/sources.h planner/export/svg.c \
 	planner/formats/array_file.c planner/formats/csv.c planner/formats/csv.h \
 	planner/formats/dims.c planner/formats/dims.h planner/formats/dsl.c planner/formats/dsl_call.c \
 	planner/formats/dsl_lexer.c planner/formats/dsl_lexer.h planner/formats/dsl_parser.h \
@@ -88,9 +94,23 @@ libberth_plan_la_SOURCES = \
 	planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h planner/plan/target.c \
 	planner/plan/unsteady.c planner/plan/unsteady.h planner/plan/windows.c planner/plan/windows.h \
 	planner/plan/within.c planner/plan/within.h planner/plan/within_places.c
+nodist_libberth_plan_la_SOURCES = generated/export.c
 libberth_plan_la_LIBADD = libonnx-schema.la $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(PTHREAD_LIBS) -lm
 libberth_plan_la_LDFLAGS = $(LIBRARY_FLAGS) -Wl,--version-script=$(srcdir)/planner/berth-plan.sym
 EXTRA_libberth_plan_la_DEPENDENCIES = planner/berth-plan.sym
+
+EXPORT_TEXTS = \
+	planner/export/header_frame.txt planner/export/page/page_body.html \
+	planner/export/page/page_cards.js planner/export/page/page_gestures.js \
+	planner/export/page/page_hover.js planner/export/page/page_main.js \
+	planner/export/page/page_map.js planner/export/page/page_plot.js \
+	planner/export/page/page_scene.js planner/export/page/page_style.css \
+	planner/export/page/page_table.js planner/export/page/page_view.js
+EXTRA_DIST += $(EXPORT_TEXTS)
+
+generated/export.c: build-aux/embed.sh $(EXPORT_TEXTS)
+	$(AM_V_GEN)$(MKDIR_P) generated && \
+	(cd $(srcdir) && $(SHELL) build-aux/embed.sh $(EXPORT_TEXTS)) >$@.new && mv $@.new $@
 
 # Generated code is built without berth's warnings. A tarball holds it, so it has no prerequisites.
 noinst_LTLIBRARIES = libonnx-schema.la
@@ -116,7 +136,7 @@ KERNELS = \
 	runtime/kernels/reduce.cl runtime/kernels/resize.cl runtime/kernels/scan.cl \
 	runtime/kernels/scatter.cl runtime/kernels/select.cl runtime/kernels/stage.cl \
 	runtime/kernels/trilu.cl runtime/kernels/window.cl
-CLEANFILES = generated/kernels.c
+CLEANFILES = generated/export.c generated/kernels.c
 
 generated/kernels.c: build-aux/embed.sh $(KERNELS)
 	$(AM_V_GEN)$(MKDIR_P) generated && \
@@ -192,7 +212,8 @@ FOLDER_CPPFLAGS = -DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"'
 bin_PROGRAMS = berth
 berth_CPPFLAGS = $(AM_CPPFLAGS) $(FOLDER_CPPFLAGS)
 berth_SOURCES = \
-	cli/check.c cli/commands.h cli/fit.c cli/main.c cli/options.c cli/options.h cli/pack.c \
+	cli/check.c cli/commands.h cli/export.c \
+	cli/fit.c cli/main.c cli/options.c cli/options.h cli/pack.c \
 	cli/picture.c cli/picture.h cli/plan.c cli/planning.c cli/report.c cli/report.h cli/summary.c \
 	cli/watch.c cli/watch.h
 berth_LDADD = libberth-plan.la $(JANSSON_LIBS)
@@ -219,8 +240,8 @@ bench: all
 
 BENCHMARK_FILES = \
 	bench/arenas.py bench/conformance.py bench/decode.py bench/encoder.py bench/instances.py \
-	bench/measuring.py bench/models.py bench/pack.py bench/requirements.txt bench/zoo.py \
-	bench/zoo_export.py bench/zoo_models.py
+	bench/measuring.py bench/models.py bench/pack.py bench/page.py bench/requirements.txt \
+	bench/zoo.py bench/zoo_export.py bench/zoo_models.py
 EXAMPLE_FILES = \
 	examples/mlp/model.berth \
 	examples/pipeline/filters.cl examples/pipeline/model.berth \

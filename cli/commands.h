@@ -71,6 +71,20 @@ enum berth_status check_budget(const struct berth_plan *plan, const struct optio
 enum berth_status load_lifetimes(const char *path, const char *text,
                                  struct berth_lifetimes **out_lifetimes, struct berth_error *error);
 
+/* ---- export.c: the files that the options ask for ---- */
+
+/* Refuses one that would replace an input, or another output. */
+enum berth_status check_exports(const struct options *options, struct berth_error *error);
+
+enum berth_status save_plan(const struct berth_plan *plan, const struct options *options,
+                            struct berth_error *error);
+/* Only the pictures. */
+enum berth_status draw_plan(const struct berth_plan *plan, const struct options *options,
+                            struct berth_error *error);
+enum berth_status save_packing(const struct berth_packing *packing,
+                               const struct berth_lifetimes *lifetimes,
+                               const struct options *options, struct berth_error *error);
+
 /* summary.c */
 void print_summary(const char *path, const struct berth_plan *plan);
 

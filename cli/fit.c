@@ -55,20 +55,14 @@ static enum berth_status search(const struct options *options, struct samples *s
     TRY(load_samples(options, samples, error));
     const struct berth_load_options load = {sizeof load, options->dims, options->dim_count,
                                             samples->items, samples->count};
-    const struct berth_fit_options fitting = {sizeof fitting,
-                                              options->vary,
-                                              options->budget.bytes,
-                                              options->operands[0],
-                                              &load,
-                                              .feeds = options->feeds,
-                                              options->feed_count,
-                                              &planning.options};
+    const struct berth_fit_options fitting = {
+        sizeof fitting, options->vary,           options->budget.bytes, options->operands[0],
+        &load,          .feeds = options->feeds, options->feed_count,   &planning.options};
     TRY(start_planning(&planning, options, &target, error));
     const enum berth_status status = berth_fit(&fitting, &fit, out_plan, error);
     watch_stop(&planning.watch);
     TRY(status);
-    if (options->output)
-        TRY(berth_plan_save(*out_plan, options->output, error));
+    TRY(save_plan(*out_plan, options, error));
     return print_fit(options, &fit, error);
 }
 

@@ -17,6 +17,8 @@ enum command_bit {
     FOR_RECORD = 1 << 7,
 };
 
+#define EXPORT_COUNT (BERTH_EXPORT_HEADER + 1)
+
 struct limit {
     bool given;
     uint64_t bytes;
@@ -51,6 +53,9 @@ struct options {
     const char *input;
     const char *plan_in;
     const char *output;
+    const char *exports[EXPORT_COUNT]; /* a file for each berth_export_format, or NULL */
+    const char *title;
+    const char *prefix;
     const char *output_dir;
     const char *output_format;
     const char *report;

@@ -136,8 +136,8 @@ static enum berth_status pack(struct pack *p)
     const struct berth_packing_info *info = p->info = berth_packing_info(p->packing);
     if (options->validate && info->offsets)
         TRY(validate(p));
-    if (options->output && info->offsets)
-        TRY(berth_lifetimes_save(p->lifetimes, info->offsets, options->output, p->error));
+    if (info->offsets)
+        TRY(save_packing(p->packing, p->lifetimes, options, p->error));
     if (options->json)
         TRY(print_report(p));
     else if (options->print_solution && info->offsets)

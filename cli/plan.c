@@ -3,6 +3,25 @@
 
 #include <stdlib.h>
 
+/* Where nothing fits the budget, a picture shows why. */
+static void draw_misfit(const struct berth_graph *graph, const struct options *options,
+                        const struct berth_target *target)
+{
+    struct options unbounded = *options;
+    struct berth_plan *plan = NULL;
+    struct berth_error error;
+
+    if (!options->exports[BERTH_EXPORT_HTML] && !options->exports[BERTH_EXPORT_SVG])
+        return;
+    unbounded.budget = (struct limit){0};
+    if (make_plan(graph, &unbounded, target, &plan, &error) == BERTH_OK)
+        say(stderr, "berth: %s\n",
+            draw_plan(plan, options, &error) == BERTH_OK
+                ? "the picture is of the plan with no budget"
+                : error.message);
+    berth_plan_destroy(plan);
+}
+
 static enum berth_status plan_and_print(const struct options *options,
                                         struct berth_graph **out_graph,
                                         struct berth_plan **out_plan, struct berth_error *error)
@@ -15,9 +34,11 @@ static enum berth_status plan_and_print(const struct options *options,
     TRY(load_graph(options->operands[0], options, NULL, NULL, 0, out_graph, error));
     if (options->device)
         TRY(device_target(options->device, &target, error));
-    TRY(make_plan(*out_graph, options, &target, out_plan, error));
-    if (options->output)
-        TRY(berth_plan_save(*out_plan, options->output, error));
+    const enum berth_status status = make_plan(*out_graph, options, &target, out_plan, error);
+    if (status == BERTH_DOES_NOT_FIT && options->budget.given)
+        draw_misfit(*out_graph, options, &target);
+    TRY(status);
+    TRY(save_plan(*out_plan, options, error));
     if (!options->json) {
         print_summary(options->operands[0], *out_plan);
         return BERTH_OK;

@@ -113,7 +113,7 @@ static enum berth_status prepare(struct run *run)
     TRY(match_data(run));
     TRY(make_output_dir(run));
     TRY(make_executor(run));
-    return options->output ? berth_plan_save(run->plan, options->output, run->error) : BERTH_OK;
+    return save_plan(run->plan, options, run->error);
 }
 
 static double now_in_milliseconds(void)

@@ -5,6 +5,7 @@
 #include <berth/array.h>
 #include <berth/base.h>
 #include <berth/bound.h>
+#include <berth/export.h>
 #include <berth/feed.h>
 #include <berth/fit.h>
 #include <berth/graph.h>

@@ -229,3 +229,12 @@ enum berth_status bth_csv_integer(const struct bth_csv *csv, const char *text, i
     *out_value = *text == '-' ? -value : value;
     return BERTH_OK;
 }
+
+bool bth_csv_is_formula(const char *text)
+{
+    const char *start = text + strspn(text, "' \t\r\n");
+    const bool is_number =
+        (*start == '-' || *start == '+') && !start[1 + strspn(start + 1, DIGITS)];
+
+    return *start && strchr("=+-@", *start) && !is_number;
+}

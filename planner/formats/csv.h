@@ -41,4 +41,8 @@ void bth_csv_skip_line(struct bth_csv *csv);
 enum berth_status bth_csv_integer(const struct bth_csv *csv, const char *text, int64_t *out_value,
                                   struct berth_error *error);
 
+/* Whether a spreadsheet would run the text, once its leading apostrophes are gone. Such a text is
+ * written with one more, and read with one less. */
+bool bth_csv_is_formula(const char *text);
+
 #endif

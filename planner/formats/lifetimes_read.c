@@ -154,6 +154,13 @@ static const struct bth_csv_field *field_of(const struct reader *r, enum column 
                : NULL;
 }
 
+static const char *label_of(const struct reader *r, enum column column)
+{
+    const char *text = field_of(r, column) ? field_of(r, column)->text : NULL;
+
+    return text && text[0] == '\'' && bth_csv_is_formula(text) ? text + 1 : text;
+}
+
 static enum berth_status parse_number(const struct reader *r, enum column column, const char *text,
                                       int64_t *out_value)
 {
@@ -250,14 +257,14 @@ static enum berth_status read_row(struct reader *r)
     for (size_t i = 0; i < BTH_COUNT(numeric); i++)
         BTH_TRY(read_number(r, numeric[i], &values[numeric[i]]));
     struct berth_lifetime buffer = {sizeof buffer,
-                                    field_of(r, ID) ? field_of(r, ID)->text : NULL,
+                                    label_of(r, ID),
                                     values[LOWER],
                                     values[UPPER],
                                     (uint64_t)values[SIZE],
                                     (uint64_t)values[ALIGNMENT],
                                     field_of(r, OFFSET) != NULL,
                                     (uint64_t)values[OFFSET],
-                                    field_of(r, HINT) ? field_of(r, HINT)->text : NULL,
+                                    label_of(r, HINT),
                                     .line = fields[0].place.line};
     if (field_of(r, GAPS))
         BTH_TRY(in_column(r, GAPS, parse_gaps(r, field_of(r, GAPS)->text, &buffer)));

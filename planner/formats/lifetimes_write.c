@@ -1,6 +1,7 @@
 /* Writes lifetimes as CSV, with MiniMalloc's columns in its order. */
 #include "base/file.h"
 #include "base/text.h"
+#include "planner/formats/csv.h"
 #include "planner/pack/lifetimes.h"
 
 #include <stdlib.h>
@@ -14,22 +15,19 @@ struct columns {
     bool offset;
 };
 
-/* Quotes what a reader would otherwise cut or trim. */
+/* Quotes what a reader would otherwise cut or trim, and marks a formula as text. */
 static void add_field(struct bth_text *text, const char *field)
 {
     const size_t length = strlen(field);
-    bool plain =
-        !strpbrk(field, ",\"\r\n") && !strstr(field, "\xC2\xA0") && !strstr(field, "\xEF\xBB\xBF");
+    bool plain = !strpbrk(field, ",;\t\"\r\n") && !strstr(field, "\xC2\xA0") &&
+                 !strstr(field, "\xEF\xBB\xBF");
 
     plain &= length == 0 || (!strchr(" \t", field[0]) && !strchr(" \t", field[length - 1]));
-    if (plain) {
-        bth_text_add(text, field, length);
-        return;
-    }
-    bth_text_add(text, "\"", 1);
+    bth_text_add(text, "\"", !plain);
+    bth_text_add(text, "'", bth_csv_is_formula(field));
     for (const char *c = field; *c; c++)
         bth_text_add(text, *c == '"' ? "\"\"" : c, *c == '"' ? 2 : 1);
-    bth_text_add(text, "\"", 1);
+    bth_text_add(text, "\"", !plain);
 }
 
 static void add_row(struct bth_text *text, const struct berth_lifetime *b, struct columns columns,

@@ -98,54 +98,20 @@ static enum berth_status stack_up(struct layout *l, enum berth_owner owner)
     return BERTH_OK;
 }
 
-/* One family's windows as a buffer for the packer. `gaps` has room for two for each window. */
-static struct berth_lifetime buffer_of(const struct bth_window_use *windows, size_t count,
-                                       uint64_t size, struct berth_gap *gaps)
-{
-    struct berth_lifetime buffer = {.lower = (int64_t)windows->lower,
-                                    .upper = (int64_t)windows->lower,
-                                    .size = size,
-                                    .gaps = gaps};
-
-    for (const struct bth_window_use *w = windows; w < windows + count; w++) {
-        if (buffer.upper < (int64_t)w->lower)
-            gaps[buffer.gap_count++] = (struct berth_gap){buffer.upper, (int64_t)w->lower};
-        buffer.upper = (int64_t)w->upper;
-        if (w->to - w->from < size)
-            gaps[buffer.gap_count++] =
-                (struct berth_gap){(int64_t)w->lower, buffer.upper, w->from, w->to};
-    }
-    return buffer;
-}
-
 static enum berth_status pack_arena(struct layout *l, const struct bth_limits *limits)
 {
     struct berth_plan *plan = l->plan;
-    struct berth_plan_tensor **heads = NULL;
-    struct berth_lifetime *buffers = NULL;
-    struct berth_gap *gaps = NULL;
-    struct bth_windows windows;
+    struct bth_families families;
     struct bth_arenas packing;
-    size_t count = 0;
 
-    BTH_TRY(bth_find_windows(plan, l->region, &windows, l->error));
-    BTH_NEW(heads, l->region, windows.count, l->error);
-    BTH_NEW(buffers, l->region, windows.count, l->error);
-    BTH_NEW(gaps, l->region, 2 * windows.count, l->error);
-    for (size_t first = 0, end = 0; first < windows.count; first = end, count++) {
-        while (end < windows.count && windows.items[end].head == windows.items[first].head)
-            end++;
-        heads[count] = &plan->tensors[windows.items[first].head];
-        buffers[count] = buffer_of(&windows.items[first], end - first, padded(l, heads[count]),
-                                   &gaps[2 * first]);
-        buffers[count].alignment = plan->info.alignment;
-    }
-    BTH_TRY(bth_pack_arenas(buffers, count, l->cap, limits, l->region, &packing, l->error));
+    BTH_TRY(bth_find_families(plan, l->region, &families, l->error));
+    BTH_TRY(bth_pack_arenas(families.buffers, families.count, l->cap, limits, l->region, &packing,
+                            l->error));
     for (size_t i = 0; i < packing.count; i++)
         BTH_TRY(add_arena(l, BERTH_OWNER_ACTIVATIONS, packing.heights[i]));
-    for (size_t i = 0; i < count; i++) {
-        heads[i]->arena = packing.arenas[i];
-        heads[i]->offset = packing.offsets[i];
+    for (size_t i = 0; i < families.count; i++) {
+        plan->tensors[families.heads[i]].arena = packing.arenas[i];
+        plan->tensors[families.heads[i]].offset = packing.offsets[i];
     }
     plan->packing_bound = packing.bound;
     return BERTH_OK;

@@ -147,3 +147,51 @@ enum berth_status bth_find_windows(const struct berth_plan *plan, struct bth_reg
     find_peak(out_windows, bth_plan_horizon(plan));
     return BERTH_OK;
 }
+
+/* One family's windows as a buffer for the packer. `gaps` has room for two for each window. */
+static struct berth_lifetime buffer_of(const struct bth_window_use *windows, size_t count,
+                                       uint64_t size, struct berth_gap *gaps)
+{
+    struct berth_lifetime buffer = {.lower = (int64_t)windows->lower,
+                                    .upper = (int64_t)windows->lower,
+                                    .size = size,
+                                    .gaps = gaps};
+
+    for (const struct bth_window_use *w = windows; w < windows + count; w++) {
+        if (buffer.upper < (int64_t)w->lower)
+            gaps[buffer.gap_count++] = (struct berth_gap){buffer.upper, (int64_t)w->lower};
+        buffer.upper = (int64_t)w->upper;
+        if (w->to - w->from < size)
+            gaps[buffer.gap_count++] =
+                (struct berth_gap){(int64_t)w->lower, buffer.upper, w->from, w->to};
+    }
+    return buffer;
+}
+
+enum berth_status bth_find_families(const struct berth_plan *plan, struct bth_region *region,
+                                    struct bth_families *out_families, struct berth_error *error)
+{
+    struct bth_families all = {0};
+    struct berth_gap *gaps = NULL;
+    struct bth_windows windows;
+    bool overflow = false; /* bth_find_windows has refused that */
+
+    BTH_TRY(bth_find_windows(plan, region, &windows, error));
+    BTH_NEW(all.heads, region, windows.count, error);
+    BTH_NEW(all.buffers, region, windows.count, error);
+    BTH_NEW(gaps, region, 2 * windows.count, error);
+    for (size_t first = 0, end = 0; first < windows.count; first = end, all.count++) {
+        const size_t head = windows.items[first].head;
+        const uint64_t size =
+            bth_size_round(bth_plan_span(&plan->tensors[head]), plan->info.alignment, &overflow);
+
+        while (end < windows.count && windows.items[end].head == head)
+            end++;
+        all.heads[all.count] = head;
+        all.buffers[all.count] =
+            buffer_of(&windows.items[first], end - first, size, &gaps[2 * first]);
+        all.buffers[all.count].alignment = plan->info.alignment;
+    }
+    *out_families = all;
+    return BERTH_OK;
+}

@@ -7,6 +7,8 @@
 
 #include "planner/plan/plan.h"
 
+#include <berth/lifetimes.h>
+
 /* Over the steps [lower, upper), the family holds the bytes [from, to) of its head. */
 struct bth_window_use {
     size_t head;
@@ -29,5 +31,15 @@ struct bth_windows {
 /* The plan may be an unchecked one, or one whose heads are all still at offset 0. */
 enum berth_status bth_find_windows(const struct berth_plan *plan, struct bth_region *region,
                                    struct bth_windows *out_windows, struct berth_error *error);
+
+/* Each family that is ever live, as a buffer for a packer. */
+struct bth_families {
+    size_t *heads;
+    struct berth_lifetime *buffers; /* with no ids */
+    size_t count;
+};
+
+enum berth_status bth_find_families(const struct berth_plan *plan, struct bth_region *region,
+                                    struct bth_families *out_families, struct berth_error *error);
 
 #endif

@@ -1,0 +1,62 @@
+/* A plan's arena, as a list of buffers for any packer. */
+#include "base/text.h"
+#include "planner/plan/windows.h"
+
+#include <berth/export.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+static enum berth_status add_family(struct berth_lifetimes *lifetimes, struct berth_lifetime buffer,
+                                    const char *name, struct berth_error *error)
+{
+    struct bth_text text = {0};
+    char *id = NULL;
+
+    for (const char *c = name; *c; c++) {
+        if ((unsigned char)*c < ' ' || *c == 0x7F || *c == ',' ||
+            (*c == '%' && strspn(c + 1, "0123456789ABCDEFabcdef") >= 2))
+            bth_text_printf(&text, "%%%02X", (unsigned char)*c);
+        else
+            bth_text_add(&text, c, 1);
+    }
+    BTH_TRY(bth_text_finish(&text, &id, error));
+    buffer.struct_size = sizeof buffer;
+    buffer.id = id;
+    const enum berth_status status = berth_lifetimes_add(lifetimes, &buffer, error);
+    free(id);
+    return status;
+}
+
+static enum berth_status add_families(const struct berth_plan *plan,
+                                      struct berth_lifetimes *lifetimes, struct bth_region *region,
+                                      struct berth_error *error)
+{
+    struct bth_families families;
+
+    BTH_TRY(bth_find_families(plan, region, &families, error));
+    for (size_t i = 0; i < families.count; i++)
+        BTH_TRY(add_family(lifetimes, families.buffers[i], plan->tensors[families.heads[i]].name,
+                           error));
+    return BERTH_OK;
+}
+
+enum berth_status berth_plan_lifetimes(const struct berth_plan *plan,
+                                       struct berth_lifetimes **out_lifetimes,
+                                       struct berth_error *error)
+{
+    struct bth_region region = {0};
+
+    BTH_REQUIRE(out_lifetimes, error);
+    *out_lifetimes = NULL;
+    BTH_REQUIRE(plan, error);
+    BTH_TRY(berth_plan_check(plan, NULL, error));
+    BTH_TRY(berth_lifetimes_create(plan->path, out_lifetimes, error));
+    const enum berth_status status = add_families(plan, *out_lifetimes, &region, error);
+    bth_region_free(&region);
+    if (status != BERTH_OK) {
+        berth_lifetimes_destroy(*out_lifetimes);
+        *out_lifetimes = NULL;
+    }
+    return status;
+}

@@ -1,0 +1,191 @@
+/* What a picture shows, whether of a plan or a packing, and whether as a page or as SVG.
+ *
+ * Steps count from the scene's origin. Texts are as the user gave them: the writers escape them. */
+#ifndef BTH_EXPORT_SCENE_H
+#define BTH_EXPORT_SCENE_H
+
+#include "base/region.h"
+#include "base/text.h"
+
+#include <berth/export.h>
+
+#define BTH_SHADES 4     /* of activations, so that neighbours differ */
+#define BTH_SIZE_TONES 8 /* of a packing's buffers, from the smallest to the largest */
+
+enum bth_tone {
+    BTH_TONE_ACTIVATION,
+    BTH_TONE_PIECE = BTH_TONE_ACTIVATION + BTH_SHADES,
+    BTH_TONE_INPUT,
+    BTH_TONE_OUTPUT,
+    BTH_TONE_WEIGHT,
+    BTH_TONE_STREAMED,
+    BTH_TONE_STATE,
+    BTH_TONE_SCRATCH,
+    BTH_TONE_SPILLED,
+    BTH_TONE_SIZE,
+    BTH_TONES = BTH_TONE_SIZE + BTH_SIZE_TONES
+};
+
+/* Each takes dark text, and suits a light and a dark ground. */
+extern const char *const bth_tone_colours[BTH_TONES];
+
+/* One picture's worth of memory. The first is the arena. */
+struct bth_space_view {
+    const char *name;
+    uint64_t bytes;
+    double extent; /* of its lanes, one above the other */
+};
+
+/* One buffer. */
+struct bth_lane {
+    const char *name; /* NULL where offsets mean nothing */
+    size_t space;
+    double base;
+    uint64_t size;
+};
+
+/* A tensor, or a packing's buffer. */
+struct bth_item {
+    const char *name;
+    const char *kind;
+    enum bth_tone tone;
+    uint64_t size;
+    uint64_t lower;
+    uint64_t upper;
+    size_t lane; /* BERTH_NONE if it has no bytes */
+    uint64_t offset;
+    const char *type; /* this and the detail may be NULL */
+    const char *detail;
+    size_t alias_of; /* an item, or BERTH_NONE */
+    size_t maker;    /* a step, or BERTH_NONE */
+};
+
+enum bth_fill {
+    BTH_FILL_HELD, /* bytes that an item keeps from others, but may not use */
+    BTH_FILL_SOLID,
+    BTH_FILL_STRIDED
+};
+
+struct bth_rectangle {
+    size_t item;
+    enum bth_fill fill;
+    uint64_t lower;
+    uint64_t upper;
+    uint64_t from; /* in its item's lane */
+    uint64_t to;
+};
+
+/* From this step to the next point's, so many bytes are live in the arena. */
+struct bth_point {
+    uint64_t step;
+    uint64_t bytes;
+};
+
+/* A line across the curve. Its style is "bound", "height" or "budget". */
+struct bth_level {
+    const char *style;
+    const char *label;
+    uint64_t bytes;
+};
+
+struct bth_figure {
+    const char *label;
+    const char *value;
+    const char *remark;
+};
+
+/* The bytes that are left after a pass. */
+struct bth_saving {
+    const char *pass;
+    uint64_t bytes;
+    bool is_off;
+};
+
+struct bth_scene {
+    struct bth_region region;
+    const char *title;
+    const char *subtitle;
+    const char *noun; /* of an item */
+    int64_t origin;
+    uint64_t horizon;                    /* at least 1 */
+    const struct berth_plan_step *steps; /* a packing has none */
+    size_t step_count;
+    const char *legend[BTH_TONES]; /* NULL for a tone that needs no entry */
+    struct bth_space_view *spaces;
+    size_t space_count;
+    struct bth_lane *lanes;
+    size_t lane_count;
+    struct bth_item *items;
+    size_t item_count;
+    struct bth_rectangle *rectangles; /* in the order of painting */
+    size_t rectangle_count;
+    struct bth_point *curve;
+    size_t point_count;
+    struct bth_point peak;
+    const size_t *holders; /* of the peak, largest first */
+    size_t holder_count;
+    struct bth_level levels[3];
+    size_t level_count;
+    struct bth_figure *figures;
+    size_t figure_count;
+    struct bth_saving savings[8];
+    size_t saving_count;
+    const char *const *notes;
+    size_t note_count;
+};
+
+/* Both fill a scene of zeros, which then borrows from their arguments. The caller frees its region,
+ * also after a failure. The plan has been checked, and the packing has offsets. */
+enum berth_status bth_scene_of_plan(const struct berth_plan *plan, uint64_t budget_bytes,
+                                    struct bth_scene *scene, struct berth_error *error);
+enum berth_status bth_scene_of_packing(const struct berth_packing_info *packing,
+                                       const struct berth_lifetimes *lifetimes,
+                                       uint64_t capacity_bytes, struct bth_scene *scene,
+                                       struct berth_error *error);
+
+void bth_write_html(const struct bth_scene *scene, struct bth_text *text);
+void bth_write_svg(const struct bth_scene *scene, struct bth_text *text);
+
+/* scene_totals.c */
+enum berth_status bth_scene_add_totals(struct bth_scene *scene, const struct berth_plan_info *info,
+                                       uint64_t budget_bytes, struct berth_error *error);
+
+/* A step computes, or copies to or from the device. */
+enum bth_track {
+    BTH_TRACK_COMPUTE,
+    BTH_TRACK_UPLOAD,
+    BTH_TRACK_DOWNLOAD
+};
+
+enum bth_track bth_scene_track(const struct bth_scene *scene, size_t step);
+
+/* ---- scene.c: for the two that fill it ---- */
+
+/* Puts a lane on top of its space. */
+enum berth_status bth_scene_add_lane(struct bth_scene *scene, struct bth_lane lane,
+                                     struct berth_error *error);
+
+/* Leaves out one that is empty. */
+enum berth_status bth_scene_add_rectangle(struct bth_scene *scene, struct bth_rectangle rectangle,
+                                          struct berth_error *error);
+
+/* Points come in order. It keeps the peak. */
+enum berth_status bth_scene_add_point(struct bth_scene *scene, struct bth_point point,
+                                      struct berth_error *error);
+
+/* `remark` is NULL if making it ran out of memory. */
+enum berth_status bth_scene_add_size(struct bth_scene *scene, const char *label, uint64_t bytes,
+                                     const char *remark, struct berth_error *error);
+
+/* These are NULL when memory runs out. */
+const char *bth_scene_percent(struct bth_scene *scene, uint64_t part, uint64_t whole,
+                              const char *of_what);
+const char *bth_scene_gap_remark(struct bth_scene *scene, uint64_t height, uint64_t bound,
+                                 bool optimal);
+const char *bth_scene_budget_remark(struct bth_scene *scene, uint64_t used, uint64_t budget);
+
+/* Puts the rectangles in order: what lies inside another comes after it. One that another takes
+ * over, as a step does that works in place, ends where that starts. */
+void bth_scene_order(struct bth_scene *scene);
+
+#endif
