@@ -294,9 +294,11 @@ tests_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"' \
 	-DBUILD_DIR='"$(abs_builddir)"'
 tests_libdevice_la_SOURCES = \
 	tests/support/device.c tests/support/device.h tests/support/memory.c tests/support/memory.h
-tests_count_buffers_la_SOURCES = tests/support/count_buffers.c
-tests_count_buffers_la_LDFLAGS = -module -shared -avoid-version -rpath /nowhere
-tests_count_buffers_la_LIBADD = -ldl
+# A module to preload. It bypasses libtool, so that a static build has it too.
+tests_count_buffers_so_SOURCES = tests/support/count_buffers.c
+tests_count_buffers_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_count_buffers_so_LDADD = -ldl
+tests_count_buffers_so_LINK = $(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@
 tests_programs_recorded_SOURCES = tests/programs/recorded.c
 tests_programs_recorded_LDADD = $(OPENCL_LIBS) $(PTHREAD_LIBS)
 
@@ -310,7 +312,8 @@ check_LTLIBRARIES = tests/libsupport.la
 check_PROGRAMS = $(TESTS)
 TESTS =
 if RUNTIME
-check_LTLIBRARIES += tests/libdevice.la tests/count_buffers.la
+check_LTLIBRARIES += tests/libdevice.la
+check_PROGRAMS += tests/count_buffers.so
 check_PROGRAMS += tests/programs/recorded examples/library examples/decode
 TESTS += $(DEVICE_TESTS)
 endif

@@ -49,7 +49,7 @@ json_t *counted(const char *arguments)
     /* A sanitizer's runtime would rather be loaded first. */
     json_t *report =
         json_of(shell(0, format("ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 "
-                                "LD_PRELOAD='%s/tests/.libs/count_buffers.so' $berth %s --json",
+                                "LD_PRELOAD='%s/tests/count_buffers.so' $berth %s --json",
                                 BUILD_DIR, arguments))
                     .out);
     const json_t *ledger = json_object_get(report, "ledger");
