@@ -149,7 +149,8 @@ pkgconfig_DATA += berth.pc
 pkginclude_HEADERS += \
 	include/berth/arena.h include/berth/berth.h include/berth/buffer.h include/berth/cache.h \
 	include/berth/device.h include/berth/executor.h include/berth/measure.h \
-	include/berth/recording.h include/berth/resident.h include/berth/runtime.h include/berth/transfer.h
+	include/berth/recording.h include/berth/resident.h include/berth/runtime.h include/berth/transfer.h \
+	include/berth/workspace.h
 endif
 
 # Tests link this, to put a faulty driver under it.
@@ -167,7 +168,8 @@ libruntime_la_SOURCES = \
 	runtime/exec/lower_resample.c runtime/exec/lower_user.c runtime/exec/lower_window.c \
 	runtime/exec/lowerers.h runtime/exec/recipes.c runtime/exec/shapes.c runtime/exec/shapes.h \
 	runtime/exec/states.c runtime/exec/steps.c runtime/exec/store.c runtime/exec/store.h \
-	runtime/exec/transfers.c runtime/exec/weights.c \
+	runtime/exec/transfers.c runtime/exec/weights.c runtime/exec/workspace.c \
+	runtime/exec/workspace.h \
 	runtime/kernels/sources.h \
 	runtime/memory/arena.c runtime/memory/buffer.c runtime/memory/buffer.h runtime/memory/cache.c \
 	runtime/memory/chores.c runtime/memory/collect.c runtime/memory/copy.c runtime/memory/copy.h \
@@ -281,7 +283,7 @@ DEVICE_TESTS = \
 	tests/driver_test tests/executor_test tests/fusion_test tests/heap_test tests/kernel_test \
 	tests/ledger_test tests/models_test tests/onnx_run_test tests/operator_test tests/passes_test \
 	tests/pool_test tests/record_test tests/replay_test tests/resident_test tests/run_test \
-	tests/stress_test tests/transfer_test tests/user_kernel_test
+	tests/stress_test tests/transfer_test tests/user_kernel_test tests/workspace_test
 
 tests_libsupport_la_SOURCES = \
 	tests/support/allocations.c tests/support/allocations.h \

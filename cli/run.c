@@ -138,6 +138,22 @@ static enum berth_status write_inputs(const struct run *run, bool is_first)
     return BERTH_OK;
 }
 
+static enum berth_status measure_run(struct run *run, double *out_milliseconds)
+{
+    const struct berth_ledger *ledger = berth_runtime_ledger(run->runtime);
+    struct berth_ledger_snapshot before = {sizeof before};
+    struct berth_ledger_snapshot after = {sizeof after};
+
+    TRY(berth_ledger_read(ledger, BERTH_OWNER_ALL, &before, run->error));
+    const double start = now_in_milliseconds();
+    TRY(berth_executor_run(run->executor, run->error));
+    *out_milliseconds = now_in_milliseconds() - start;
+    TRY(berth_ledger_read(ledger, BERTH_OWNER_ALL, &after, run->error));
+    run->uploaded_bytes = after.uploaded_bytes - before.uploaded_bytes;
+    run->downloaded_bytes = after.downloaded_bytes - before.downloaded_bytes;
+    return BERTH_OK;
+}
+
 static enum berth_status execute(struct run *run)
 {
     const bool donated = berth_plan_info(run->plan)->flags & BERTH_PLAN_DONATE_INPUTS;
@@ -150,9 +166,7 @@ static enum berth_status execute(struct run *run)
             TRY(grow(run));
         if (i == 0 || donated || run->grows)
             TRY(write_inputs(run, i == 0));
-        const double start = now_in_milliseconds();
-        TRY(berth_executor_run(run->executor, run->error));
-        run->milliseconds[i] = now_in_milliseconds() - start;
+        TRY(measure_run(run, &run->milliseconds[i]));
     }
     for (size_t i = 0; i < run->outputs.count; i++) {
         const struct berth_port *port = berth_graph_output(run->graph, i);

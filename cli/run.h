@@ -36,6 +36,9 @@ struct run {
     cl_mem *externals;
     size_t external_count;
     double *milliseconds; /* of each repeat */
+    /* What the ledger counted during the last one. */
+    uint64_t uploaded_bytes;
+    uint64_t downloaded_bytes;
 };
 
 /* ---- run_data.c ---- */

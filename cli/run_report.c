@@ -49,6 +49,16 @@ static json_t *dims_json(const struct run *run)
     return json;
 }
 
+static void print_traffic(const struct run *run)
+{
+    const struct berth_plan_info *info = berth_plan_info(run->plan);
+
+    say_size("uploaded", run->uploaded_bytes, "in each run");
+    say_size("downloaded", run->downloaded_bytes, "in each run");
+    say_size("host", info->host_bytes, "of the host's memory, for what is spilled");
+    say_size("mapped", info->mapped_bytes, "of weights, from files");
+}
+
 enum berth_status report_run(const struct run *run, bool outputs_match)
 {
     const struct options *options = run->options;
@@ -61,13 +71,17 @@ enum berth_status report_run(const struct run *run, bool outputs_match)
     TRY(berth_ledger_read(berth_runtime_ledger(run->runtime), BERTH_OWNER_ALL, &ledger,
                           run->error));
     if (options->json)
-        return print_json(json_pack("{ss sI sI sI sf sI so* so so}", "device", device, "ceiling_bytes",
-                                    (json_int_t)info->ceiling_bytes, "arena_bytes",
-                                    (json_int_t)info->arena_bytes, "external_bytes",
-                                    (json_int_t)info->external_bytes, "run_ms", milliseconds,
+        return print_json(json_pack("{ss sI sI sI sI sI s{sI sI} sf sI so* so so}", "device",
+                                    device, "ceiling_bytes", (json_int_t)info->ceiling_bytes,
+                                    "arena_bytes", (json_int_t)info->arena_bytes, "external_bytes",
+                                    (json_int_t)info->external_bytes, "host_bytes",
+                                    (json_int_t)info->host_bytes, "mapped_bytes",
+                                    (json_int_t)info->mapped_bytes, "traffic", "uploaded_bytes",
+                                    (json_int_t)run->uploaded_bytes, "downloaded_bytes",
+                                    (json_int_t)run->downloaded_bytes, "run_ms", milliseconds,
                                     "repeat", (json_int_t)options->repeat, "outputs_match",
-                                    options->test_data ? json_boolean(outputs_match) : NULL,
-                                    "dims", dims_json(run), "ledger", ledger_json(&ledger)),
+                                    options->test_data ? json_boolean(outputs_match) : NULL, "dims",
+                                    dims_json(run), "ledger", ledger_json(&ledger)),
                           run->error);
     say(stdout, "%s on %s\n\n", options->operands[0], device);
     snprintf(remark, sizeof remark, "%" PRIu64 " bytes, of which the arena has %" PRIu64,
@@ -76,12 +90,15 @@ enum berth_status report_run(const struct run *run, bool outputs_match)
     snprintf(remark, sizeof remark, "%" PRIu64 " bytes at most, and %" PRIu64 " at the end",
              ledger.held_high_water_bytes, ledger.held_bytes);
     say_size("held", ledger.held_high_water_bytes, remark);
+    if (run->uploaded_bytes > 0 || run->downloaded_bytes > 0)
+        print_traffic(run);
     say(stdout, "%-12s%8.3f ms", "time", milliseconds);
     if (options->repeat > 1)
         say(stdout, "  the median of %" PRIu64 " runs", options->repeat);
     say(stdout, "\n\n");
     for (size_t i = 0; i < run->outputs.count; i++)
-        print_output(berth_graph_output(run->graph, i)->name, run->outputs.items[i].array, stays_on_device(run, i));
+        print_output(berth_graph_output(run->graph, i)->name, run->outputs.items[i].array,
+                     stays_on_device(run, i));
     if (options->test_data && outputs_match)
         say(stdout, "\nThe outputs match %s (rtol %g, atol %g).\n", options->test_data,
             options->rtol, options->atol);

@@ -21,14 +21,6 @@ static struct berth_buffer borrow(struct berth_runtime *runtime, struct berth_re
     return loan;
 }
 
-static struct berth_residents_snapshot residents_of(struct berth_runtime *runtime)
-{
-    struct berth_residents_snapshot snapshot = {sizeof snapshot};
-
-    OK(berth_residents_read(runtime, &snapshot, &fault));
-    return snapshot;
-}
-
 /* Like "110": the first two are on the device. */
 static void expect_on_device(struct berth_runtime *runtime, const struct berth_resident *residents,
                              const char *expected)

@@ -13,5 +13,6 @@
 #include <berth/resident.h>
 #include <berth/runtime.h>
 #include <berth/transfer.h>
+#include <berth/workspace.h>
 
 #endif

@@ -3,18 +3,25 @@
 #define BERTH_EXECUTOR_H
 
 #include <berth/plan.h>
-#include <berth/runtime.h>
+#include <berth/workspace.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* One thread at a time. Its commands go, in order, to its runtime's queue. */
+/* One thread at a time. Its commands go, in order, to its runtime's queue. A plan's transfers go to
+ * a queue of the executor's own, but all of a run stands between the commands before and after it
+ * on the runtime's.
+ *
+ * Streamed weights are mapped from their own files, or from a temporary one in the runtime's
+ * `disk_cache`. A run fails if one of the former has been written since; writing one during a run
+ * is undefined. */
 struct berth_executor;
 
 enum berth_executor_flags {
     BERTH_EXECUTOR_RANDOM_WEIGHTS = 1 << 0, /* in place of those whose data is missing */
-    /* The plan is an upper bound: see berth_executor_set_dims. */
+    /* The plan, which has no transfers or pieces, is an upper bound: see berth_executor_set_dims.
+     */
     BERTH_EXECUTOR_VARY_DIMS = 1 << 1,
 };
 
@@ -29,6 +36,7 @@ struct berth_executor_options {
     size_t arena_count;
     /* How many sets of dims keep their kernels and constants ready on the host; 0 selects 32. */
     size_t kept_dims;
+    struct berth_workspace *workspace; /* to share with other executors, in place of `arenas` */
 };
 
 /* Checks the plan against the graph and the device, builds the kernels, creates the arenas and
@@ -39,7 +47,8 @@ berth_executor_create(struct berth_runtime *runtime, const struct berth_graph *g
                       const struct berth_plan *plan, const struct berth_executor_options *options,
                       struct berth_executor **out_executor, struct berth_error *error);
 
-/* Does not wait: the arenas are retired, and released once the device has finished with them. */
+/* Waits only for the plan's transfers: the arenas are retired, and released once the device has
+ * finished with them. */
 void berth_executor_destroy(struct berth_executor *executor);
 
 /* Runs the model under these dims from now on; those left out are the bound's. It needs
@@ -89,11 +98,12 @@ enum berth_status berth_executor_write_state(struct berth_executor *executor, co
 enum berth_status berth_executor_read_state(struct berth_executor *executor, const char *name,
                                             void *data, uint64_t size, struct berth_error *error);
 
-/* Runs once, and waits. It allocates nothing. */
+/* Runs once, and waits. It allocates nothing, unless a workspace must restore its memory. */
 enum berth_status berth_executor_run(struct berth_executor *executor, struct berth_error *error);
 
 /* Starts a run and returns. `out_event` may be NULL; otherwise the caller releases the event,
- * which completes with the run. */
+ * which completes with the run. A step that fetches rows makes it wait for their indices, and a
+ * workspace may make it wait for room. */
 enum berth_status berth_executor_enqueue(struct berth_executor *executor, cl_event *out_event,
                                          struct berth_error *error);
 

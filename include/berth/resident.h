@@ -21,6 +21,11 @@ enum berth_resident_flags {
     BERTH_RESIDENT_ZEROED = 1 << 0,
     BERTH_RESIDENT_PINNED = 1 << 1,
     BERTH_RESIDENT_DROP = 1 << 2, /* eviction ends it. Otherwise it is spilled to the host. */
+    /* Nothing writes to it, and its `data` lasts as long as it does. So eviction copies nothing,
+     * and it is restored from there. */
+    BERTH_RESIDENT_BACKED = 1 << 3,
+    BERTH_RESIDENT_DEDICATED =
+        1 << 4, /* a cl_mem of its own for each stay, not a range of the pool */
 };
 
 /* Runs at the end of the request that evicted it, or of another thread's request, with no lock

@@ -1,5 +1,5 @@
 /* The executor's memory: the plan's arenas, and each tensor's spot in them. */
-#include "runtime/exec/executor.h"
+#include "runtime/exec/workspace.h"
 
 #include "base/checked.h"
 
@@ -37,6 +37,10 @@ static enum berth_status make_arena(const struct bth_setup *setup, size_t index,
 
     if (index < setup->options.arena_count && setup->options.arenas[index].buffer)
         return borrow(setup, index, out_arena);
+    if (bth_arena_moves(setup->executor, arena->owner)) {
+        out_arena->whole.size = arena->size;
+        return BERTH_OK;
+    }
     BTH_TRY(berth_arena_add(setup->executor->runtime, &setup->executor->memory, &options, 1,
                             &buffer, setup->error));
     out_arena->whole = out_arena->range = buffer.range;
@@ -68,6 +72,8 @@ static void place(const struct bth_setup *setup, const struct bth_borrowed *aren
         spot->range = part_of(arenas[tensor->arena].range, tensor);
         spot->whole = part_of(arenas[tensor->arena].whole, tensor);
         spot->owner = berth_plan_arena(setup->plan, tensor->arena)->owner;
+        if (bth_arena_moves(setup->executor, spot->owner))
+            spot->lease = &setup->executor->leases[tensor->arena];
     }
 }
 
@@ -86,6 +92,8 @@ enum berth_status bth_make_arenas(struct bth_setup *setup)
     BTH_NEW(arenas, &setup->region, info->arena_count, setup->error);
     BTH_NEW(executor->arenas, &executor->region, info->arena_count, setup->error);
     BTH_NEW(executor->spots, &executor->region, info->tensor_count, setup->error);
+    executor->spot_count = info->tensor_count;
+    BTH_TRY(bth_join_workspace(setup));
     BTH_TRY(berth_arena_create(executor->runtime, &naming, &executor->memory, setup->error));
     for (size_t i = 0; i < info->arena_count; i++) {
         const enum berth_status status = make_arena(setup, i, &arenas[i]);
@@ -99,7 +107,7 @@ enum berth_status bth_make_arenas(struct bth_setup *setup)
     }
     for (size_t i = 0; i < info->tensor_count; i++)
         place(setup, arenas, i);
-    return BERTH_OK;
+    return bth_check_workspace(setup);
 }
 
 void bth_retire_arenas(struct berth_executor *executor)

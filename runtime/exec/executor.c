@@ -1,5 +1,6 @@
 /* An executor's life and runs. */
 #include "runtime/exec/commands.h"
+#include "runtime/exec/workspace.h"
 
 #include "base/options.h"
 #include "planner/cut/cuts.h"
@@ -48,12 +49,15 @@ static enum berth_status set_up(struct bth_setup *setup)
     if (setup->bound)
         return bth_lower_steps(setup);
     BTH_TRY(bth_load_weights(setup));
+    BTH_TRY(bth_move_in(setup));
     BTH_TRY(bth_open_transfers(setup));
     BTH_TRY(bth_lower_steps(setup));
     BTH_TRY(bth_link_commands(setup));
     if (setup->options.flags & BERTH_EXECUTOR_VARY_DIMS)
         BTH_TRY(bth_shapes_open(setup));
-    return finish(&setup->executor->runtime->context, setup->error);
+    BTH_TRY(finish(&setup->executor->runtime->context, setup->error));
+    bth_return_weights(setup->executor, true);
+    return BERTH_OK;
 }
 
 enum berth_status bth_executor_make(struct berth_runtime *runtime, struct bth_setup *setup)
@@ -93,6 +97,7 @@ void berth_executor_destroy(struct berth_executor *executor)
         return;
     bth_shapes_close(executor->shapes);
     bth_close_transfers(executor);
+    bth_leave_workspace(executor);
     if (executor->store)
         bth_store_free(executor->store);
     for (size_t i = 0; i < executor->launch_count; i++)
@@ -105,11 +110,14 @@ void berth_executor_destroy(struct berth_executor *executor)
     free(executor);
 }
 
+/* The caller returns the weights. */
 static enum berth_status start(struct berth_executor *executor, struct berth_error *error)
 {
     BTH_TRY(bth_check_gates(executor, error));
     if (executor->store)
         BTH_TRY(bth_store_check(executor->store, error));
+    BTH_TRY(bth_occupy_workspace(executor, error));
+    BTH_TRY(bth_borrow_weights(executor, error));
     const enum berth_status status = bth_enqueue_commands(executor, error);
     bth_note_run(executor, status == BERTH_OK);
     return status;
@@ -119,10 +127,12 @@ enum berth_status berth_executor_run(struct berth_executor *executor, struct ber
 {
     BTH_REQUIRE(executor, error);
     BTH_TRY(bth_check_settled(executor, error));
-    BTH_TRY(start(executor->active, error));
-    const enum berth_status status = finish(&executor->runtime->context, error);
-    if (status != BERTH_OK)
-        bth_note_run(executor->active, false);
+    enum berth_status status = start(executor->active, error);
+    if (status == BERTH_OK) {
+        status = finish(&executor->runtime->context, error);
+        bth_note_run(executor->active, status == BERTH_OK);
+    }
+    bth_return_weights(executor, status == BERTH_OK);
     return status;
 }
 
@@ -134,7 +144,9 @@ enum berth_status berth_executor_enqueue(struct berth_executor *executor, cl_eve
     BTH_REQUIRE(executor, error);
     const struct bth_context *context = &executor->runtime->context;
     BTH_TRY(bth_check_settled(executor, error));
-    BTH_TRY(start(executor->active, error));
+    const enum berth_status status = start(executor->active, error);
+    bth_return_weights(executor, false);
+    BTH_TRY(status);
     if (out_event)
         BTH_TRY(mark(context, out_event, error));
     const cl_int code = context->cl->Flush(context->queue);

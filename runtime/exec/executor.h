@@ -19,7 +19,7 @@ struct bth_launch {
     size_t local[3]; /* zeros leave the choice to the driver */
 };
 
-/* A kernel's argument that lies in one of the caller's buffers, `offset` bytes in. */
+/* A kernel's argument that lies in a buffer that may change, `offset` bytes in. */
 struct bth_patch {
     cl_kernel kernel;
     cl_uint argument;
@@ -32,6 +32,7 @@ struct bth_spot {
     struct berth_range range; /* its buffer is NULL if it is empty, or external and unbound */
     struct berth_range whole; /* the same bytes, in the parent if the buffer is a sub-buffer */
     enum berth_owner owner;
+    struct bth_lease *lease; /* NULL unless its arena moves */
     /* Of an external tensor: */
     bool external;
     bool written;       /* by a run */
@@ -63,6 +64,9 @@ struct berth_executor {
     struct berth_range *arenas; /* as `whole` */
     size_t arena_count;
     struct bth_spot *spots; /* by the plan's tensor indices */
+    size_t spot_count;
+    struct bth_tenant *tenant; /* NULL unless it is in a workspace */
+    struct bth_lease *leases;  /* by arena, likewise */
     struct bth_gates inputs;
     struct bth_gates outputs;
     struct bth_gates states;
@@ -93,6 +97,7 @@ struct bth_setup {
     struct bth_cuts *cuts;              /* NULL unless the plan is cut */
     struct bth_stored
         *stored; /* by the plan's tensor indices: what a transfer's result comes from */
+    struct bth_stored *images;     /* by arena, in a workspace: all of one that has weights */
     const uint64_t *spill_offsets; /* in the executor's `spills`, by the graph's tensor indices */
     /* The executor whose arenas and weights this one borrows to run smaller dims, or NULL. */
     struct berth_executor *bound;

@@ -1,5 +1,5 @@
 /* Inputs, outputs and states: binding them, copying them, and knowing which have a value. */
-#include "runtime/exec/executor.h"
+#include "runtime/exec/workspace.h"
 
 #include "planner/graph/feed.h"
 
@@ -87,7 +87,7 @@ const struct berth_port *berth_executor_state(const struct berth_executor *execu
 
 static enum berth_status check_bound(const struct bth_gate *gate, struct berth_error *error)
 {
-    if (gate->spot->range.size > 0 && !gate->spot->range.buffer)
+    if (gate->spot->external && gate->spot->range.size > 0 && !gate->spot->range.buffer)
         return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
                         "\"%s\" is external, and no buffer is bound to it", gate->port.name);
     return BERTH_OK;
@@ -109,7 +109,7 @@ static enum berth_status bind(struct berth_executor *executor, struct bth_spot *
         return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "kernels must be able to read%s its buffer",
                         spot->written ? " and write" : "");
     for (size_t i = 0; i < executor->arena_count; i++)
-        if (bth_ranges_overlap(executor->arenas[i], borrowed.whole))
+        if (!executor->tenant && bth_ranges_overlap(executor->arenas[i], borrowed.whole))
             return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "its buffer overlaps arena %zu", i);
     /* Until all the kernels have the new buffer, it has none. */
     spot->range.buffer = NULL;
@@ -172,12 +172,18 @@ void bth_pass_gates(struct berth_executor *bound, struct berth_executor *to)
     }
 }
 
+/* An arena that moves may have left its buffer, whose address may be another's by now. */
+static bool share_bytes(const struct bth_spot *a, const struct bth_spot *b)
+{
+    return a->lease == b->lease && bth_ranges_overlap(a->whole, b->whole);
+}
+
 static enum berth_status check_apart(const struct bth_gate *output, const struct bth_gates *others,
                                      struct berth_error *error)
 {
     for (size_t i = 0; i < others->count; i++)
         if (others->items[i].spot != output->spot &&
-            bth_ranges_overlap(others->items[i].spot->whole, output->spot->whole))
+            share_bytes(others->items[i].spot, output->spot))
             return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "the buffers of \"%s\" and \"%s\" overlap",
                             others->items[i].port.name, output->port.name);
     return BERTH_OK;
@@ -211,10 +217,14 @@ enum berth_status bth_check_gates(struct berth_executor *executor, struct berth_
     for (size_t i = 0; i < executor->inputs.count; i++) {
         const struct bth_gate *input = &executor->inputs.items[i];
 
-        if (!input->has_value && !input->room && !input->spot->external && input->spot->range.size > 0)
+        if (!input->has_value && !input->room && !input->spot->external &&
+            input->spot->range.size > 0)
             return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
                             "the input \"%s\" has no value: write it before %s", input->port.name,
-                            executor->donates ? "each run, since it is donated" : "the first run");
+                            executor->donates ? "each run, since it is donated"
+                            : executor->tenant
+                                ? "a run, and again once another executor has used the workspace"
+                                : "the first run");
     }
     return BERTH_OK;
 }
@@ -308,12 +318,14 @@ static enum berth_status write_gate(struct berth_executor *executor, const struc
                         "the values of \"%s\" decide a shape, and the graph was read for others",
                         name);
     const struct bth_spot *spot = gate->spot;
+    if (spot->lease)
+        BTH_TRY(bth_occupy_workspace(executor, error));
     const bool donated =
         executor->donates && gates == &executor->inputs && !spot->external && !gate->room;
     for (size_t i = 0; i < executor->outputs.count; i++) {
         struct bth_gate *output = &executor->outputs.items[i];
 
-        if ((donated && !output->room) || bth_ranges_overlap(output->spot->whole, spot->whole))
+        if ((donated && !output->room) || share_bytes(output->spot, spot))
             output->has_value = false;
     }
     BTH_TRY(copy(executor->runtime, gate, data, NULL, error));
@@ -321,9 +333,9 @@ static enum berth_status write_gate(struct berth_executor *executor, const struc
     return BERTH_OK;
 }
 
-static enum berth_status read_gate(const struct berth_executor *executor,
-                                   const struct bth_gates *gates, const char *name, void *data,
-                                   uint64_t size, struct berth_error *error)
+static enum berth_status read_gate(struct berth_executor *executor, const struct bth_gates *gates,
+                                   const char *name, void *data, uint64_t size,
+                                   struct berth_error *error)
 {
     struct bth_gate *gate = NULL;
 
@@ -333,7 +345,11 @@ static enum berth_status read_gate(const struct berth_executor *executor,
                         "the output \"%s\" has no value: read it after a run, and before its bytes "
                         "are written again",
                         name);
-    return copy(executor->runtime, gate, NULL, data, error);
+    if (gate->spot->owner == BERTH_OWNER_WEIGHTS)
+        BTH_TRY(bth_borrow_weights(executor, error));
+    const enum berth_status status = copy(executor->runtime, gate, NULL, data, error);
+    bth_return_weights(executor, true);
+    return status;
 }
 
 enum berth_status berth_executor_write_input(struct berth_executor *executor, const char *name,
@@ -347,8 +363,7 @@ enum berth_status berth_executor_write_input(struct berth_executor *executor, co
 }
 
 enum berth_status berth_executor_read_output(struct berth_executor *executor, const char *name,
-                                             void *data, uint64_t size,
-                                             struct berth_error *error)
+                                             void *data, uint64_t size, struct berth_error *error)
 {
     BTH_REQUIRE(executor, error);
     BTH_TRY(bth_check_settled(executor, error));
@@ -367,8 +382,7 @@ enum berth_status berth_executor_write_state(struct berth_executor *executor, co
 }
 
 enum berth_status berth_executor_read_state(struct berth_executor *executor, const char *name,
-                                             void *data, uint64_t size,
-                                             struct berth_error *error)
+                                            void *data, uint64_t size, struct berth_error *error)
 {
     BTH_REQUIRE(executor, error);
     BTH_TRY(bth_check_settled(executor, error));

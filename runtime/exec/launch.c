@@ -1,6 +1,7 @@
 /* Launches and their tensors, for berth's kernels and the user's alike. */
 #include "runtime/exec/commands.h"
 #include "runtime/exec/lower.h"
+#include "runtime/exec/workspace.h"
 
 struct bth_layout bth_planned_layout(const struct bth_setup *setup, const struct bth_tensor *tensor)
 {
@@ -40,6 +41,17 @@ enum berth_status bth_add_launch(const struct bth_lowering *l, struct bth_progra
                                        l->blame, .launch = executor->launch_count - 1});
 }
 
+/* NULL if the tensor's buffer never changes. */
+static struct bth_patch **patches_of(const struct berth_executor *executor, size_t tensor,
+                                     const struct berth_plan_tensor *planned)
+{
+    struct bth_lease *lease = executor->spots[tensor].lease;
+
+    if (planned->external != BERTH_NONE)
+        return &executor->spots[planned->external].patches;
+    return lease ? &lease->patches : NULL;
+}
+
 enum berth_status bth_pass_tensor(const struct bth_lowering *l, cl_kernel kernel, cl_uint argument,
                                   size_t tensor, uint64_t offset)
 {
@@ -47,14 +59,14 @@ enum berth_status bth_pass_tensor(const struct bth_lowering *l, cl_kernel kernel
     const struct berth_plan_tensor *planned = berth_plan_tensor(l->setup->plan, tensor);
     const struct berth_range range =
         planned ? executor->spots[tensor].range : (struct berth_range){0};
+    struct bth_patch **patches = planned ? patches_of(executor, tensor, planned) : NULL;
 
-    if (planned && planned->external != BERTH_NONE) {
-        struct bth_spot *spot = &executor->spots[planned->external];
+    if (patches) {
         struct bth_patch *patch = NULL;
 
         BTH_NEW(patch, &executor->region, 1, l->error);
-        *patch = (struct bth_patch){kernel, argument, planned->offset + offset, spot->patches};
-        spot->patches = patch;
+        *patch = (struct bth_patch){kernel, argument, planned->offset + offset, *patches};
+        *patches = patch;
     }
     return bth_driver_status(bth_set_range(executor->runtime->context.cl, kernel, argument,
                                            range.buffer, range.buffer ? range.offset + offset : 0),

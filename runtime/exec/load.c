@@ -122,6 +122,12 @@ static enum berth_status upload(struct loader *loader, const struct load *load)
                                  "clear a state", setup->error);
     }
     BTH_TRY(make_bytes(loader, load, &bytes));
+    if (spot->lease)
+        return bth_temporary_write(
+            &setup->executor->store->temporary,
+            setup->images[berth_plan_tensor(setup->plan, load->tensor)->arena].offset +
+                spot->range.offset,
+            bytes, setup->error);
     return bth_blame_tensor(
         setup->graph, whole,
         bth_upload(setup->executor->runtime, spot, bytes.data, whole->name, setup->error),
@@ -139,6 +145,11 @@ static enum berth_status open_store(struct loader *loader)
             setup->error);
     executor->store->temporary = loader->folder.shelf.temporary = temporary;
     loader->parts = loader->folder.shelf;
+    BTH_NEW(setup->images, &setup->region, executor->arena_count, setup->error);
+    for (size_t i = 0; executor->tenant && i < executor->arena_count; i++)
+        if (berth_plan_arena(setup->plan, i)->owner == BERTH_OWNER_WEIGHTS)
+            BTH_TRY(bth_store_add(executor->store, executor->arenas[i].size, &setup->images[i],
+                                  setup->error));
     return BERTH_OK;
 }
 
@@ -150,7 +161,7 @@ static enum berth_status load_all(struct loader *loader)
         BTH_TRY(list_load(loader, i));
     if (loader->count > 0)
         qsort(loader->loads, loader->count, sizeof *loader->loads, compare_loads);
-    if (loader->folder.shelf.on_disk)
+    if (loader->folder.shelf.on_disk || setup->executor->tenant)
         BTH_TRY(open_store(loader));
     if (setup->options.flags & BERTH_EXECUTOR_RANDOM_WEIGHTS)
         BTH_TRY(bth_choose_stand_ins(&loader->folder, setup->options.seed, &setup->region,

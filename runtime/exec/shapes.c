@@ -2,6 +2,8 @@
  * memory; only then does the shape take over. */
 #include "runtime/exec/shapes.h"
 
+#include "runtime/exec/workspace.h"
+
 #include <berth/bound.h>
 
 #include <stdlib.h>
@@ -190,17 +192,14 @@ static enum berth_status check_varies(const struct berth_executor *executor,
                     "the executor's dims are fixed: create it with BERTH_EXECUTOR_VARY_DIMS");
 }
 
-enum berth_status berth_executor_set_dims(struct berth_executor *executor,
-                                          const struct berth_dim *dims, size_t count,
-                                          struct berth_error *error)
+static enum berth_status set_dims(struct berth_executor *executor, const struct berth_dim *dims,
+                                  size_t count, struct berth_error *error)
 {
     const struct berth_load_options options = {sizeof options, dims, count};
+    struct bth_shapes *shapes = executor->shapes;
     struct berth_graph *graph = NULL;
     bool same = false;
 
-    BTH_REQUIRE(executor && (dims || !count), error);
-    BTH_TRY(check_varies(executor, error));
-    struct bth_shapes *shapes = executor->shapes;
     BTH_TRY(check_dims(shapes->graph, dims, count, &same, error));
     if (same)
         return activate(executor, &shapes->bound, error);
@@ -213,18 +212,39 @@ enum berth_status berth_executor_set_dims(struct berth_executor *executor,
     return activate(executor, shapes->recent, error);
 }
 
-enum berth_status berth_executor_set_graph(struct berth_executor *executor,
-                                           const struct berth_graph *graph,
-                                           struct berth_error *error)
+static enum berth_status set_graph(struct berth_executor *executor, const struct berth_graph *graph,
+                                   struct berth_error *error)
 {
+    struct bth_shapes *shapes = executor->shapes;
     bool same = false;
 
-    BTH_REQUIRE(executor && graph, error);
-    BTH_TRY(check_varies(executor, error));
-    struct bth_shapes *shapes = executor->shapes;
     if (graph == shapes->graph)
         return activate(executor, &shapes->bound, error);
     BTH_TRY(check_dims(shapes->graph, graph->dims, graph->dim_count, &same, error));
     BTH_TRY(prepare(executor, graph, NULL, BERTH_NONE, error));
     return activate(executor, shapes->recent, error);
+}
+
+enum berth_status berth_executor_set_dims(struct berth_executor *executor,
+                                          const struct berth_dim *dims, size_t count,
+                                          struct berth_error *error)
+{
+    BTH_REQUIRE(executor && (dims || !count), error);
+    BTH_TRY(check_varies(executor, error));
+    BTH_TRY(bth_borrow_weights(executor, error));
+    const enum berth_status status = set_dims(executor, dims, count, error);
+    bth_return_weights(executor, false);
+    return status;
+}
+
+enum berth_status berth_executor_set_graph(struct berth_executor *executor,
+                                           const struct berth_graph *graph,
+                                           struct berth_error *error)
+{
+    BTH_REQUIRE(executor && graph, error);
+    BTH_TRY(check_varies(executor, error));
+    BTH_TRY(bth_borrow_weights(executor, error));
+    const enum berth_status status = set_graph(executor, graph, error);
+    bth_return_weights(executor, false);
+    return status;
 }

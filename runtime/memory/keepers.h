@@ -42,6 +42,9 @@ static inline enum berth_status bth_unlock_and_tell(struct berth_runtime *runtim
 /* It may have become evictable. */
 void bth_resident_offer(struct berth_runtime *runtime, struct bth_resident *resident);
 
+/* Without the lock: how often it has come to the device. */
+uint64_t bth_resident_arrivals(struct berth_runtime *runtime, struct berth_resident resident);
+
 /* NULL unless there is one, and it is pinned and on the device. */
 const struct bth_memory *bth_resident_pinned_memory(const struct bth_resident *resident);
 

@@ -6,7 +6,9 @@
 #include "runtime/memory/copy.h"
 #include "runtime/memory/keepers.h"
 
-#define KNOWN_FLAGS (BERTH_RESIDENT_ZEROED | BERTH_RESIDENT_PINNED | BERTH_RESIDENT_DROP)
+#define KNOWN_FLAGS                                                                                \
+    (BERTH_RESIDENT_ZEROED | BERTH_RESIDENT_PINNED | BERTH_RESIDENT_DROP | BERTH_RESIDENT_BACKED | \
+     BERTH_RESIDENT_DEDICATED)
 
 struct bth_resident {
     struct bth_link link;
@@ -17,11 +19,14 @@ struct bth_resident {
     enum berth_owner owner;
     bool pinned;
     bool drops;
+    bool dedicated;
     bool moving; /* a thread is spilling or restoring it, and others wait */
     berth_drop_callback *on_drop;
     void *context;
     struct bth_memory *memory; /* NULL while it is spilled */
     void *spill;
+    const void *backing;
+    uint64_t arrivals;
 };
 
 static struct bth_resident *resident_of(struct bth_link *link)
@@ -59,6 +64,7 @@ void bth_resident_offer(struct berth_runtime *runtime, struct bth_resident *r)
 static void arrive(struct berth_runtime *runtime, struct bth_resident *r, struct bth_memory *memory)
 {
     r->memory = memory;
+    r->arrivals++;
     memory->resident = r;
     bth_memory_set_evictable(runtime, memory, !r->pinned);
     make_youngest(&runtime->residents, r);
@@ -135,8 +141,6 @@ static enum berth_status spill(struct berth_runtime *runtime, struct bth_residen
 
 static void drop(struct berth_runtime *runtime, struct bth_resident *r)
 {
-    count_eviction(runtime, r);
-    leave(runtime, r);
     bth_handles_close(&runtime->residents.handles, r->id);
     bth_list_insert(&runtime->residents.dropped, &r->link);
 }
@@ -168,9 +172,12 @@ enum berth_status bth_residents_evict(struct berth_runtime *runtime, bool *out_e
         if (!can_go(r))
             continue;
         *out_evicted = true;
-        if (!r->drops)
+        if (!r->drops && !r->backing)
             return spill(runtime, r, error);
-        drop(runtime, r);
+        count_eviction(runtime, r);
+        leave(runtime, r);
+        if (r->drops)
+            drop(runtime, r);
         break;
     }
     return BERTH_OK;
@@ -181,12 +188,14 @@ static enum berth_status bring(struct berth_runtime *runtime, struct bth_residen
                                const void *data, bool fills, double timeout_seconds,
                                struct berth_error *error)
 {
-    const struct bth_request request = {r->size, r->label, r->owner, NULL, timeout_seconds};
+    const struct bth_recipe recipe = {CL_MEM_READ_WRITE, .data = data};
+    const struct bth_request request = {r->size, r->label,        r->owner,
+                                        NULL,    timeout_seconds, r->dedicated ? &recipe : NULL};
     enum berth_status status = BERTH_OK;
     struct bth_memory *memory = NULL;
 
     BTH_TRY(bth_obtain(runtime, &request, &memory, error));
-    if (fills)
+    if (fills && !r->dedicated)
         status = bth_fill_kept(runtime, memory, data, error);
     if (status == BERTH_OK)
         arrive(runtime, r, memory);
@@ -229,11 +238,15 @@ enum berth_status berth_resident_create(struct berth_runtime *runtime,
     if (o.size == 0 || (o.data && o.flags & BERTH_RESIDENT_ZEROED))
         return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
                         "a resident needs a size, and is zeroed or has data, not both");
+    if (o.flags & BERTH_RESIDENT_BACKED && !o.data)
+        return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "a resident that is backed needs data");
     BTH_HOST_NEW(r, runtime->ledger, error);
     *r = (struct bth_resident){.size = o.size,
                                .owner = o.owner ? o.owner : BERTH_OWNER_WEIGHTS,
                                .pinned = o.flags & BERTH_RESIDENT_PINNED,
                                .drops = o.flags & BERTH_RESIDENT_DROP,
+                               .dedicated = o.flags & BERTH_RESIDENT_DEDICATED,
+                               .backing = o.flags & BERTH_RESIDENT_BACKED ? o.data : NULL,
                                .on_drop = o.on_drop,
                                .context = o.context};
     bth_list_init(&r->link);
@@ -273,10 +286,12 @@ static enum berth_status borrow(struct berth_runtime *runtime, struct berth_resi
     BTH_TRY(find(runtime, resident, timeout_seconds, &r, error));
     if (!r->memory) {
         r->moving = true;
-        const enum berth_status status = bring(runtime, r, r->spill, true, timeout_seconds, error);
+        const enum berth_status status =
+            bring(runtime, r, r->backing ? r->backing : r->spill, true, timeout_seconds, error);
         stop_moving(runtime, r);
         BTH_TRY(status);
-        free_spill(runtime, r);
+        if (r->spill)
+            free_spill(runtime, r);
         runtime->residents.counts.restorations++;
     } else if (runtime->options.eviction == BERTH_EVICT_LEAST_RECENTLY_USED) {
         make_youngest(&runtime->residents, r);
@@ -355,6 +370,15 @@ enum berth_status berth_residents_read(struct berth_runtime *runtime,
     BTH_REQUIRE(runtime && snapshot, error);
     return BTH_LOCKED(runtime, bth_options_write(snapshot, &runtime->residents.counts,
                                                  sizeof runtime->residents.counts, error));
+}
+
+uint64_t bth_resident_arrivals(struct berth_runtime *runtime, struct berth_resident resident)
+{
+    bth_lock(runtime);
+    const struct bth_resident *r = bth_handles_find(&runtime->residents.handles, resident.id);
+    const uint64_t arrivals = r ? r->arrivals : 0;
+    bth_unlock(runtime);
+    return arrivals;
 }
 
 const struct bth_memory *bth_resident_pinned_memory(const struct bth_resident *resident)

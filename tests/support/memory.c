@@ -174,3 +174,11 @@ void fail_fills(int count)
     driver.EnqueueFillBuffer = fail_fill;
     fills_to_fail = count;
 }
+
+struct berth_residents_snapshot residents_of(struct berth_runtime *runtime)
+{
+    struct berth_residents_snapshot snapshot = {sizeof snapshot};
+
+    OK(berth_residents_read(runtime, &snapshot, &fault));
+    return snapshot;
+}

@@ -44,6 +44,8 @@ bool overlap(struct berth_range a, struct berth_range b);
 struct berth_ledger_snapshot account_of(const struct berth_runtime *runtime,
                                         enum berth_owner owner);
 
+struct berth_residents_snapshot residents_of(struct berth_runtime *runtime);
+
 /* Calls nothing that would reclaim, so only the reaper can end this. */
 void await_no_retired_bytes(const struct berth_runtime *runtime);
 
