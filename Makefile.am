@@ -85,15 +85,23 @@ libberth_plan_la_SOURCES = \
 	planner/pack/solve.c planner/pack/solve.h planner/pack/valley.c planner/pack/valley.h \
 	planner/pack/valley_choice.c planner/pack/valley_state.h planner/pack/valley_survey.c \
 	planner/passes/alias.c planner/passes/blocks.c planner/passes/blocks.h \
-	planner/passes/declined.c planner/passes/draft.c planner/passes/draft.h planner/passes/fuse.c \
-	planner/passes/fuse.h planner/passes/fuse_worth.c planner/passes/fuse_worth.h \
-	planner/passes/layout.c planner/passes/lifetimes.c planner/passes/order.c \
-	planner/passes/passes.h planner/passes/planner.c planner/passes/schedule.c \
-	planner/passes/tasks.c planner/passes/tasks.h \
+	planner/passes/declined.c planner/passes/draft.c planner/passes/draft.h \
+	planner/passes/finish.c planner/passes/fuse.c planner/passes/fuse.h \
+	planner/passes/fuse_worth.c planner/passes/fuse_worth.h planner/passes/layout.c \
+	planner/passes/lifetimes.c planner/passes/order.c planner/passes/passes.h \
+	planner/passes/planner.c planner/passes/schedule.c planner/passes/tasks.c \
+	planner/passes/tasks.h \
 	planner/plan/budget.c planner/plan/fit.c planner/plan/fit_graphs.c planner/plan/fit_graphs.h \
 	planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h planner/plan/target.c \
 	planner/plan/unsteady.c planner/plan/unsteady.h planner/plan/windows.c planner/plan/windows.h \
-	planner/plan/within.c planner/plan/within.h planner/plan/within_places.c
+	planner/plan/within.c planner/plan/within.h planner/plan/within_places.c \
+	planner/stream/choose.c planner/stream/choose.h planner/stream/costs.h planner/stream/demand.c \
+	planner/stream/demand.h planner/stream/emit.c planner/stream/emit.h planner/stream/holdings.c \
+	planner/stream/holdings.h planner/stream/outline.c planner/stream/outline.h \
+	planner/stream/price.c planner/stream/price.h planner/stream/profile.c \
+	planner/stream/profile.h planner/stream/stays.c planner/stream/stays.h planner/stream/stream.c \
+	planner/stream/stream.h planner/stream/tile.c planner/stream/tile.h planner/stream/unfuse.c \
+	planner/stream/unfuse.h planner/stream/waits.c planner/stream/waits.h
 nodist_libberth_plan_la_SOURCES = generated/export.c
 libberth_plan_la_LIBADD = libonnx-schema.la $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(PTHREAD_LIBS) -lm
 libberth_plan_la_LDFLAGS = $(LIBRARY_FLAGS) -Wl,--version-script=$(srcdir)/planner/berth-plan.sym

@@ -62,7 +62,7 @@ static const struct option table[] = {
     {"--no-alias", NULL, PLANNING, PLAN_FLAG, BERTH_PLAN_NO_ALIAS, "no views, and no work in place"},
     {"--no-reorder", NULL, PLANNING, PLAN_FLAG, BERTH_PLAN_NO_REORDER, "keep the graph's order"},
     {"--no-fuse", NULL, PLANNING, PLAN_FLAG, BERTH_PLAN_NO_FUSE, "one operator a step"},
-    {"--no-stream", NULL, PLANNING, PLAN_FLAG, BERTH_PLAN_NO_STREAM, "keep tensors on the device (as every plan does)"},
+    {"--no-stream", NULL, PLANNING, PLAN_FLAG, BERTH_PLAN_NO_STREAM, "refuse a plan above the budget, rather than stream and split"},
     {"--time-limit", "SECONDS", SEARCHING, SECONDS, AT(planning.time_limit_seconds), "search this long, not for a fixed amount of work"},
     {"--threads", "N", SEARCHING, COUNT, AT(threads), "search on N threads (all processors)"},
     {"-o", "FILE", FOR_PACK, TEXT, AT(output), "save the packing, as CSV"},

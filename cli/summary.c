@@ -58,6 +58,25 @@ static void print_sizes(const struct berth_plan_info *info)
              gap ? remark : "the arena is at it: optimal for this order");
 }
 
+static void print_price(const struct berth_plan *plan)
+{
+    const struct berth_plan_info *info = berth_plan_info(plan);
+    char remark[160];
+
+    if (info->uploaded_bytes == 0 && info->piece_count == 0)
+        return;
+    say(stdout, "\nTo keep its limits, each run has:\n");
+    snprintf(remark, sizeof remark, "%s of weights are streamed from mapped files",
+             berth_size_format(info->mapped_bytes).text);
+    say_size("uploads", info->uploaded_bytes, remark);
+    say_size("downloads", info->downloaded_bytes, "");
+    snprintf(remark, sizeof remark, "%" PRIu64 " host_bytes, for activations that are spilled",
+             info->host_bytes);
+    say_size("on the host", info->host_bytes, remark);
+    say(stdout, "%-12s%11" PRIu64 "  they repeat %.1f%% of the multiplications\n", "pieces",
+        info->piece_count, percent(info->repeated_work, info->work));
+}
+
 static void print_holder(const struct berth_plan *plan, const struct berth_plan_tensor *tensor)
 {
     const struct berth_plan_info *info = berth_plan_info(plan);
@@ -94,6 +113,7 @@ void print_summary(const char *path, const struct berth_plan *plan)
 
     print_heading(path, info);
     print_sizes(info);
+    print_price(plan);
     print_peak(plan);
     for (size_t i = 0; i < info->note_count && i < MAX_NOTES; i++)
         say(stdout, "%snote: %s\n", i ? "" : "\n", info->notes[i]);

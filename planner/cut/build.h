@@ -3,7 +3,6 @@
 #define BTH_CUT_BUILD_H
 
 #include "planner/cut/cuts.h"
-#include "planner/cut/piece.h"
 
 #define BTH_REFUSE(cuts, ...) BTH_FAIL((cuts)->error, BERTH_INVALID_PLAN, __VA_ARGS__)
 

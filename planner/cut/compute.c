@@ -8,13 +8,32 @@ struct copier {
     struct bth_cuts *cuts;
     struct bth_members members;
     struct bth_operands operands;
+    bool trial; /* operands are made up as they are needed */
+    struct bth_tensor **made_up;
     struct bth_part parts[BTH_MAX_MEMBERS];
     const struct bth_node *copies[BTH_MAX_MEMBERS];
 };
 
+static enum berth_status make_up(struct copier *c, const struct bth_part *wanted,
+                                 struct bth_tensor **out_tensor)
+{
+    struct bth_region *region = &c->cuts->graph.region;
+    const struct bth_tensor *whole = wanted->whole;
+    struct bth_tensor tensor = {whole->name, whole->index,
+                                whole->kind == BERTH_TENSOR_WEIGHT ? BERTH_TENSOR_STREAMED
+                                                                   : BERTH_TENSOR_ACTIVATION,
+                                wanted->box.type, bth_box_size(&wanted->box)};
+
+    BTH_KEEP(tensor.part, bth_region_copy(region, wanted, 1, sizeof *wanted), c->cuts->error);
+    BTH_KEEP(*out_tensor, bth_region_copy(region, &tensor, 1, sizeof tensor), c->cuts->error);
+    BTH_PUSH(c->made_up, c->operands.count, *out_tensor, region, c->cuts->error);
+    c->operands.items = c->made_up;
+    return BERTH_OK;
+}
+
 /* The search starts at `hint`, where a step that is one node has it. */
-static enum berth_status find_operand(const struct copier *c, const struct bth_part *wanted,
-                                      size_t hint, struct bth_tensor **out_tensor)
+static enum berth_status find_operand(struct copier *c, const struct bth_part *wanted, size_t hint,
+                                      struct bth_tensor **out_tensor)
 {
     for (size_t i = 0; i < c->operands.count; i++) {
         *out_tensor = c->operands.items[(hint + i) % c->operands.count];
@@ -24,6 +43,8 @@ static enum berth_status find_operand(const struct copier *c, const struct bth_p
             (*out_tensor)->kind != BERTH_TENSOR_SPILLED && bth_boxes_equal(&part.box, &wanted->box))
             return BERTH_OK;
     }
+    if (c->trial)
+        return make_up(c, wanted, out_tensor);
     return BTH_REFUSE(c->cuts, "none of its operands is the %s of \"%s\" that it needs",
                       BTH_TYPE_TEXT(&wanted->box.type), wanted->whole->name);
 }
@@ -106,30 +127,50 @@ static enum berth_status copy_member(struct copier *c, size_t member, struct bth
     return bth_piece_params(&cuts->graph, node, &c->parts[member], copy, cuts->error);
 }
 
+/* `products` is NULL in a trial. */
+static enum berth_status copy_step(struct copier *c, const struct bth_part *result,
+                                   struct bth_product *products, const struct bth_node **out_step)
+{
+    struct bth_cuts *cuts = c->cuts;
+    const size_t count = c->members.count;
+
+    BTH_TRY(bth_check_part(cuts, result));
+    if (count > BTH_MAX_MEMBERS || result->whole != c->members.items[count - 1]->outputs[0] ||
+        (bth_box_size(&result->box) == 0 && result->whole->size > 0) ||
+        !bth_member_parts(c->members, result, c->parts))
+        return BTH_REFUSE(cuts, "it cannot make only %s of \"%s\"",
+                          BTH_TYPE_TEXT(&result->box.type), result->whole->name);
+    for (size_t i = 0; i < count; i++)
+        BTH_TRY(copy_member(c, i, i + 1 == count ? products : NULL));
+    *out_step = c->copies[count - 1];
+    const enum berth_status status =
+        count > 1 ? bth_group_make(c->copies, count, &cuts->graph.region, out_step, cuts->error)
+                  : BERTH_OK;
+    if (status == BERTH_UNSUPPORTED)
+        return BTH_REFUSE(cuts, "it fuses what no kernel runs as one");
+    return status;
+}
+
 enum berth_status bth_cut_compute(struct bth_cuts *cuts, const struct bth_node *const *members,
                                   size_t count, struct bth_operands operands,
                                   struct bth_product *products)
 {
+    struct copier c = {cuts, {members, count}, operands};
     const struct bth_node *step = NULL;
-    struct copier c;
 
-    c.cuts = cuts;
-    c.members = (struct bth_members){members, count};
-    c.operands = operands;
-    BTH_TRY(bth_check_part(cuts, &products->part));
-    if (count > BTH_MAX_MEMBERS || products->part.whole != members[count - 1]->outputs[0] ||
-        (bth_box_size(&products->part.box) == 0 && products->part.whole->size > 0) ||
-        !bth_member_parts(c.members, &products->part, c.parts))
-        return BTH_REFUSE(cuts, "it cannot make only %s of \"%s\"",
-                          BTH_TYPE_TEXT(&products->part.box.type), products->part.whole->name);
-    for (size_t i = 0; i < count; i++)
-        BTH_TRY(copy_member(&c, i, i + 1 == count ? products : NULL));
-    step = c.copies[count - 1];
-    const enum berth_status status =
-        count > 1 ? bth_group_make(c.copies, count, &cuts->graph.region, &step, cuts->error)
-                  : BERTH_OK;
-    if (status == BERTH_UNSUPPORTED)
-        return BTH_REFUSE(cuts, "it fuses what no kernel runs as one");
-    BTH_TRY(status);
+    BTH_TRY(copy_step(&c, &products->part, products, &step));
     return bth_add_step(cuts, step);
+}
+
+enum berth_status bth_cut_try(const struct berth_graph *graph, struct bth_members members,
+                              const struct bth_part *result, struct berth_error *error)
+{
+    struct bth_cuts cuts = {graph, *graph, .error = error};
+    struct copier c = {&cuts, members, .trial = true};
+    const struct bth_node *step = NULL;
+
+    cuts.graph.region = (struct bth_region){0};
+    const enum berth_status status = copy_step(&c, result, NULL, &step);
+    bth_region_free(&cuts.graph.region);
+    return status;
 }

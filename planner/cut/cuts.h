@@ -8,7 +8,7 @@
 #ifndef BTH_CUT_CUTS_H
 #define BTH_CUT_CUTS_H
 
-#include "planner/cut/box.h"
+#include "planner/cut/piece.h"
 
 /* Each has one result, whose `part` says what it is. Transfers are plain on the device. */
 extern const struct bth_op bth_op_upload;   /* of a weight, or of the host's parts that it reads */
@@ -76,6 +76,10 @@ enum berth_status bth_cut_compute(struct bth_cuts *cuts, const struct bth_node *
                                   size_t count, struct bth_operands operands,
                                   struct bth_product *products);
 
+/* Adds no step: it only says whether the members could make that part, given its operands. */
+enum berth_status bth_cut_try(const struct berth_graph *graph, struct bth_members members,
+                              const struct bth_part *result, struct berth_error *error);
+
 bool bth_is_transfer(const struct bth_node *node);
 
 /* Whether fetch_rows can stand for the node. */
@@ -84,6 +88,11 @@ bool bth_gathers_rows(const struct bth_node *node);
 /* replay.c: a step's operator as a plan names it, and back. */
 const char *bth_step_op_name(const struct bth_node *node);
 const struct bth_op *bth_step_op_find(const char *name);
+
+/* Adds a step of `from`. `copies` has, by the index of a tensor there, the one that stands for it
+ * in `cuts`, and gets the step's results. */
+enum berth_status bth_cut_again(struct bth_cuts *cuts, const struct bth_cuts *from,
+                                const struct bth_node *const *step, struct bth_tensor **copies);
 
 bool bth_plan_is_cut(const struct berth_plan *plan);
 /* Refuses a cut plan as the bound for smaller dims. */

@@ -36,6 +36,11 @@ static bool is_convolution(const struct bth_node *node)
     return node->op->infer == bth_infer_conv || node->op->infer == bth_infer_conv_transpose;
 }
 
+bool bth_multiplies(const struct bth_node *node)
+{
+    return is_product(node) || is_convolution(node);
+}
+
 static bool has_window(const struct bth_node *node)
 {
     return is_convolution(node) || node->op->infer == bth_infer_pool ||

@@ -21,6 +21,9 @@ bool bth_part_is_all(const struct bth_part *part);
 /* How many terms each element of the result adds up, if they can be taken in parts; otherwise 0. */
 int64_t bth_term_count(const struct bth_node *node);
 
+/* Whether it is a product or a convolution. */
+bool bth_multiplies(const struct bth_node *node);
+
 /* The multiplications for each element of the result; 1 for what is no product. */
 double bth_work_per_element(const struct bth_node *node);
 

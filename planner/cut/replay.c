@@ -1,6 +1,7 @@
-/* Builds a plan's steps again. The plan is not trusted. */
+/* Builds steps again: those of other cuts, or those of a plan, which is not trusted. */
 #include "planner/cut/build.h"
 
+#include "planner/graph/group.h"
 #include "planner/plan/plan.h"
 
 #include <string.h>
@@ -103,24 +104,75 @@ static enum berth_status compute(const struct replay *r, struct bth_operands ope
     return bth_cut_compute(r->cuts, members, count, operands, products);
 }
 
+/* Whether it is one of the steps that cuts.h adds, with as many operands as that takes. */
+static bool is_own(const struct bth_op *op, size_t operand_count)
+{
+    return op == &bth_op_upload || op == &bth_op_join ||
+           (operand_count == 1 &&
+            (op == &bth_op_download || op == &bth_op_fetch_rows || op == &bth_op_take));
+}
+
+static enum berth_status add_own(struct bth_cuts *cuts, const struct bth_op *op,
+                                 struct bth_operands operands, struct bth_product *product)
+{
+    if (op == &bth_op_upload)
+        return bth_cut_upload(cuts, product);
+    if (op == &bth_op_join)
+        return bth_cut_join(cuts, operands, product);
+    if (op == &bth_op_download)
+        return bth_cut_download(cuts, operands.items[0], product);
+    if (op == &bth_op_fetch_rows)
+        return bth_cut_fetch_rows(cuts, operands.items[0], product);
+    return bth_cut_take(cuts, operands.items[0], product);
+}
+
 static enum berth_status dispatch(const struct replay *r, struct bth_operands operands,
                                   struct bth_product *products)
 {
     const struct bth_op *op = r->step->output_count == 1 ? bth_step_op_find(r->step->op) : NULL;
 
-    if (op == &bth_op_upload)
-        return bth_cut_upload(r->cuts, products);
-    if (op == &bth_op_join)
-        return bth_cut_join(r->cuts, operands, products);
     if (op && strcmp(r->step->op, bth_accumulate_name) == 0)
         return bth_cut_accumulate(r->cuts, operands, products);
-    if (op == &bth_op_download && operands.count == 1)
-        return bth_cut_download(r->cuts, operands.items[0], products);
-    if (op == &bth_op_fetch_rows && operands.count == 1)
-        return bth_cut_fetch_rows(r->cuts, operands.items[0], products);
-    if (op == &bth_op_take && operands.count == 1)
-        return bth_cut_take(r->cuts, operands.items[0], products);
-    return compute(r, operands, products);
+    return is_own(op, operands.count) ? add_own(r->cuts, op, operands, products)
+                                      : compute(r, operands, products);
+}
+
+static enum berth_status compute_again(struct bth_cuts *cuts, const struct bth_cuts *from,
+                                       struct bth_members copied, struct bth_operands operands,
+                                       struct bth_product *products)
+{
+    const struct bth_node *members[BTH_MAX_MEMBERS];
+
+    for (size_t i = 0; i < copied.count; i++)
+        members[i] = bth_part_of(from, copied.items[i]->outputs[0]).whole->producer;
+    return bth_cut_compute(cuts, members, copied.count, operands, products);
+}
+
+enum berth_status bth_cut_again(struct bth_cuts *cuts, const struct bth_cuts *from,
+                                const struct bth_node *const *step, struct bth_tensor **copies)
+{
+    const struct bth_node *node = *step;
+    struct bth_product *products = NULL;
+    struct bth_tensor **items = NULL;
+    size_t count = 0;
+
+    BTH_NEW(products, &cuts->graph.region, node->output_count, cuts->error);
+    BTH_NEW(items, &cuts->graph.region, node->input_count, cuts->error);
+    for (size_t slot = 0; slot < node->input_count; slot++)
+        if (node->inputs[slot])
+            items[count++] = copies[node->inputs[slot]->index];
+    for (size_t i = 0; i < node->output_count; i++)
+        products[i].part = bth_part_of(from, node->outputs[i]);
+    const struct bth_operands operands = {items, count};
+    if (node->params == bth_accumulate_name)
+        BTH_TRY(bth_cut_accumulate(cuts, operands, products));
+    else
+        BTH_TRY(is_own(node->op, count)
+                    ? add_own(cuts, node->op, operands, products)
+                    : compute_again(cuts, from, bth_members_of(step), operands, products));
+    for (size_t i = 0; i < node->output_count; i++)
+        copies[node->outputs[i]->index] = products[i].tensor;
+    return BERTH_OK;
 }
 
 static enum berth_status replay_step(const struct replay *r)

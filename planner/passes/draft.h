@@ -11,6 +11,9 @@ struct bth_drafting {
     uint64_t flags;
     uint64_t alignment;
     struct berth_error *error;
+    const struct berth_plan_options *options;
+    const struct berth_target *target;
+    uint64_t naive_bytes;
 };
 
 /* All zeros is no draft. It refers to its steps. */
@@ -40,6 +43,11 @@ enum berth_status bth_draft_trim(const struct bth_drafting *drafting, struct bth
 /* The same steps, with no tensor inside a larger one: the packer then sees plain rectangles. */
 enum berth_status bth_draft_unnest(const struct bth_drafting *drafting, struct bth_draft *draft,
                                    struct bth_draft *plain);
+
+/* Lays it out, as one of `shares` that share the packer's search, and says that it is a plan of the
+ * drafting's graph. */
+enum berth_status bth_draft_finish(const struct bth_drafting *drafting, struct bth_draft *draft,
+                                   uint32_t shares);
 
 static inline struct bth_steps bth_draft_steps(const struct bth_draft *draft)
 {

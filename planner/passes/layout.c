@@ -33,7 +33,7 @@ static bool needs_place(const struct layout *l, size_t index, enum berth_owner o
            tensor->size > 0 && tensor->external == BERTH_NONE && owner_of(tensor) == owner;
 }
 
-static uint64_t largest_arena(const struct berth_target *target)
+uint64_t bth_largest_arena(const struct berth_target *target)
 {
     const uint64_t limit = target->max_buffer_bytes;
 
@@ -157,7 +157,7 @@ static enum berth_status add_up(struct layout *l)
 enum berth_status bth_lay_out(struct berth_plan *plan, const struct bth_limits *limits,
                               struct bth_region *region, struct berth_error *error)
 {
-    struct layout l = {plan, largest_arena(&plan->target), false, region, error};
+    struct layout l = {plan, bth_largest_arena(&plan->target), false, region, error};
 
     BTH_TRY(check_sizes(&l));
     BTH_TRY(plan->info.flags & BERTH_PLAN_NO_REUSE ? stack_up(&l, BERTH_OWNER_ACTIVATIONS)

@@ -83,6 +83,9 @@ enum berth_status bth_note_declined(const struct bth_schedule *schedule,
                                     const struct bth_alias *aliases, struct berth_plan *plan,
                                     struct bth_region *region, struct berth_error *error);
 
+/* The most that an arena may have, before the driver rounds it. */
+uint64_t bth_largest_arena(const struct berth_target *target);
+
 /* Layout: makes the plan's arenas, gives the tensors their places, and adds up the totals. */
 enum berth_status bth_lay_out(struct berth_plan *plan, const struct bth_limits *limits,
                               struct bth_region *region, struct berth_error *error);

@@ -4,6 +4,8 @@
 #include "base/options.h"
 #include "planner/passes/fuse.h"
 #include "planner/plan/unsteady.h"
+#include "planner/stream/price.h"
+#include "planner/stream/stream.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,7 +18,6 @@ struct planner {
     struct bth_draft rival;
     struct bth_draft trial;
     const size_t *kin;
-    uint64_t naive_bytes;
     struct bth_region region;
     struct berth_error *error;
 };
@@ -43,28 +44,6 @@ static enum berth_status read_options(struct planner *p, const struct berth_plan
     if (*limit > 0 &&
         *limit <= (p->target.max_buffer_bytes ? p->target.max_buffer_bytes : BTH_SIZE_MAX))
         p->target.max_buffer_bytes = *limit;
-    return BERTH_OK;
-}
-
-static enum berth_status describe(const struct planner *p, struct berth_plan *plan)
-{
-    const struct berth_graph *graph = p->drafting.graph;
-    struct berth_plan_info *info = &plan->info;
-    struct berth_dim *dims = NULL;
-
-    plan->target = p->target;
-    info->naive_bytes = p->naive_bytes;
-    BTH_KEEP(info->graph_hash, bth_region_printf(&plan->region, "%s", bth_graph_hash(graph).text),
-             p->error);
-    BTH_NEW(dims, &plan->region, graph->dim_count, p->error);
-    for (; info->dim_count < graph->dim_count; info->dim_count++) {
-        const struct berth_dim *dim = &graph->dims[info->dim_count];
-
-        dims[info->dim_count].value = dim->value;
-        BTH_KEEP(dims[info->dim_count].name, bth_region_printf(&plan->region, "%s", dim->name),
-                 p->error);
-    }
-    info->dims = dims;
     return BERTH_OK;
 }
 
@@ -128,25 +107,6 @@ static enum berth_status fuse_and_reorder(struct planner *p, uint64_t *out_fused
     return BERTH_OK;
 }
 
-/* Makes the draft a plan, as one of `shares` that share the packer's search. */
-static enum berth_status finish(struct planner *p, struct bth_draft *d, uint32_t shares)
-{
-    const struct berth_plan_options *o = &p->options;
-    struct bth_limits limits = {.threads = o->threads, o->cancel, o->on_progress, o->context};
-    struct berth_plan *plan = d->plan;
-
-    BTH_TRY(bth_limits_set(&limits, o->time_limit_seconds / shares, p->error));
-    limits.work /= shares;
-    BTH_TRY(describe(p, plan));
-    BTH_TRY(bth_note_declined(&d->schedule, d->aliases, plan, &d->region, p->error));
-    BTH_TRY(bth_lay_out(plan, &limits, &d->region, p->error));
-    BTH_TRY(bth_plan_measure(plan, p->error));
-    plan->info.lower_bound_bytes = plan->peak_bytes;
-    plan->info.optimal =
-        plan->info.arena_bytes == plan->peak_bytes || plan->info.arena_bytes == plan->packing_bound;
-    return BERTH_OK;
-}
-
 static bool has_parts(const struct bth_draft *d)
 {
     for (size_t i = 0; i < d->plan->info.tensor_count; i++) {
@@ -164,14 +124,14 @@ static enum berth_status lay_out_best(struct planner *p)
 {
     const bool nested = has_parts(&p->best);
 
-    BTH_TRY(finish(p, &p->best, nested ? 2 : 1));
+    BTH_TRY(bth_draft_finish(&p->drafting, &p->best, nested ? 2 : 1));
     const struct berth_plan_info *info = &p->best.plan->info;
     if (!nested || info->arena_bytes == info->lower_bound_bytes)
         return BERTH_OK;
     BTH_TRY(bth_draft_unnest(&p->drafting, &p->best, &p->rival));
     if (p->rival.windows.peak_bytes >= info->arena_bytes)
         return BERTH_OK;
-    BTH_TRY(finish(p, &p->rival, 2));
+    BTH_TRY(bth_draft_finish(&p->drafting, &p->rival, 2));
     if (p->rival.plan->info.arena_bytes < info->arena_bytes) {
         p->best.windows.peak_bytes = UINT64_MAX;
         bth_draft_keep_lower(&p->best, &p->rival);
@@ -200,17 +160,66 @@ static enum berth_status plan_best(struct planner *p)
     BTH_TRY(bth_choose_steps(p->drafting.graph, &p->region, &steps, p->error));
     BTH_TRY(bth_draft_make(&p->drafting, steps, none, &p->rival));
     uint64_t peak = p->rival.windows.peak_bytes;
-    p->naive_bytes = bytes_without_reuse(&p->rival.windows);
+    p->drafting.naive_bytes = bytes_without_reuse(&p->rival.windows);
     if (is_on(p, BERTH_PLAN_NO_ALIAS))
         BTH_TRY(draft(p, steps, &p->rival));
     const uint64_t aliased_peak = p->rival.windows.peak_bytes;
     BTH_TRY(fuse_and_reorder(p, &fused_peak));
-    BTH_TRY(lay_out_best(p));
+    const enum berth_status status = lay_out_best(p);
     struct berth_plan_info *info = &p->best.plan->info;
+    info->work = bth_work_of(bth_draft_steps(&p->best));
     info->alias_saving_bytes = saving(p, &peak, aliased_peak);
     info->fusion_saving_bytes = saving(p, &peak, fused_peak);
     info->order_saving_bytes = saving(p, &peak, 0);
+    return status;
+}
+
+static bool may_stream(const struct planner *p)
+{
+    return is_on(p, BERTH_PLAN_NO_STREAM | BERTH_PLAN_AS_BOUND);
+}
+
+/* Takes the streamed plan if it is smaller. The plain one has no layout if a tensor is above the
+ * largest buffer, and `status` then says so. */
+static enum berth_status stream(struct planner *p, enum berth_status status)
+{
+    struct berth_plan *plain = p->best.plan;
+    struct berth_plan *plan = NULL;
+    struct berth_error error = {0};
+    struct bth_drafting drafting = p->drafting;
+
+    drafting.error = &error;
+    if (bth_stream(&drafting, &p->best, p->options.budget_bytes, &plan) != BERTH_OK)
+        return BTH_FAIL(p->error, error.status, "%s", error.message);
+    if (!plan || (status == BERTH_OK && plan->info.ceiling_bytes >= plain->info.ceiling_bytes)) {
+        berth_plan_destroy(plan);
+        return status;
+    }
+    plan->info.alias_saving_bytes = plain->info.alias_saving_bytes;
+    plan->info.fusion_saving_bytes = plain->info.fusion_saving_bytes;
+    plan->info.order_saving_bytes = plain->info.order_saving_bytes;
+    p->best.plan = plan;
+    berth_plan_destroy(plain);
     return BERTH_OK;
+}
+
+static enum berth_status plan_within_budget(struct planner *p)
+{
+    const uint64_t budget = p->options.budget_bytes > 0 ? p->options.budget_bytes : UINT64_MAX;
+    enum berth_status status = plan_best(p);
+
+    if (may_stream(p) && (status == BERTH_OK ? p->best.plan->info.ceiling_bytes > budget
+                                             : status == BERTH_DOES_NOT_FIT))
+        status = stream(p, status);
+    if (status != BERTH_OK) {
+        bth_error_prefix(p->error, "%s", p->drafting.graph->path);
+        return status;
+    }
+    status = berth_plan_check_budget(p->best.plan, budget, p->error);
+    if (status != BERTH_OK && may_stream(p))
+        bth_error_append(p->error, "; the smallest budget that works is %" PRIu64,
+                         p->best.plan->info.ceiling_bytes);
+    return status;
 }
 
 enum berth_status berth_plan_create(const struct berth_graph *graph,
@@ -223,12 +232,9 @@ enum berth_status berth_plan_create(const struct berth_graph *graph,
     *out_plan = NULL;
     BTH_REQUIRE(graph, error);
     BTH_TRY(read_options(&p, options));
-    p.drafting = (struct bth_drafting){graph, p.options.flags, p.options.alignment, error};
-    enum berth_status status = plan_best(&p);
-    if (status != BERTH_OK)
-        bth_error_prefix(error, "%s", graph->path);
-    else if (p.options.budget_bytes > 0)
-        status = berth_plan_check_budget(p.best.plan, p.options.budget_bytes, error);
+    p.drafting = (struct bth_drafting){graph, p.options.flags, p.options.alignment,
+                                       error, &p.options,      &p.target};
+    const enum berth_status status = plan_within_budget(&p);
     if (status == BERTH_OK) {
         *out_plan = p.best.plan;
         p.best.plan = NULL;

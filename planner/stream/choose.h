@@ -1,0 +1,20 @@
+/* Chooses the segments, their tiles, and the activations that wait on the host. */
+#ifndef BTH_STREAM_CHOOSE_H
+#define BTH_STREAM_CHOOSE_H
+
+#include "planner/stream/outline.h"
+#include "planner/stream/tile.h"
+
+struct bth_choice {
+    bool found;
+    const struct bth_segment *segments; /* they cover the steps, in order */
+    size_t count;
+    const bool *spilled; /* by tensor */
+};
+
+/* The cheapest that is estimated to hold at most `bytes` of the arena, with no weight resident. */
+enum berth_status bth_choose_segments(const struct bth_outline *outline, double bytes,
+                                      struct bth_region *region, struct bth_choice *out_choice,
+                                      struct berth_error *error);
+
+#endif

@@ -1,0 +1,352 @@
+#include "planner/stream/demand.h"
+
+#include "planner/cut/cuts.h"
+#include "planner/graph/strides.h"
+#include "planner/stream/costs.h"
+
+#include <math.h>
+
+static double runs_of(const struct bth_box *box, const struct berth_type *whole)
+{
+    size_t axis = whole->rank;
+
+    while (axis > 0 && box->type.dims[axis - 1] == whole->dims[axis - 1])
+        axis--;
+    return axis > 0 ? (double)bth_type_span(&box->type, 0, axis - 1) : 1;
+}
+
+static double transfer_cost(double bytes, double runs)
+{
+    return BTH_COST_STEP + bytes * BTH_COST_BYTE + runs * BTH_COST_ROW;
+}
+
+static double launch_cost(const struct bth_node *step)
+{
+    return bth_node_is_view(step) ? 0 : BTH_COST_STEP;
+}
+
+static void start(struct bth_demand *d)
+{
+    d->bytes = d->largest = d->tile_uploads = d->traffic = d->cost = 0;
+    d->change_count = 0;
+}
+
+/* ---- A step that runs whole ---- */
+
+/* A result takes less than its size where it lies in its operands. */
+static double growth(const struct bth_setting *s, size_t step, const struct bth_tensor *result)
+{
+    const struct bth_outline *o = s->outline;
+    const size_t family = bth_family_of(o, result);
+    const double size = bth_padded(o, result->size);
+
+    if (family == BERTH_NONE)
+        return 0;
+    if (!o->draft->aliases[result->index].of && (!s->split || s->split[family]))
+        return size;
+    if (step == 0)
+        return o->draft->aliases[result->index].of ? 0 : size;
+    const double grown = bth_family_bytes(o, family, step) - bth_family_bytes(o, family, step - 1);
+    return BTH_MIN(BTH_MAX(grown, 0), size);
+}
+
+static bool is_repeated(const struct bth_node *node, size_t slot)
+{
+    for (size_t i = 0; i < BTH_MIN(slot, BTH_MAX_CUT_OPERANDS); i++)
+        if (node->inputs[i] == node->inputs[slot])
+            return true;
+    return false;
+}
+
+static void count_whole(const struct bth_setting *s, const struct bth_tensor *tensor, bool moves,
+                        struct bth_demand *d)
+{
+    const double bytes = bth_padded(s->outline, tensor->size);
+
+    if (moves || bth_family_of(s->outline, tensor) != BERTH_NONE)
+        d->largest = BTH_MAX(d->largest, bytes);
+    d->traffic += moves ? bytes : 0;
+    d->cost += bytes * BTH_COST_TOUCH + (moves ? transfer_cost(bytes, 1) : 0);
+}
+
+void bth_demand_whole(const struct bth_setting *setting, size_t step, struct bth_demand *out_demand)
+{
+    const struct bth_outline *o = setting->outline;
+    const struct bth_node *node = o->schedule->steps[step];
+    const struct bth_members members = bth_members_of(&o->schedule->steps[step]);
+    struct bth_demand *d = out_demand;
+
+    start(d);
+    for (size_t slot = bth_fetches_rows(o, node); slot < node->input_count; slot++) {
+        const struct bth_tensor *x = node->inputs[slot];
+
+        if (x && !is_repeated(node, slot))
+            count_whole(setting, x, bth_is_streamed(x) || setting->spilled[x->index], d);
+    }
+    d->tile_uploads = d->traffic;
+    d->bytes = d->traffic + bth_padded(o, node->scratch_bytes);
+    for (size_t i = 0; i < node->output_count; i++) {
+        count_whole(setting, node->outputs[i], setting->spilled[node->outputs[i]->index], d);
+        d->bytes += growth(setting, step, node->outputs[i]);
+    }
+    d->cost += launch_cost(node);
+    for (size_t i = 0; i < members.count; i++)
+        d->cost += (double)bth_type_count(&members.items[i]->outputs[0]->type) *
+                   bth_work_per_element(members.items[i]) * BTH_COST_PRODUCT;
+}
+
+/* ---- Tiles ---- */
+
+struct tally {
+    const struct bth_setting *setting;
+    const struct bth_outline *outline;
+    const struct bth_segment *segment;
+    const struct bth_trace *tile;
+    double tiles; /* of this one's size, that would cover the result */
+    double held;  /* from tile to tile */
+    double at_step[BTH_SEGMENT_STEPS];
+    struct bth_demand *demand;
+};
+
+/* Strides that are not the plain ones, to ask a kernel whether it takes such. */
+static struct bth_layout spread(const struct berth_type *type)
+{
+    struct bth_layout layout = bth_layout_plain(type);
+
+    for (size_t axis = 0; axis + 1 < type->rank; axis++)
+        layout.strides[axis] += layout.strides[axis] <= INT64_MAX / 2 ? layout.strides[axis] : 0;
+    return layout;
+}
+
+/* Whether the step can read the box where it lies, in a tensor of that type. */
+static bool reads_in_place(const struct bth_node *step, const struct bth_need *need,
+                           const struct berth_type *source)
+{
+    size_t slot = 0;
+
+    if (runs_of(&need->box, source) == 1)
+        return true;
+    while (step->inputs[slot] != need->tensor)
+        slot++;
+    const struct bth_layout layout = spread(&need->tensor->type);
+    return bth_reads_strided(step, slot, &layout);
+}
+
+static bool has_need(const struct bth_trace *trace, const struct bth_need *need)
+{
+    for (const struct bth_need *n = trace->needs; n < trace->needs + trace->need_count; n++)
+        if (n->tensor == need->tensor && bth_boxes_equal(&n->box, &need->box))
+            return true;
+    return false;
+}
+
+/* Only a product's two factors are cut with its terms. */
+static double parts_of(const struct tally *t, const struct bth_need *need)
+{
+    const struct bth_node *step = t->outline->schedule->steps[need->step];
+
+    if (need->step != t->segment->first || t->segment->term_parts == 1 ||
+        (need->tensor != step->inputs[0] && need->tensor != step->inputs[1]))
+        return 1;
+    const int64_t terms = bth_step_terms(step);
+    return (double)terms / (double)bth_ceil_div(terms, t->segment->term_parts);
+}
+
+static void count_operand(struct tally *t, const struct bth_need *need,
+                          const struct bth_trace *next)
+{
+    const struct bth_tensor *x = need->tensor;
+    const double parts = parts_of(t, need);
+    const double bytes =
+        bth_padded(t->outline, (uint64_t)((double)bth_box_size(&need->box) / parts));
+    const bool held = parts == 1 && has_need(next, need);
+    const double loads = !held                                 ? t->tiles * parts
+                         : bth_box_size(&need->box) == x->size ? 1
+                                                               : (double)t->segment->grid.counts[0];
+    const bool weight = bth_is_streamed(x);
+    const double cost = loads * transfer_cost(bytes, weight ? 1 : runs_of(&need->box, &x->type));
+    const bool moves = weight || t->setting->spilled[x->index];
+    const bool copied =
+        moves || !reads_in_place(t->outline->schedule->steps[need->step], need,
+                                 parts > 1 ? &(struct berth_type){.rank = x->type.rank} : &x->type);
+    struct bth_demand *d = t->demand;
+
+    if (copied) {
+        *(held ? &t->held : &t->at_step[t->segment->last - need->step]) += bytes;
+        d->largest = BTH_MAX(d->largest, bytes);
+        d->cost += cost;
+    }
+    d->tile_uploads += moves ? bytes : 0;
+    d->traffic += moves ? loads * bytes : 0;
+    if (!moves && t->outline->movable[x->index])
+        d->changes[d->change_count++] =
+            (struct bth_change){x, copied ? 0 : bytes, copied ? 0 : cost};
+}
+
+/* A result of an earlier step of the segment is there from that step to its last reader. */
+static void count_inner(struct tally *t, size_t step)
+{
+    const size_t last = t->segment->last;
+    const struct bth_part *part = &t->tile->parts[last - step];
+    const struct bth_node *node = t->outline->schedule->steps[step];
+    const double bytes = bth_padded(t->outline, bth_box_size(&part->box));
+    const bool viewed = bth_node_is_view(node) && t->outline->draft->sharing.on &&
+                        bth_trace_makes(t->tile, t->outline->schedule, node->inputs[0]);
+
+    for (size_t at = step + viewed; at <= t->outline->schedule->uses[part->whole->index].last; at++)
+        t->at_step[last - at] += bytes;
+    t->demand->largest = BTH_MAX(t->demand->largest, bytes);
+}
+
+static void count_result(struct tally *t)
+{
+    const struct bth_outline *o = t->outline;
+    const struct bth_part *part = t->tile->parts;
+    const struct bth_tensor *y = part->whole;
+    const double bytes = bth_padded(o, bth_box_size(&part->box));
+    const double runs = runs_of(&part->box, &y->type);
+    const struct bth_layout layout = spread(&y->type);
+    const bool spilled = t->setting->spilled[y->index];
+    const bool copied =
+        spilled ||
+        (runs > 1 && !bth_writes_strided(o->schedule->steps[t->segment->last], 0, &layout));
+    const double cost = t->tiles * transfer_cost(bytes, runs);
+    const double whole = spilled || bth_family_of(o, y) == BERTH_NONE ? 0 : bth_padded(o, y->size);
+    struct bth_demand *d = t->demand;
+
+    t->held += whole;
+    t->at_step[0] += copied ? bytes : 0;
+    d->largest = BTH_MAX(d->largest, BTH_MAX(bytes, whole));
+    d->cost += copied ? cost : t->tiles * runs * BTH_COST_ROW;
+    if (!spilled && o->movable[y->index])
+        d->changes[d->change_count++] =
+            (struct bth_change){y, (copied ? 0 : bytes) - whole, copied ? 0 : cost};
+}
+
+static void count_step(struct tally *t, size_t step)
+{
+    const size_t at = t->segment->last - step;
+    const double bytes = bth_padded(t->outline, bth_box_size(&t->tile->parts[at].box));
+    const double sums = step == t->segment->first ? (double)t->segment->term_parts - 1 : 0;
+
+    if (at > 0)
+        count_inner(t, step);
+    else
+        count_result(t);
+    if (sums > 0)
+        t->at_step[at] += t->outline->draft->sharing.on ? bytes : 2 * bytes;
+    t->demand->cost +=
+        (double)bth_tile_count(&t->segment->grid) * (1 + 2 * sums) *
+            launch_cost(t->outline->schedule->steps[step]) +
+        t->tiles * (t->tile->work[at] * BTH_COST_PRODUCT + (1 + 4 * sums) * bytes * BTH_COST_TOUCH);
+}
+
+void bth_demand_tiles(const struct bth_setting *setting, const struct bth_segment *segment,
+                      const struct bth_trace *tile, const struct bth_trace *next,
+                      struct bth_demand *out_demand)
+{
+    const struct bth_schedule *schedule = setting->outline->schedule;
+    const double tiles = (double)tile->parts->whole->size / (double)bth_box_size(&tile->parts->box);
+    struct tally t = {setting, setting->outline, segment, tile, tiles, .demand = out_demand};
+
+    start(out_demand);
+    for (const struct bth_need *n = tile->needs; n < tile->needs + tile->need_count; n++) {
+        const size_t maker = segment->last - schedule->uses[n->tensor->index].first;
+
+        out_demand->cost += tiles * (double)bth_box_size(&n->box) * BTH_COST_TOUCH;
+        if (!bth_trace_makes(tile, schedule, n->tensor))
+            count_operand(&t, n, next);
+        else if (!reads_in_place(schedule->steps[n->step], n, &tile->parts[maker].box.type))
+            t.at_step[segment->last - n->step] += bth_padded(t.outline, bth_box_size(&n->box));
+    }
+    for (size_t step = segment->first; step <= segment->last; step++)
+        if (tile->parts[segment->last - step].whole)
+            count_step(&t, step);
+    for (size_t at = 0; at <= segment->last - segment->first; at++)
+        out_demand->bytes = BTH_MAX(out_demand->bytes, t.held + t.at_step[at]);
+}
+
+/* BERTH_INVALID_PLAN if no kernel serves one of the tile's pieces. */
+static enum berth_status try_pieces(const struct bth_schedule *schedule,
+                                    const struct bth_trace *tile, struct berth_error *error)
+{
+    for (size_t step = tile->first; step <= tile->last; step++)
+        if (tile->parts[tile->last - step].whole)
+            BTH_TRY(bth_cut_try(schedule->graph, bth_members_of(&schedule->steps[step]),
+                                &tile->parts[tile->last - step], error));
+    return BERTH_OK;
+}
+
+enum berth_status bth_demand_worst(const struct bth_setting *setting,
+                                   const struct bth_segment *segment, double *out_bytes,
+                                   struct berth_error *error)
+{
+    const struct bth_schedule *schedule = setting->outline->schedule;
+    const int64_t count = bth_tile_count(&segment->grid);
+    struct bth_trace traces[2];
+    struct bth_demand demand;
+    double worst = 0;
+
+    *out_bytes = INFINITY;
+    if (!bth_trace_tile(&traces[1], schedule, segment, count > 1))
+        return BERTH_OK;
+    for (int64_t tile = 0; tile < count; tile++) {
+        struct bth_trace *trace = &traces[tile % 2];
+
+        if (!bth_trace_tile(trace, schedule, segment, tile))
+            return BERTH_OK;
+        bth_demand_tiles(setting, segment, trace, &traces[1 - tile % 2], &demand);
+        const enum berth_status status =
+            tile == 0 || tile == count - 1 ? try_pieces(schedule, trace, error) : BERTH_OK;
+        if (status != BERTH_OK || demand.largest > (double)setting->outline->largest)
+            return status == BERTH_NO_MEMORY ? status : BERTH_OK;
+        worst = BTH_MAX(worst, demand.bytes);
+    }
+    *out_bytes = worst;
+    return BERTH_OK;
+}
+
+static enum berth_status lower_least(const struct bth_setting *s, struct bth_segment *segment,
+                                     int64_t max_pieces, double *least, struct berth_error *error)
+{
+    const struct bth_schedule *schedule = s->outline->schedule;
+    const int64_t terms = bth_step_terms(schedule->steps[segment->last]);
+    const int64_t tiles = bth_tile_count(&segment->grid);
+    int64_t most = 1;
+    struct bth_demand demand;
+    struct bth_trace trace;
+
+    if (!bth_trace_tile(&trace, schedule, segment, 0))
+        return BERTH_OK;
+    while (2 * most <= BTH_MIN(terms, max_pieces / tiles))
+        most *= 2;
+    for (segment->term_parts = 1; segment->term_parts <= most;
+         segment->term_parts = BTH_MAX(most, segment->term_parts + 1)) {
+        double bytes = INFINITY;
+
+        bth_demand_tiles(s, segment, &trace, &trace, &demand);
+        if (demand.bytes < *least && !bth_runs_whole(segment))
+            BTH_TRY(bth_demand_worst(s, segment, &bytes, error));
+        *least = BTH_MIN(*least, bytes);
+    }
+    return BERTH_OK;
+}
+
+enum berth_status bth_least_bytes(const struct bth_outline *outline, size_t step, double enough,
+                                  int64_t max_pieces, double *out_bytes, struct berth_error *error)
+{
+    const struct bth_setting setting = {outline, outline->movable};
+    const double pinned = outline->pinned_bytes[step];
+    struct bth_grids grids =
+        bth_grids_of(&outline->schedule->steps[step]->outputs[0]->type, max_pieces);
+    struct bth_segment segment = bth_whole_step(step);
+    struct bth_demand demand;
+
+    bth_demand_whole(&setting, step, &demand);
+    double least = demand.largest > (double)outline->largest ? (double)INFINITY : demand.bytes;
+    while (pinned + least > enough && bth_segment_reach(outline->schedule, step) != BERTH_NONE &&
+           bth_grids_next(&grids, &segment.grid))
+        BTH_TRY(lower_least(&setting, &segment, max_pieces, &least, error));
+    *out_bytes = pinned + least;
+    return BERTH_OK;
+}

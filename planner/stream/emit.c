@@ -1,0 +1,228 @@
+#include "planner/stream/emit.h"
+
+#include "planner/graph/strides.h"
+
+/* The latest part of a tensor to have come to the device, and those before it. */
+struct stay {
+    struct bth_tensor *tensor;
+    size_t round; /* the latest that has read it */
+    struct stay *earlier;
+};
+
+struct emitter {
+    const struct bth_outline *outline;
+    const struct bth_schedule *schedule;
+    const bool *spilled;
+    struct bth_cuts *cuts;
+    /* By tensor: */
+    struct bth_tensor **sources; /* what its parts are taken from; NULL: the host */
+    struct stay **stays;
+    size_t round; /* a tile, or a step that runs whole */
+    struct bth_trace tile;
+    struct bth_trace terms;
+    struct bth_region *region;
+    struct berth_error *error;
+};
+
+static enum berth_status remember(struct emitter *e, size_t whole, struct bth_tensor *tensor)
+{
+    struct stay *stay = NULL;
+
+    BTH_NEW(stay, e->region, 1, e->error);
+    *stay = (struct stay){tensor, e->round, e->stays[whole]};
+    e->stays[whole] = stay;
+    return BERTH_OK;
+}
+
+/* What this round or the one before it has read stays, if it is needed again. */
+static struct bth_tensor *recall(struct emitter *e, const struct bth_part *part)
+{
+    for (struct stay **link = &e->stays[part->whole->index]; *link;) {
+        struct stay *stay = *link;
+        const struct bth_part has = bth_part_of(e->cuts, stay->tensor);
+
+        if (stay->round + 1 < e->round) {
+            *link = stay->earlier;
+        } else if (bth_boxes_equal(&has.box, &part->box)) {
+            stay->round = e->round;
+            return stay->tensor;
+        } else {
+            link = &stay->earlier;
+        }
+    }
+    return NULL;
+}
+
+static enum berth_status fetch(struct emitter *e, const struct bth_tensor *whole,
+                               const struct bth_box *box, bool keep, struct bth_tensor **out_tensor)
+{
+    struct bth_tensor *source = e->sources[whole->index];
+    struct bth_product product = {{whole, *box}};
+
+    *out_tensor = source && source->size == bth_box_size(box) ? source : recall(e, &product.part);
+    if (*out_tensor)
+        return BERTH_OK;
+    BTH_TRY(source ? bth_cut_take(e->cuts, source, &product) : bth_cut_upload(e->cuts, &product));
+    *out_tensor = product.tensor;
+    return keep ? remember(e, whole->index, product.tensor) : BERTH_OK;
+}
+
+static enum berth_status download(struct emitter *e, struct bth_tensor *tensor)
+{
+    return bth_cut_download(e->cuts, tensor, &(struct bth_product){bth_part_of(e->cuts, tensor)});
+}
+
+/* A whole tensor is on the device, and `next` is the segment that follows, if any. */
+static enum berth_status settle(struct emitter *e, struct bth_tensor *tensor,
+                                const struct bth_segment *next)
+{
+    const size_t whole = bth_part_of(e->cuts, tensor).whole->index;
+    const struct bth_use *use = &e->schedule->uses[whole];
+
+    e->sources[whole] = e->spilled[whole] ? NULL : tensor;
+    if (!e->spilled[whole] || !use->readings)
+        return BERTH_OK;
+    BTH_TRY(remember(e, whole, tensor));
+    return next && bth_runs_whole(next) && use->last == next->last ? BERTH_OK : download(e, tensor);
+}
+
+static enum berth_status emit_whole(struct emitter *e, size_t step, const struct bth_segment *next)
+{
+    const struct bth_node *node = e->schedule->steps[step];
+    const struct bth_members members = bth_members_of(&e->schedule->steps[step]);
+    const bool by_rows = bth_fetches_rows(e->outline, node);
+    struct bth_product *products = NULL;
+    struct bth_tensor **operands = NULL;
+    size_t count = 0;
+
+    e->round++;
+    BTH_NEW(operands, e->region, node->input_count, e->error);
+    BTH_NEW(products, e->region, node->output_count, e->error);
+    for (size_t slot = by_rows; slot < node->input_count; slot++) {
+        const struct bth_tensor *x = node->inputs[slot];
+
+        if (x)
+            BTH_TRY(fetch(e, x, &(struct bth_box){x->type}, true, &operands[count++]));
+    }
+    for (size_t i = 0; i < node->output_count; i++)
+        products[i].part = (struct bth_part){node->outputs[i], bth_box_all(node->outputs[i])};
+    BTH_TRY(by_rows ? bth_cut_fetch_rows(e->cuts, operands[0], products)
+                    : bth_cut_compute(e->cuts, members.items, members.count,
+                                      (struct bth_operands){operands, count}, products));
+    for (size_t i = 0; i < node->output_count; i++)
+        BTH_TRY(settle(e, products[i].tensor, next));
+    return BERTH_OK;
+}
+
+static enum berth_status emit_piece(struct emitter *e, const struct bth_trace *trace, size_t step,
+                                    struct bth_product *product)
+{
+    const struct bth_members members = bth_members_of(&e->schedule->steps[step]);
+    struct bth_tensor *operands[BTH_MAX_NEEDS];
+    size_t count = 0;
+
+    *product = (struct bth_product){trace->parts[trace->last - step]};
+    for (const struct bth_need *n = trace->needs; n < trace->needs + trace->need_count; n++)
+        if (n->step == step)
+            BTH_TRY(fetch(e, n->tensor, &n->box,
+                          product->part.terms.end == 0 &&
+                              !bth_trace_makes(trace, e->schedule, n->tensor),
+                          &operands[count++]));
+    return bth_cut_compute(e->cuts, members.items, members.count,
+                           (struct bth_operands){operands, count}, product);
+}
+
+static enum berth_status emit_sum(struct emitter *e, const struct bth_segment *segment,
+                                  struct bth_product *sum)
+{
+    const int64_t terms = bth_step_terms(e->schedule->steps[segment->first]);
+    const int64_t length = bth_ceil_div(terms, segment->term_parts);
+    struct bth_part part = e->tile.parts[segment->last - segment->first];
+
+    for (int64_t first = 0; first < terms; first += length) {
+        struct bth_product more;
+
+        part.terms = (struct bth_terms){first, BTH_MIN(first + length, terms)};
+        if (!bth_trace_start(&e->terms, e->schedule, segment->first, &part))
+            return BTH_FAIL(e->error, BERTH_INVALID_PLAN, "its terms cannot be taken in parts");
+        BTH_TRY(emit_piece(e, &e->terms, segment->first, first == 0 ? sum : &more));
+        if (first == 0)
+            continue;
+        struct bth_tensor *const sums[] = {sum->tensor, more.tensor};
+        sum->part.terms.end = part.terms.end < terms ? part.terms.end : 0;
+        BTH_TRY(bth_cut_accumulate(e->cuts, (struct bth_operands){sums, 2}, sum));
+    }
+    return BERTH_OK;
+}
+
+static enum berth_status emit_tile(struct emitter *e, const struct bth_segment *segment,
+                                   int64_t tile, struct bth_product *product)
+{
+    e->round++;
+    if (!bth_trace_tile(&e->tile, e->schedule, segment, tile))
+        return BTH_FAIL(e->error, BERTH_INVALID_PLAN, "a tile cannot be computed");
+    for (size_t step = segment->first; step <= segment->last; step++) {
+        if (!e->tile.parts[segment->last - step].whole)
+            continue;
+        BTH_TRY(step == segment->first && segment->term_parts > 1
+                    ? emit_sum(e, segment, product)
+                    : emit_piece(e, &e->tile, step, product));
+        e->sources[product->part.whole->index] = product->tensor;
+    }
+    return BERTH_OK;
+}
+
+/* A piece that its kernel cannot write into the whole is copied there at once. Otherwise it would
+ * wait beside the whole until all are joined. */
+static enum berth_status put_in_place(struct emitter *e, struct bth_product *piece)
+{
+    const struct bth_layout layout = bth_layout_plain(&piece->part.whole->type);
+
+    return bth_writes_strided(e->cuts->steps[e->cuts->step_count - 1], 0, &layout)
+               ? BERTH_OK
+               : bth_cut_take(e->cuts, piece->tensor, piece);
+}
+
+static enum berth_status emit_tiles(struct emitter *e, const struct bth_segment *segment)
+{
+    const struct bth_tensor *result = e->schedule->steps[segment->last]->outputs[0];
+    const size_t count = (size_t)bth_tile_count(&segment->grid);
+    struct bth_product product = {0};
+    struct bth_tensor **pieces = NULL;
+
+    BTH_NEW(pieces, e->region, count, e->error);
+    e->round++;
+    for (size_t tile = 0; tile < count; tile++) {
+        BTH_TRY(emit_tile(e, segment, (int64_t)tile, &product));
+        BTH_TRY(e->spilled[result->index] ? download(e, product.tensor)
+                                          : put_in_place(e, &product));
+        pieces[tile] = product.tensor;
+    }
+    if (count > 1 && !e->spilled[result->index]) {
+        product = (struct bth_product){{result, bth_box_all(result)}};
+        BTH_TRY(bth_cut_join(e->cuts, (struct bth_operands){pieces, count}, &product));
+    }
+    e->sources[result->index] = e->spilled[result->index] ? NULL : product.tensor;
+    return BERTH_OK;
+}
+
+enum berth_status bth_emit(const struct bth_outline *outline, const struct bth_choice *choice,
+                           struct bth_region *region, struct bth_cuts *cuts)
+{
+    const struct berth_graph *graph = cuts->original;
+    const struct bth_segment *end = choice->segments + choice->count;
+    struct emitter *e = NULL;
+
+    BTH_NEW(e, region, 1, cuts->error);
+    *e = (struct emitter){outline, outline->schedule, choice->spilled,
+                          cuts,    .region = region,  .error = cuts->error};
+    BTH_NEW(e->sources, region, graph->tensor_count, e->error);
+    BTH_NEW(e->stays, region, graph->tensor_count, e->error);
+    for (size_t i = 0; i < graph->tensor_count; i++)
+        if (!e->schedule->uses[i].maker && !bth_is_streamed(graph->tensors[i]))
+            BTH_TRY(settle(e, graph->tensors[i], choice->count > 0 ? choice->segments : NULL));
+    for (const struct bth_segment *s = choice->segments; s < end; s++)
+        BTH_TRY(bth_runs_whole(s) ? emit_whole(e, s->last, s + 1 < end ? s + 1 : NULL)
+                                  : emit_tiles(e, s));
+    return BERTH_OK;
+}

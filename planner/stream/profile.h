@@ -1,0 +1,25 @@
+/* The live bytes at each step, under changes to ranges of steps. */
+#ifndef BTH_STREAM_PROFILE_H
+#define BTH_STREAM_PROFILE_H
+
+#include "base/region.h"
+
+/* A binary tree over the steps: a node has the most that is below it, with what it adds itself. */
+struct bth_profile {
+    size_t leaves;
+    double *most;
+    double *added;
+};
+
+enum berth_status bth_profile_make(const uint64_t *bytes, size_t count, struct bth_region *region,
+                                   struct bth_profile *out_profile, struct berth_error *error);
+
+/* To the steps [lower, upper). */
+void bth_profile_add(const struct bth_profile *profile, size_t lower, size_t upper, double bytes);
+
+static inline double bth_profile_peak(const struct bth_profile *profile)
+{
+    return profile->most[1];
+}
+
+#endif

@@ -1,0 +1,327 @@
+/* Each of these is done wherever it still fits, in this order:
+ *
+ *  1. Tiny weights become resident.
+ *  2. A weight stays from one use to its next. Those that are needed again soonest come first,
+ *     which for weights of one size saves the most uploads that can be saved.
+ *  3. A transfer moves past the kernels next to it, so that it runs beside them.
+ *  4. Weights become resident, those that save the most traffic for their bytes first.
+ */
+#include "planner/stream/stays.h"
+
+#include "planner/stream/costs.h"
+#include "planner/stream/profile.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define MAX_KERNELS_PASSED 4
+
+/* For each step of the bare plan. */
+struct stay {
+    const struct bth_node *node;
+    size_t step;
+    size_t place; /* it goes before this step. An upload's bytes are held from there... */
+    size_t end;   /* ...to just before this one */
+    double bytes;
+    /* Of a weight's upload: */
+    struct stay *earlier; /* of the same part */
+    struct stay *later;
+    bool kept; /* the earlier one serves for it */
+    bool resident;
+    size_t uploads; /* of the first: how many of them are left */
+};
+
+struct spender {
+    const struct bth_draft *draft;
+    const struct bth_allowance *allowance;
+    struct stay *stays;
+    size_t count;
+    struct stay **firsts; /* one for each part of a weight */
+    size_t first_count;
+    struct bth_profile profile;
+    double resident_bytes;
+    struct bth_region *region;
+    struct berth_error *error;
+};
+
+double bth_rounded(const struct berth_target *target, double bytes)
+{
+    const double unit = (double)target->round_to_bytes;
+
+    return unit > 0 && bytes > (double)target->round_above_bytes ? ceil(bytes / unit) * unit
+                                                                 : bytes;
+}
+
+static bool fits(const struct spender *s)
+{
+    const struct bth_allowance *a = s->allowance;
+
+    return bth_rounded(a->target, bth_profile_peak(&s->profile) * (1 + a->margin)) +
+               bth_rounded(a->target, s->resident_bytes) <=
+           a->bytes;
+}
+
+/* What does not raise the peak is always allowed. */
+static bool try_hold(const struct spender *s, size_t lower, size_t upper, double bytes)
+{
+    const double peak = bth_profile_peak(&s->profile);
+
+    bth_profile_add(&s->profile, lower, upper, bytes);
+    if (fits(s) || bth_profile_peak(&s->profile) * (1 + s->allowance->margin) <= peak)
+        return true;
+    bth_profile_add(&s->profile, lower, upper, -bytes);
+    return false;
+}
+
+static bool is_weight(const struct stay *stay)
+{
+    return stay->node->outputs[0]->kind == BERTH_TENSOR_STREAMED;
+}
+
+static int compare_parts(const struct stay *a, const struct stay *b)
+{
+    const struct bth_part *x = a->node->outputs[0]->part;
+    const struct bth_part *y = b->node->outputs[0]->part;
+    int order = BTH_COMPARE(x->whole->index, y->whole->index);
+
+    for (size_t axis = 0; order == 0 && axis < x->box.type.rank; axis++)
+        order = x->box.start[axis] != y->box.start[axis]
+                    ? BTH_COMPARE(x->box.start[axis], y->box.start[axis])
+                    : BTH_COMPARE(x->box.type.dims[axis], y->box.type.dims[axis]);
+    return order;
+}
+
+static int by_part(const void *left, const void *right)
+{
+    const struct stay *a = *(const struct stay *const *)left;
+    const struct stay *b = *(const struct stay *const *)right;
+    const int order = compare_parts(a, b);
+
+    return order != 0 ? order : BTH_COMPARE(a->step, b->step);
+}
+
+static enum berth_status list_stays(struct spender *s)
+{
+    const struct bth_schedule *schedule = &s->draft->schedule;
+    const double alignment = (double)s->draft->sharing.alignment;
+    struct stay *previous = NULL;
+    size_t weights = 0;
+
+    BTH_NEW(s->stays, s->region, s->count, s->error);
+    BTH_NEW(s->firsts, s->region, s->count, s->error);
+    for (size_t i = 0; i < s->count; i++) {
+        const struct bth_tensor *result = schedule->steps[i]->outputs[0];
+
+        s->stays[i] =
+            (struct stay){schedule->steps[i], i, i, schedule->uses[result->index].last + 1,
+                          ceil((double)result->size / alignment) * alignment};
+        if (is_weight(&s->stays[i]))
+            s->firsts[weights++] = &s->stays[i];
+    }
+    qsort(s->firsts, weights, sizeof(struct stay *), by_part);
+    for (size_t i = 0; i < weights; i++) {
+        struct stay *stay = s->firsts[i];
+
+        if (previous && compare_parts(previous, stay) == 0) {
+            stay->earlier = previous;
+            previous->later = stay;
+        } else {
+            s->firsts[s->first_count++] = stay;
+        }
+        previous = stay;
+    }
+    return BERTH_OK;
+}
+
+/* ---- Residents ---- */
+
+static void shift_to_residents(struct spender *s, struct stay *first, bool resident)
+{
+    const double bytes = resident ? first->bytes : -first->bytes;
+
+    s->resident_bytes += bytes;
+    for (struct stay *stay = first; stay; stay = stay->later) {
+        stay->resident = resident;
+        bth_profile_add(&s->profile, stay->place, stay->end, -bytes);
+    }
+}
+
+/* Of tiny ones, the smallest save the most. Of others, the largest leave the least room unused. */
+static int by_saving(const void *left, const void *right)
+{
+    const struct stay *a = *(const struct stay *const *)left;
+    const struct stay *b = *(const struct stay *const *)right;
+    const double first = a->bytes <= BTH_TINY_WEIGHT ? a->bytes : (double)INFINITY;
+    const double second = b->bytes <= BTH_TINY_WEIGHT ? b->bytes : (double)INFINITY;
+
+    if (a->uploads != b->uploads)
+        return BTH_COMPARE(b->uploads, a->uploads);
+    if (first != second)
+        return BTH_COMPARE(first, second);
+    return a->bytes != b->bytes ? BTH_COMPARE(b->bytes, a->bytes) : BTH_COMPARE(a->step, b->step);
+}
+
+static void make_residents(struct spender *s, double largest)
+{
+    for (size_t i = 0; i < s->first_count; i++) {
+        s->firsts[i]->uploads = 0;
+        for (const struct stay *stay = s->firsts[i]; stay; stay = stay->later)
+            s->firsts[i]->uploads += !stay->kept;
+    }
+    qsort(s->firsts, s->first_count, sizeof(struct stay *), by_saving);
+    for (size_t i = 0; i < s->first_count; i++) {
+        if (s->firsts[i]->resident || s->firsts[i]->bytes > largest)
+            continue;
+        shift_to_residents(s, s->firsts[i], true);
+        if (!fits(s))
+            shift_to_residents(s, s->firsts[i], false);
+    }
+}
+
+static void keep_between_uses(const struct spender *s)
+{
+    for (struct stay *stay = s->stays; stay < s->stays + s->count; stay++) {
+        if (!stay->earlier || stay->resident || stay->earlier->end > stay->place)
+            continue;
+        stay->kept = try_hold(s, stay->earlier->end, stay->place, stay->bytes);
+        stay->place = stay->kept ? stay->earlier->end : stay->place;
+    }
+}
+
+/* ---- Overlap ---- */
+
+/* 0 for a transfer, and for what only rearranges, which mostly launches nothing. */
+static double kernel_cost(const struct bth_node *const *step)
+{
+    const struct bth_members members = bth_members_of(step);
+    struct bth_move room;
+    double cost = BTH_COST_STEP + 2 * (double)(*step)->outputs[0]->size * BTH_COST_TOUCH;
+
+    if (bth_is_transfer(*step) || bth_copies_of(*step, &room).count > 0)
+        return 0;
+    for (size_t i = 0; i < members.count; i++)
+        cost += (double)bth_type_count(&members.items[i]->outputs[0]->type) *
+                bth_work_per_element(members.items[i]) * BTH_COST_PRODUCT;
+    return cost;
+}
+
+static void delay_download(const struct spender *s, struct stay *stay)
+{
+    const struct bth_use *uses = s->draft->schedule.uses;
+    const size_t source_last = uses[stay->node->inputs[0]->index].last;
+    size_t limit = s->count - 1;
+    size_t kernel = stay->step;
+
+    for (const struct bth_reading *r = uses[stay->node->outputs[0]->index].readings; r;
+         r = r->earlier)
+        limit = r->step;
+    while (kernel < limit && kernel_cost(&s->stays[kernel].node) == 0)
+        kernel++;
+    if (kernel < limit && source_last == stay->step &&
+        try_hold(s, stay->step + 1, kernel + 1, stay->bytes))
+        stay->place = kernel + 1;
+}
+
+/* The queue runs its uploads in order, so none goes before `limit`, the place of the last. */
+static void advance_upload(const struct spender *s, struct stay *stay, size_t limit)
+{
+    const struct bth_use *uses = s->draft->schedule.uses;
+    double uncovered = stay->bytes * BTH_COST_BYTE;
+    size_t kernels = 0;
+
+    for (size_t slot = 0; slot < stay->node->input_count; slot++)
+        limit = BTH_MAX(limit, s->stays[uses[stay->node->inputs[slot]->index].first].place);
+    if (stay->earlier)
+        limit = BTH_MAX(limit, stay->earlier->end);
+    for (size_t at = stay->step; at-- > limit && uncovered > 0 && kernels < MAX_KERNELS_PASSED;) {
+        const double cost = kernel_cost(&s->stays[at].node);
+
+        if (cost == 0)
+            continue;
+        if (!try_hold(s, at, stay->place, stay->bytes))
+            return;
+        stay->place = at;
+        uncovered -= cost;
+        kernels++;
+    }
+}
+
+static void overlap_transfers(const struct spender *s)
+{
+    size_t limit = 0;
+
+    for (struct stay *stay = s->stays; stay < s->stays + s->count; stay++) {
+        if (stay->node->op == &bth_op_download)
+            delay_download(s, stay);
+        if (stay->node->op != &bth_op_upload || stay->kept || stay->resident)
+            continue;
+        advance_upload(s, stay, limit);
+        limit = stay->place;
+    }
+}
+
+/* ---- The new steps ---- */
+
+static int by_place(const void *left, const void *right)
+{
+    const struct stay *a = *(const struct stay *const *)left;
+    const struct stay *b = *(const struct stay *const *)right;
+
+    if (a->place != b->place)
+        return BTH_COMPARE(a->place, b->place);
+    if (bth_is_transfer(a->node) != bth_is_transfer(b->node))
+        return bth_is_transfer(a->node) ? -1 : 1;
+    return BTH_COMPARE(a->step, b->step);
+}
+
+static enum berth_status add_stay(const struct bth_cuts *bare, const struct stay *stay,
+                                  struct bth_tensor **copies, struct bth_cuts *cuts)
+{
+    const struct bth_tensor *result = stay->node->outputs[0];
+
+    if (!stay->resident && !stay->kept)
+        return bth_cut_again(cuts, bare, &stay->node, copies);
+    struct bth_product product = {*result->part};
+    if (stay->earlier)
+        product.tensor = copies[stay->earlier->node->outputs[0]->index];
+    else if (bth_part_is_all(result->part))
+        product.tensor = cuts->graph.tensors[result->part->whole->index];
+    else
+        BTH_TRY(bth_cut_resident(cuts, &product));
+    copies[result->index] = product.tensor;
+    return BERTH_OK;
+}
+
+static enum berth_status rebuild(const struct spender *s, const struct bth_cuts *bare,
+                                 struct bth_cuts *cuts)
+{
+    struct bth_tensor **copies = NULL;
+    const struct stay **order = NULL;
+
+    BTH_NEW(copies, s->region, bare->graph.tensor_count, s->error);
+    BTH_NEW(order, s->region, s->count, s->error);
+    for (size_t i = 0; i < cuts->graph.tensor_count; i++)
+        copies[i] = cuts->graph.tensors[i];
+    for (size_t i = 0; i < s->count; i++)
+        order[i] = &s->stays[i];
+    qsort(order, s->count, sizeof(struct stay *), by_place);
+    for (size_t i = 0; i < s->count; i++)
+        BTH_TRY(add_stay(bare, order[i], copies, cuts));
+    return BERTH_OK;
+}
+
+enum berth_status bth_lengthen_stays(const struct bth_cuts *bare, const struct bth_draft *draft,
+                                     const struct bth_allowance *allowance,
+                                     struct bth_region *region, struct bth_cuts *cuts)
+{
+    struct spender s = {draft, allowance, .count = bare->step_count, .region = region,
+                        .error = cuts->error};
+
+    BTH_TRY(list_stays(&s));
+    BTH_TRY(bth_profile_make(draft->windows.live_bytes, s.count, region, &s.profile, s.error));
+    make_residents(&s, BTH_MIN(BTH_TINY_WEIGHT, allowance->bytes / 256));
+    keep_between_uses(&s);
+    overlap_transfers(&s);
+    make_residents(&s, INFINITY);
+    return rebuild(&s, bare, cuts);
+}

@@ -1,0 +1,26 @@
+/* Spends the bytes that a budget has to spare: on fewer transfers, and on running the rest beside
+ * the kernels. */
+#ifndef BTH_STREAM_STAYS_H
+#define BTH_STREAM_STAYS_H
+
+#include "planner/cut/cuts.h"
+#include "planner/passes/draft.h"
+
+#define BTH_TINY_WEIGHT 32768 /* bytes; to launch its upload costs far more than to copy it */
+
+struct bth_allowance {
+    double bytes;  /* for the arena and the resident weights */
+    double margin; /* the share that packing may add to the arena */
+    const struct berth_target *target;
+};
+
+/* What the target's driver makes of a buffer. */
+double bth_rounded(const struct berth_target *target, double bytes);
+
+/* Gives `cuts`, which is open and has no steps, those of `bare` with longer stays. `draft` is of
+ * `bare`. */
+enum berth_status bth_lengthen_stays(const struct bth_cuts *bare, const struct bth_draft *draft,
+                                     const struct bth_allowance *allowance,
+                                     struct bth_region *region, struct bth_cuts *cuts);
+
+#endif

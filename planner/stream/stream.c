@@ -1,0 +1,259 @@
+/* A bare plan streams every weight just in time, and aims at a number of bytes by estimates. The
+ * aims are rungs of a ladder that does not depend on the budget. The search takes the highest rung
+ * whose plan really fits, and then spends what is left on longer stays.
+ *
+ * The lowest rung is the least that every step can run in. The search always ends there, so each
+ * budget from that plan's ceiling up works, and a refusal can name it. */
+#include "planner/stream/stream.h"
+
+#include "planner/stream/demand.h"
+#include "planner/stream/emit.h"
+#include "planner/stream/price.h"
+#include "planner/stream/stays.h"
+#include "planner/stream/unfuse.h"
+#include "planner/stream/waits.h"
+
+#include <math.h>
+
+#define RUNGS 32 /* from one power of two to the next */
+#define DESCENTS 6
+#define ASCENTS 4           /* rungs from the floor up that give a plan */
+#define MAX_FAILURES 256    /* and that give none */
+#define ALL_PIECES 65536    /* for a whole graph... */
+#define MAX_STEP_PIECES 512 /* ...and for one step */
+#define PACKING_SHARES 8
+#define TINY_SHARE 0.08 /* of the budget, at most, is kept free for tiny weights */
+
+struct attempt {
+    struct bth_cuts cuts;
+    struct bth_draft draft;
+    uint64_t ceiling; /* 0: there is no plan */
+};
+
+struct search {
+    const struct bth_drafting *drafting;
+    const struct bth_draft *plain;
+    uint64_t budget;
+    double fixed_bytes; /* state, and weights that are outputs */
+    double tiny_bytes;
+    struct bth_outline outline;
+    struct bth_unfuser unfuser;
+    struct bth_draft variant; /* with some steps unfused */
+    struct attempt bare;
+    struct attempt best;
+    struct attempt least; /* of the bare plans that do not fit */
+    struct bth_region region;
+    struct bth_region scratch; /* of one attempt */
+    struct berth_error *error;
+};
+
+static void clear(struct attempt *attempt)
+{
+    bth_draft_free(&attempt->draft);
+    bth_cuts_free(&attempt->cuts);
+    attempt->ceiling = 0;
+}
+
+static bool fits(const struct search *s, const struct attempt *attempt)
+{
+    return attempt->ceiling > 0 && attempt->ceiling <= s->budget;
+}
+
+/* The highest rung that is not above `bytes`. */
+static double rung_below(double bytes)
+{
+    int exponent = 0;
+    const double fraction = frexp(BTH_MAX(bytes, 0), &exponent);
+
+    return ldexp(floor(fraction * 2 * RUNGS) / (2 * RUNGS), exponent);
+}
+
+static double rung_above(double bytes)
+{
+    return rung_below(BTH_MAX(rung_below(bytes), 1) * (1 + 1.0 / RUNGS));
+}
+
+/* Lays out the attempt's steps. A tensor that is too large only means that there is no plan. */
+static enum berth_status lay_out(const struct search *s, double aim, struct attempt *attempt)
+{
+    const struct bth_steps steps = {attempt->cuts.steps, attempt->cuts.step_count};
+    const struct bth_sharing sharing = {s->plain->sharing.on, s->plain->sharing.alignment};
+    struct bth_drafting drafting = *s->drafting;
+
+    drafting.graph = &attempt->cuts.graph;
+    BTH_TRY(bth_draft_make(&drafting, steps, sharing, &attempt->draft));
+    if ((double)attempt->draft.windows.peak_bytes > aim)
+        BTH_TRY(bth_draft_trim(&drafting, &attempt->draft));
+    const enum berth_status status = bth_draft_finish(s->drafting, &attempt->draft, PACKING_SHARES);
+    if (status == BERTH_OK)
+        attempt->ceiling = BTH_MAX(attempt->draft.plan->info.ceiling_bytes, 1);
+    return status == BERTH_DOES_NOT_FIT ? BERTH_OK : status;
+}
+
+static enum berth_status try_rung(struct search *s, double aim)
+{
+    struct bth_outline outline = s->outline;
+    struct bth_choice choice;
+    struct bth_steps steps;
+
+    clear(&s->bare);
+    bth_region_free(&s->scratch);
+    BTH_TRY(bth_unfuse(&s->unfuser, aim, &s->scratch, &steps));
+    if (steps.count == 0 && s->plain->schedule.step_count > 0)
+        return BERTH_OK;
+    if (steps.count > s->plain->schedule.step_count) {
+        BTH_TRY(bth_draft_make(s->drafting, steps, s->plain->sharing, &s->variant));
+        BTH_TRY(bth_outline_make(&s->variant, outline.largest, outline.max_pieces, &s->scratch,
+                                 &outline, s->error));
+    }
+    BTH_TRY(bth_choose_segments(&outline, aim, &s->scratch, &choice, s->error));
+    if (!choice.found)
+        return BERTH_OK;
+    BTH_TRY(bth_cuts_open(s->drafting->graph, &s->bare.cuts, s->error));
+    const enum berth_status status = bth_emit(&outline, &choice, &s->scratch, &s->bare.cuts);
+    if (status != BERTH_OK)
+        return status == BERTH_INVALID_PLAN ? BERTH_OK : status;
+    return lay_out(s, aim, &s->bare);
+}
+
+/* Of the budget, what one buffer can have once the driver has rounded it. */
+static double room_for_arena(const struct search *s)
+{
+    const struct berth_target *target = s->drafting->target;
+    const double room = (double)s->budget - s->fixed_bytes;
+    const double unit = (double)target->round_to_bytes;
+
+    if (bth_rounded(target, room) <= room)
+        return room;
+    return BTH_MAX(floor(room / unit) * unit, (double)target->round_above_bytes);
+}
+
+static enum berth_status descend(struct search *s)
+{
+    const double room = room_for_arena(s);
+    double aim = rung_below(room - BTH_MIN(s->tiny_bytes, room * TINY_SHARE));
+
+    BTH_TRY(try_rung(s, aim));
+    if (s->bare.ceiling == 0 && rung_below(room) > aim)
+        BTH_TRY(try_rung(s, aim = rung_below(room)));
+    for (int i = 1; i < DESCENTS && s->bare.ceiling > s->budget; i++) {
+        aim = rung_below(aim * (1 - ldexp(1.0 / RUNGS, i - 1)));
+        BTH_TRY(try_rung(s, aim));
+    }
+    return BERTH_OK;
+}
+
+/* Only its plan is used afterwards, so it may move. */
+static void keep_if_least(struct search *s)
+{
+    const struct attempt least = s->least;
+
+    if (s->bare.ceiling == 0 || (least.ceiling > 0 && least.ceiling <= s->bare.ceiling))
+        return;
+    s->least = s->bare;
+    s->bare = least;
+}
+
+static enum berth_status ascend(struct search *s)
+{
+    double aim = 0;
+    int plans = 0;
+
+    BTH_TRY(bth_find_floor(&s->unfuser, &aim));
+    for (int i = 0; i < MAX_FAILURES && plans < ASCENTS && !isinf(aim); i++) {
+        const double ceiling = bth_rounded(s->drafting->target, aim) + s->fixed_bytes;
+
+        if (plans > 0 && ceiling >= (double)s->least.ceiling)
+            break;
+        BTH_TRY(try_rung(s, aim));
+        if (fits(s, &s->bare))
+            break;
+        plans += s->bare.ceiling > 0;
+        keep_if_least(s);
+        aim = rung_above(aim);
+    }
+    return BERTH_OK;
+}
+
+/* A fuller arena is harder to pack, so each try leaves a wider margin. */
+static enum berth_status spend(struct search *s)
+{
+    static const double margins[] = {0, 0.01, 0.03, 0.08, 0.2, 0.5};
+
+    for (size_t i = 0; i < BTH_COUNT(margins) && !fits(s, &s->best); i++) {
+        const struct bth_allowance allowance = {(double)s->budget - s->fixed_bytes, margins[i],
+                                                s->drafting->target};
+
+        clear(&s->best);
+        bth_region_free(&s->scratch);
+        BTH_TRY(bth_cuts_open(s->drafting->graph, &s->best.cuts, s->error));
+        BTH_TRY(bth_lengthen_stays(&s->bare.cuts, &s->bare.draft, &allowance, &s->scratch,
+                                   &s->best.cuts));
+        BTH_TRY(lay_out(s, allowance.bytes, &s->best));
+    }
+    return BERTH_OK;
+}
+
+static void count_lasting_bytes(struct search *s)
+{
+    const struct berth_plan *plan = s->plain->plan;
+    double states = 0;
+    double weights = 0;
+
+    for (const struct berth_plan_tensor *t = plan->tensors;
+         t < plan->tensors + plan->info.tensor_count; t++) {
+        const double bytes = t->alias_of == BERTH_NONE ? bth_padded(&s->outline, t->size) : 0;
+
+        states += t->kind == BERTH_TENSOR_STATE ? bytes : 0;
+        weights += t->kind == BERTH_TENSOR_WEIGHT && t->is_output ? bytes : 0;
+        s->tiny_bytes += t->kind == BERTH_TENSOR_WEIGHT && bytes <= BTH_TINY_WEIGHT ? bytes : 0;
+    }
+    s->fixed_bytes = bth_rounded(s->drafting->target, states) + weights;
+}
+
+static enum berth_status search(struct search *s, struct berth_plan **out_plan)
+{
+    const int64_t share = ALL_PIECES / (int64_t)bth_plan_horizon(s->plain->plan);
+
+    BTH_TRY(bth_outline_make(s->plain, bth_largest_arena(s->drafting->target),
+                             BTH_MIN(BTH_MAX(share, 2), MAX_STEP_PIECES), &s->region, &s->outline,
+                             s->error));
+    s->unfuser = (struct bth_unfuser){s->drafting, &s->outline};
+    count_lasting_bytes(s);
+    BTH_TRY(descend(s));
+    if (!fits(s, &s->bare))
+        BTH_TRY(ascend(s));
+    if (!fits(s, &s->bare)) {
+        *out_plan = s->least.draft.plan;
+        s->least.draft.plan = NULL;
+        return BERTH_OK;
+    }
+    BTH_TRY(spend(s));
+    struct attempt *chosen = fits(s, &s->best) ? &s->best : &s->bare;
+    struct berth_plan *plan = chosen->draft.plan;
+    plan->info.work = bth_work_of(bth_draft_steps(s->plain));
+    BTH_TRY(bth_plan_waits(plan, s->error));
+    BTH_TRY(bth_price(&chosen->cuts, &s->scratch, &plan->info));
+    chosen->draft.plan = NULL;
+    *out_plan = plan;
+    return BERTH_OK;
+}
+
+enum berth_status bth_stream(const struct bth_drafting *drafting, const struct bth_draft *plain,
+                             uint64_t budget_bytes, struct berth_plan **out_plan)
+{
+    struct search s = {drafting, plain, budget_bytes > 0 ? budget_bytes : BTH_SIZE_MAX,
+                       .error = drafting->error};
+
+    *out_plan = NULL;
+    const enum berth_status status = search(&s, out_plan);
+
+    clear(&s.bare);
+    clear(&s.best);
+    clear(&s.least);
+    bth_draft_free(&s.variant);
+    bth_unfuser_free(&s.unfuser);
+    bth_region_free(&s.scratch);
+    bth_region_free(&s.region);
+    return status;
+}

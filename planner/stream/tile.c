@@ -1,0 +1,199 @@
+#include "planner/stream/tile.h"
+
+#include "planner/graph/group.h"
+
+#define GRID_AXES 4
+#define LARGEST_UNIT 64 /* kernels work best on multiples of their vectors and tiles */
+
+struct bth_box bth_tile_box(const struct bth_grid *grid, const struct bth_tensor *result,
+                            int64_t tile)
+{
+    const int64_t places[2] = {tile / grid->counts[1], tile % grid->counts[1]};
+    struct bth_box box = bth_box_all(result);
+
+    for (size_t i = 0; i < 2; i++) {
+        const size_t axis = grid->axes[i];
+
+        if (grid->counts[i] == 1)
+            continue;
+        box.start[axis] = places[i] * grid->lengths[i];
+        box.type.dims[axis] = BTH_MIN(grid->lengths[i], box.type.dims[axis] - box.start[axis]);
+    }
+    return box;
+}
+
+/* It takes the longest axes. */
+struct bth_grids bth_grids_of(const struct berth_type *type, int64_t max_tiles)
+{
+    struct bth_grids grids = {type, .max_tiles = max_tiles, 1, 1};
+
+    for (size_t axis = 0; axis < type->rank; axis++) {
+        size_t longer = 0;
+
+        for (size_t other = 0; other < type->rank; other++)
+            longer += type->dims[other] > type->dims[axis] ||
+                      (type->dims[other] == type->dims[axis] && other < axis);
+        if (type->dims[axis] > 1 && longer < GRID_AXES)
+            grids.axes[grids.axis_count++] = axis;
+    }
+    return grids;
+}
+
+/* False if a smaller count cuts the axis as finely. */
+static bool divide(const struct berth_type *type, int64_t count, size_t side, struct bth_grid *grid)
+{
+    const int64_t dim = type->dims[grid->axes[side]];
+    const int64_t length = bth_ceil_div(dim, count);
+    int64_t unit = LARGEST_UNIT;
+
+    while (unit > 1 && unit > length / 4)
+        unit /= 2;
+    grid->lengths[side] = bth_ceil_div(length, unit) * unit;
+    grid->counts[side] = bth_ceil_div(dim, grid->lengths[side]);
+    return grid->counts[side] > count / 2;
+}
+
+/* Totals go 2, 3, 4, 6, 8, 12 and so on, and the outer count is a power of two that divides one. */
+static void step_on(struct bth_grids *g)
+{
+    if (g->total > 1 && ++g->pair < g->axis_count * g->axis_count)
+        return;
+    g->pair = 0;
+    g->outer *= 2;
+    if (g->outer < g->total && g->total % g->outer == 0)
+        return;
+    g->outer = 1;
+    g->total += g->total % 3 == 0 ? g->total / 3 : BTH_MAX(g->total / 2, 1);
+}
+
+bool bth_grids_next(struct bth_grids *grids, struct bth_grid *out_grid)
+{
+    bool found = grids->total == 1;
+
+    *out_grid = bth_whole_step(0).grid;
+    if (found)
+        step_on(grids);
+    for (; !found && grids->total <= grids->max_tiles && grids->axis_count > 0; step_on(grids)) {
+        const size_t outer = grids->axes[grids->pair / grids->axis_count];
+        const size_t inner = grids->axes[grids->pair % grids->axis_count];
+
+        *out_grid = (struct bth_grid){{outer, inner}};
+        found = (outer == inner) == (grids->outer == 1) &&
+                divide(grids->type, grids->outer, 0, out_grid) &&
+                divide(grids->type, grids->total / grids->outer, 1, out_grid);
+    }
+    return found;
+}
+
+static bool can_be_cut(const struct bth_node *step)
+{
+    return step->output_count == 1 && step->outputs[0]->size > 0 && !step->outputs[0]->state &&
+           !(step->op->traits & BTH_USER);
+}
+
+size_t bth_segment_reach(const struct bth_schedule *schedule, size_t last)
+{
+    size_t first = last;
+
+    if (!can_be_cut(schedule->steps[last]))
+        return BERTH_NONE;
+    for (; first > 0 && last - first + 1 < BTH_SEGMENT_STEPS; first--) {
+        const struct bth_node *step = schedule->steps[first - 1];
+        const struct bth_use *use = &schedule->uses[step->outputs[0]->index];
+
+        if (!can_be_cut(step) || !use->readings || use->last > last)
+            break;
+    }
+    return first;
+}
+
+int64_t bth_step_terms(const struct bth_node *step)
+{
+    return step->op == &bth_op_fused ? 0 : bth_term_count(step);
+}
+
+static bool add_need(struct bth_trace *trace, const struct bth_need *need)
+{
+    for (size_t i = trace->need_count; i-- > 0 && trace->needs[i].step == need->step;)
+        if (trace->needs[i].tensor == need->tensor &&
+            bth_boxes_equal(&trace->needs[i].box, &need->box))
+            return true;
+    if (trace->need_count == BTH_MAX_NEEDS)
+        return false;
+    trace->needs[trace->need_count++] = *need;
+    return true;
+}
+
+/* Adds the needs and the work of the trace's first step. */
+static bool follow(struct bth_trace *trace, const struct bth_schedule *schedule)
+{
+    const size_t at = trace->last - trace->first;
+    const struct bth_members members = bth_members_of(&schedule->steps[trace->first]);
+    struct bth_part parts[BTH_MAX_MEMBERS];
+
+    trace->work[at] = 0;
+    if (!trace->parts[at].whole)
+        return true;
+    if (!bth_member_parts(members, &trace->parts[at], parts))
+        return false;
+    for (size_t i = 0; i < members.count; i++) {
+        const struct bth_node *node = members.items[i];
+
+        trace->work[at] += (double)bth_type_count(&parts[i].box.type) * bth_work_per_element(node);
+        for (size_t slot = 0; slot < node->input_count; slot++) {
+            struct bth_need need = {node->inputs[slot], .step = trace->first};
+
+            if (!need.tensor || bth_member_making(members, need.tensor) != BERTH_NONE)
+                continue;
+            bth_operand_box(node, slot, &parts[i], &need.box);
+            if ((bth_box_size(&need.box) > 0 || need.tensor->size == 0) && !add_need(trace, &need))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool bth_trace_start(struct bth_trace *trace, const struct bth_schedule *schedule, size_t last,
+                     const struct bth_part *result)
+{
+    trace->first = trace->last = last;
+    trace->parts[0] = *result;
+    trace->need_count = 0;
+    return follow(trace, schedule);
+}
+
+/* A result that several steps read is made once, as the box around all that they need. */
+bool bth_trace_extend(struct bth_trace *trace, const struct bth_schedule *schedule)
+{
+    const struct bth_tensor *result = schedule->steps[--trace->first]->outputs[0];
+    struct bth_part *part = &trace->parts[trace->last - trace->first];
+
+    part->whole = NULL;
+    for (const struct bth_need *n = trace->needs; n < trace->needs + trace->need_count; n++) {
+        if (n->tensor == result && part->whole)
+            bth_box_widen(&part->box, &n->box);
+        else if (n->tensor == result)
+            *part = (struct bth_part){result, n->box};
+    }
+    return follow(trace, schedule);
+}
+
+bool bth_trace_tile(struct bth_trace *trace, const struct bth_schedule *schedule,
+                    const struct bth_segment *segment, int64_t tile)
+{
+    const struct bth_tensor *result = schedule->steps[segment->last]->outputs[0];
+    const struct bth_part part = {result, bth_tile_box(&segment->grid, result, tile)};
+    bool possible = bth_trace_start(trace, schedule, segment->last, &part);
+
+    while (possible && trace->first > segment->first)
+        possible = bth_trace_extend(trace, schedule);
+    return possible;
+}
+
+bool bth_trace_makes(const struct bth_trace *trace, const struct bth_schedule *schedule,
+                     const struct bth_tensor *tensor)
+{
+    const struct bth_use *use = &schedule->uses[tensor->index];
+
+    return use->maker && use->first >= trace->first;
+}

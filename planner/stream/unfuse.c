@@ -1,0 +1,129 @@
+#include "planner/stream/unfuse.h"
+
+#include "planner/stream/demand.h"
+
+#include <math.h>
+
+#define FEW_PIECES 48 /* beyond them, a product is likely to be cheaper in parts of its terms */
+
+void bth_unfuser_free(struct bth_unfuser *unfuser)
+{
+    bth_draft_free(&unfuser->draft);
+    bth_region_free(&unfuser->region);
+}
+
+static enum berth_status add_members(struct bth_members members, struct bth_region *region,
+                                     struct bth_steps *steps, struct berth_error *error)
+{
+    for (size_t i = 0; i < members.count; i++)
+        BTH_PUSH(steps->items, steps->count, members.items[i], region, error);
+    return BERTH_OK;
+}
+
+static enum berth_status take_apart(struct bth_unfuser *u, struct bth_region *region)
+{
+    const struct bth_schedule *schedule = u->fused->schedule;
+    const struct bth_sharing sharing = {u->fused->draft->sharing.on, u->drafting->alignment};
+    struct berth_error *error = u->drafting->error;
+    struct bth_steps steps = {0};
+
+    BTH_NEW(u->firsts, region, schedule->step_count + 1, error);
+    for (size_t step = 0; step < schedule->step_count; step++) {
+        BTH_TRY(add_members(bth_members_of(&schedule->steps[step]), region, &steps, error));
+        u->firsts[step + 1] = steps.count;
+    }
+    BTH_TRY(bth_draft_make(u->drafting, steps, sharing, &u->draft));
+    return bth_outline_make(&u->draft, u->fused->largest, u->fused->max_pieces, region, &u->apart,
+                            error);
+}
+
+static enum berth_status least_apart(struct bth_unfuser *u, size_t step, double enough,
+                                     double *out_bytes)
+{
+    *out_bytes = INFINITY;
+    if (bth_members_of(&u->fused->schedule->steps[step]).count == 1)
+        return BERTH_OK;
+    if (!u->firsts)
+        BTH_TRY(take_apart(u, &u->region));
+    *out_bytes = 0;
+    for (size_t member = u->firsts[step]; member < u->firsts[step + 1]; member++) {
+        double bytes = 0;
+
+        BTH_TRY(bth_least_bytes(&u->apart, member, BTH_MAX(enough, *out_bytes), u->apart.max_pieces,
+                                &bytes, u->drafting->error));
+        *out_bytes = BTH_MAX(*out_bytes, bytes);
+    }
+    return BERTH_OK;
+}
+
+static bool has_one_product(struct bth_members members)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < members.count; i++)
+        count += bth_term_count(members.items[i]) > 1;
+    return count == 1;
+}
+
+/* The step itself, its members, or none if it does not fit either way. */
+static enum berth_status choose_form(struct bth_unfuser *u, size_t step, double bytes,
+                                     struct bth_members *out_members)
+{
+    const struct bth_node *const *node = &u->fused->schedule->steps[step];
+    const int64_t most = u->fused->max_pieces;
+    const int64_t few = has_one_product(bth_members_of(node)) ? BTH_MIN(FEW_PIECES, most) : most;
+    double least = 0;
+
+    *out_members = (struct bth_members){node, 1};
+    BTH_TRY(bth_least_bytes(u->fused, step, bytes, few, &least, u->drafting->error));
+    if (least <= bytes)
+        return BERTH_OK;
+    BTH_TRY(least_apart(u, step, bytes, &least));
+    if (least <= bytes)
+        *out_members = bth_members_of(node);
+    else if (few < most)
+        BTH_TRY(bth_least_bytes(u->fused, step, bytes, most, &least, u->drafting->error));
+    out_members->count = least <= bytes ? out_members->count : 0;
+    return BERTH_OK;
+}
+
+enum berth_status bth_unfuse(struct bth_unfuser *unfuser, double bytes, struct bth_region *region,
+                             struct bth_steps *out_steps)
+{
+    struct bth_steps steps = {0};
+
+    *out_steps = steps;
+    if (bytes < unfuser->fused->input_bytes)
+        return BERTH_OK;
+    for (size_t step = 0; step < unfuser->fused->schedule->step_count; step++) {
+        struct bth_members members;
+
+        BTH_TRY(choose_form(unfuser, step, bytes, &members));
+        if (members.count == 0)
+            return BERTH_OK;
+        BTH_TRY(add_members(members, region, &steps, unfuser->drafting->error));
+    }
+    *out_steps = steps;
+    return BERTH_OK;
+}
+
+/* The last steps hold the outputs, so they tend to raise the floor most, and spare the search for
+ * the others. */
+enum berth_status bth_find_floor(struct bth_unfuser *unfuser, double *out_bytes)
+{
+    const struct bth_outline *outline = unfuser->fused;
+    double floor = outline->input_bytes;
+
+    for (size_t step = outline->schedule->step_count; step-- > 0;) {
+        double fused = 0;
+        double apart = INFINITY;
+
+        BTH_TRY(bth_least_bytes(outline, step, floor, outline->max_pieces, &fused,
+                                unfuser->drafting->error));
+        if (fused > floor)
+            BTH_TRY(least_apart(unfuser, step, floor, &apart));
+        floor = BTH_MAX(floor, BTH_MIN(fused, apart));
+    }
+    *out_bytes = floor;
+    return BERTH_OK;
+}
