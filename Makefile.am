@@ -157,7 +157,7 @@ pkgconfig_DATA += berth.pc
 pkginclude_HEADERS += \
 	include/berth/arena.h include/berth/berth.h include/berth/buffer.h include/berth/cache.h \
 	include/berth/device.h include/berth/executor.h include/berth/measure.h \
-	include/berth/recording.h include/berth/resident.h include/berth/runtime.h include/berth/transfer.h \
+	include/berth/recording.h include/berth/resident.h include/berth/runtime.h include/berth/trace.h include/berth/transfer.h \
 	include/berth/workspace.h
 endif
 
@@ -165,7 +165,8 @@ endif
 libruntime_la_SOURCES = \
 	runtime/device/context.c runtime/device/context.h runtime/device/describe.c \
 	runtime/device/device.h runtime/device/driver.c runtime/device/driver.h runtime/device/list.c \
-	runtime/device/programs.c runtime/device/programs.h \
+	runtime/device/programs.c runtime/device/programs.h runtime/device/trace.c \
+	runtime/device/trace.h runtime/device/trace_json.c \
 	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/commands.c runtime/exec/commands.h \
 	runtime/exec/constants.c runtime/exec/executor.c runtime/exec/executor.h runtime/exec/fetch.c \
 	runtime/exec/formulas.c runtime/exec/formulas.h runtime/exec/gates.c runtime/exec/generate.c \
@@ -291,7 +292,8 @@ DEVICE_TESTS = \
 	tests/driver_test tests/executor_test tests/fusion_test tests/heap_test tests/kernel_test \
 	tests/ledger_test tests/models_test tests/onnx_run_test tests/operator_test tests/passes_test \
 	tests/pool_test tests/record_test tests/replay_test tests/resident_test tests/run_test \
-	tests/stress_test tests/transfer_test tests/user_kernel_test tests/workspace_test
+	tests/stress_test tests/trace_test tests/transfer_test tests/user_kernel_test \
+	tests/workspace_test
 
 tests_libsupport_la_SOURCES = \
 	tests/support/allocations.c tests/support/allocations.h \

@@ -85,6 +85,7 @@ static const struct option table[] = {
     {"--atol", "A", FOR_RUN, REAL, AT(atol), "its absolute tolerance (1e-4)"},
     {"--random-weights", NULL, FOR_RUN, SWITCH, AT(random_weights), "make up the weights whose data is missing"},
     {"--seed", "N", FOR_RUN, COUNT, AT(seed), "of random inputs and weights (0)"},
+    {"--trace", "FILE", FOR_RUN, TEXT, AT(trace), "save a timeline of the device and its memory, for Perfetto"},
     {"--repeat", "N", FOR_RUN, COUNT, AT(repeat), "run N times, and give the median time"},
     {"--json", NULL, FOR_ALL, SWITCH, AT(json), "print JSON"},
     {"--help", NULL, FOR_ALL, SWITCH, AT(help), "print this"},

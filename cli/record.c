@@ -2,12 +2,10 @@
  * output is the program's, so the report goes to the standard error, or to a file. */
 #include "cli/record.h"
 
-#include <errno.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define LAYER "berth-layer.so"
@@ -53,29 +51,6 @@ static enum berth_status open_recording(struct record *r)
             return berth_recording_create(path, &r->recording, r->error);
     }
     return berth_recording_create(PKGLIBDIR "/" LAYER, &r->recording, r->error);
-}
-
-static enum berth_status cannot_write(const char *path, int cause, struct berth_error *error)
-{
-    return FAIL(error, BERTH_IO_ERROR, "%.2000s: cannot write it: %s", path, strerror(cause));
-}
-
-/* The program may run for hours, so a bad path is refused before it starts. */
-static enum berth_status check_output(const char *path, struct berth_error *error)
-{
-    char copy[PATH_MAX];
-    struct stat found;
-
-    if (!path)
-        return BERTH_OK;
-    if (stat(path, &found) == 0)
-        return S_ISDIR(found.st_mode)    ? cannot_write(path, EISDIR, error)
-               : access(path, W_OK) != 0 ? cannot_write(path, errno, error)
-                                         : BERTH_OK;
-    if (errno != ENOENT)
-        return cannot_write(path, errno, error);
-    snprintf(copy, sizeof copy, "%s", path);
-    return access(dirname(copy), W_OK) == 0 ? BERTH_OK : cannot_write(path, errno, error);
 }
 
 static enum berth_status report(const struct record *r)

@@ -92,14 +92,17 @@ static enum berth_status make_executor(struct run *run)
 static enum berth_status prepare(struct run *run)
 {
     const struct options *options = run->options;
-    const struct berth_runtime_options opening = {sizeof opening, options->device,
-                                                  .ceiling_bytes = options->budget.bytes};
+    struct berth_runtime_options opening = {sizeof opening, options->device,
+                                            .ceiling_bytes = options->budget.bytes};
     struct options planning = *options;
 
     if (options->plan_in)
         TRY(load_saved_plan(run));
     TRY(load_data_or_blame_graph(run));
     TRY(load_graph_for_data(run));
+    if (options->trace)
+        TRY(berth_trace_create(NULL, &run->trace, run->error));
+    opening.trace = run->trace;
     TRY(berth_runtime_create(&opening, &run->runtime, run->error));
     if (is_below_bound(run))
         planning.planning.flags |= BERTH_PLAN_AS_BOUND;
@@ -196,12 +199,21 @@ static enum berth_status run_and_report(struct run *run)
 enum berth_status run_command(const struct options *options, struct berth_error *error)
 {
     struct run run = {options, error};
-    const enum berth_status status = run_and_report(&run);
+    enum berth_status status = check_output(options->trace, error);
+
+    if (status == BERTH_OK)
+        status = run_and_report(&run);
 
     berth_executor_destroy(run.executor);
     for (size_t i = 0; i < run.external_count; i++)
         clReleaseMemObject(run.externals[i]);
     berth_runtime_destroy(run.runtime);
+    /* The trace of a run that failed is worth having too. */
+    if (run.runtime && run.trace && status == BERTH_OK)
+        status = berth_trace_save(run.trace, options->trace, error);
+    else if (run.runtime && run.trace)
+        berth_trace_save(run.trace, options->trace, NULL);
+    berth_trace_destroy(run.trace);
     berth_plan_destroy(run.plan);
     if (run.graph != run.first)
         berth_graph_destroy(run.graph);

@@ -31,6 +31,7 @@ struct run {
     struct berth_graph *graph; /* under those of the present run */
     bool grows;                /* from one run to the next */
     struct berth_plan *plan;
+    struct berth_trace *trace;
     struct berth_runtime *runtime;
     struct berth_executor *executor;
     cl_mem *externals;

@@ -12,6 +12,7 @@
 #include <berth/recording.h>
 #include <berth/resident.h>
 #include <berth/runtime.h>
+#include <berth/trace.h>
 #include <berth/transfer.h>
 #include <berth/workspace.h>
 

@@ -15,6 +15,7 @@ extern "C" {
 #endif
 
 struct berth_runtime;
+struct berth_trace;
 
 /* A timeout is in seconds, and 0 is no limit. This one allows no wait for the device's work. */
 #define BERTH_NO_WAIT (-1.0)
@@ -56,6 +57,8 @@ struct berth_runtime_options {
      * selects $BERTH_CACHE_DIR, or else the folder berth in $XDG_CACHE_HOME or ~/.cache. */
     const char *disk_cache;
     uint64_t program_cache_bytes; /* a bound on the programs there; 0 selects 256 MiB */
+    struct berth_trace
+        *trace; /* borrowed; see trace.h. berth then makes its queues with profiling */
 };
 
 /* The caller owns the runtime, and ends it after its executors and measurements. */

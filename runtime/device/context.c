@@ -2,13 +2,18 @@
 
 #include "base/checked.h"
 
-static enum berth_status make_queue(const struct bth_context *c, cl_command_queue *out_queue,
-                                    struct berth_error *error)
+enum berth_status bth_context_make_queue(const struct bth_context *context, const char *name,
+                                         cl_command_queue *out_queue, struct berth_error *error)
 {
     cl_int code = CL_SUCCESS;
 
-    *out_queue = c->cl->CreateCommandQueue(c->context, c->device.about.id, 0, &code);
-    return bth_driver_status(code, "create a command queue", error);
+    *out_queue =
+        context->cl->CreateCommandQueue(context->context, context->device.about.id,
+                                        context->trace ? CL_QUEUE_PROFILING_ENABLE : 0, &code);
+    BTH_CL(code, "create a command queue", error);
+    if (context->trace)
+        bth_trace_name_queue(context->trace, *out_queue, name);
+    return BERTH_OK;
 }
 
 static enum berth_status open_device(struct bth_context *c, const char *selector,
@@ -27,8 +32,7 @@ static enum berth_status open_device(struct bth_context *c, const char *selector
     const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
                                                 (cl_context_properties)c->device.platform, 0};
     c->context = c->cl->CreateContext(properties, 1, &id, NULL, NULL, &code);
-    BTH_CL(code, "create a context", error);
-    return make_queue(c, &c->queue, error);
+    return bth_driver_status(code, "create a context", error);
 }
 
 static enum berth_status retain_context(struct bth_context *c, cl_context context,
@@ -56,7 +60,7 @@ static enum berth_status borrow_context(struct bth_context *c, cl_context contex
         BTH_TRY(bth_device_describe(c->cl, ids[i], &c->region, &c->device, error));
     if (c->device.target.kind != BERTH_DEVICE_GPU)
         BTH_TRY(bth_device_describe(c->cl, ids[0], &c->region, &c->device, error));
-    return make_queue(c, &c->queue, error);
+    return BERTH_OK;
 }
 
 static enum berth_status borrow_queue(struct bth_context *c, cl_command_queue queue,
@@ -97,11 +101,20 @@ enum berth_status bth_context_open(struct bth_context *context,
                                : open_device(context, options->device, error));
     if (options->context && options->context != context->context)
         return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "the queue belongs to another context");
-    return make_queue(context, &context->service, error);
+    if (options->trace)
+        BTH_TRY(bth_trace_attach(options->trace, context->cl, context->device.target.name, error));
+    context->trace = options->trace;
+    if (!context->queue)
+        BTH_TRY(bth_context_make_queue(context, "compute", &context->queue, error));
+    else if (context->trace)
+        bth_trace_name_queue(context->trace, context->queue, "compute");
+    return bth_context_make_queue(context, "service", &context->service, error);
 }
 
 void bth_context_close(struct bth_context *context)
 {
+    if (context->trace)
+        bth_trace_detach(context->trace);
     if (context->service)
         context->cl->ReleaseCommandQueue(context->service);
     if (context->queue)
@@ -152,7 +165,7 @@ enum berth_status bth_context_join_queue(const struct bth_context *context, cl_c
 }
 
 enum berth_status bth_context_write(const struct bth_context *context, struct berth_range range,
-                                    const void *data, struct berth_error *error)
+                                    const void *data, const char *name, struct berth_error *error)
 {
     cl_event event = NULL;
     cl_int code = bth_context_order(context);
@@ -160,12 +173,14 @@ enum berth_status bth_context_write(const struct bth_context *context, struct be
     if (code == CL_SUCCESS)
         code = context->cl->EnqueueWriteBuffer(context->queue, range.buffer, CL_TRUE, range.offset,
                                                range.size, data, 0, NULL, &event);
+    bth_traced(code, context, context->queue, &event,
+               (struct bth_note){"upload", name, .bytes = range.size});
     return bth_driver_status(code == CL_SUCCESS ? bth_event_finish(context->cl, event) : code,
                              "copy to the device", error);
 }
 
 enum berth_status bth_context_read(const struct bth_context *context, struct berth_range range,
-                                   void *data, struct berth_error *error)
+                                   void *data, const char *name, struct berth_error *error)
 {
     cl_event event = NULL;
     cl_int code = bth_context_order(context);
@@ -173,6 +188,8 @@ enum berth_status bth_context_read(const struct bth_context *context, struct ber
     if (code == CL_SUCCESS)
         code = context->cl->EnqueueReadBuffer(context->queue, range.buffer, CL_TRUE, range.offset,
                                               range.size, data, 0, NULL, &event);
+    bth_traced(code, context, context->queue, &event,
+               (struct bth_note){"download", name, .bytes = range.size});
     return bth_driver_status(code == CL_SUCCESS ? bth_event_finish(context->cl, event) : code,
                              "copy from the device", error);
 }

@@ -3,6 +3,7 @@
 #define BTH_DEVICE_CONTEXT_H
 
 #include "runtime/device/device.h"
+#include "runtime/device/trace.h"
 
 #include <berth/runtime.h>
 
@@ -14,9 +15,10 @@ struct bth_context {
     cl_command_queue queue;
     bool out_of_order;
     cl_command_queue
-        service; /* in order, for berth's own commands on memory that nobody is using */
+        service;            /* in order, for berth's own commands on memory that nobody is using */
     const char *disk_cache; /* the root for bth_disk_cache_folder */
     uint64_t program_cache_bytes;
+    struct berth_trace *trace; /* or NULL */
     struct bth_region region;
 };
 
@@ -25,6 +27,19 @@ enum berth_status bth_context_open(struct bth_context *context,
                                    const struct berth_runtime_options *options,
                                    struct berth_error *error);
 void bth_context_close(struct bth_context *context);
+
+/* An in-order queue. `name` is a literal, for the trace. */
+enum berth_status bth_context_make_queue(const struct bth_context *context, const char *name,
+                                         cl_command_queue *out_queue, struct berth_error *error);
+
+/* Takes the code of an enqueue, and returns it. `event` is where the enqueue put its event. */
+static inline cl_int bth_traced(cl_int code, const struct bth_context *context,
+                                cl_command_queue queue, const cl_event *event, struct bth_note note)
+{
+    if (context->trace && code == CL_SUCCESS)
+        bth_trace_command(context->trace, queue, *event, &note);
+    return code;
+}
 
 /* Makes the queue's next command wait for all before it, where the queue does not by itself. */
 cl_int bth_context_order(const struct bth_context *context);
@@ -40,9 +55,9 @@ enum berth_status bth_context_join_queue(const struct bth_context *context, cl_c
 
 /* Copy between the host and a range, in the queue's order, and wait. */
 enum berth_status bth_context_write(const struct bth_context *context, struct berth_range range,
-                                    const void *data, struct berth_error *error);
+                                    const void *data, const char *name, struct berth_error *error);
 enum berth_status bth_context_read(const struct bth_context *context, struct berth_range range,
-                                   void *data, struct berth_error *error);
+                                   void *data, const char *name, struct berth_error *error);
 
 /* A caller's range, as the driver describes it. */
 struct bth_borrowed {

@@ -20,7 +20,8 @@
     X(EnqueueReadBufferRect) X(EnqueueWriteBufferRect) \
     X(EnqueueWriteImage) X(EnqueueMapBuffer) X(EnqueueUnmapMemObject) \
     X(EnqueueMarkerWithWaitList) X(EnqueueBarrierWithWaitList) X(Flush) X(Finish) \
-    X(WaitForEvents) X(GetEventInfo) X(SetEventCallback) X(RetainEvent) X(ReleaseEvent)
+    X(WaitForEvents) X(GetEventInfo) X(SetEventCallback) X(RetainEvent) X(ReleaseEvent) \
+    X(GetEventProfilingInfo)
 /* clang-format on */
 
 struct bth_driver {

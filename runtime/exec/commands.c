@@ -10,6 +10,15 @@ enum berth_status bth_add_command(const struct bth_setup *setup, struct bth_comm
     return BERTH_OK;
 }
 
+enum berth_status bth_keep_for_trace(const struct bth_setup *setup, const char *text,
+                                     const char **out_copy)
+{
+    *out_copy = NULL;
+    if (setup->executor->runtime->context.trace)
+        BTH_KEEP(*out_copy, bth_region_printf(&setup->executor->region, "%s", text), setup->error);
+    return BERTH_OK;
+}
+
 static size_t queue_of(const struct bth_command *command)
 {
     return command->kind >= BTH_COMMAND_COPY;
@@ -89,21 +98,29 @@ static cl_int enqueue_mark(const struct bth_context *context, struct bth_links l
 }
 
 static cl_int enqueue_launch(const struct bth_context *context, const struct bth_launch *launch,
-                             struct bth_links links)
+                             struct bth_links links, const char *kind)
 {
     if (launch->rank == 0)
         return enqueue_mark(context, links);
-    const cl_int code = bth_context_order(context);
-    if (code != CL_SUCCESS)
-        return code;
-    return context->cl->EnqueueNDRangeKernel(
-        context->queue, launch->kernel, launch->rank, NULL, launch->global,
-        launch->local[0] ? launch->local : NULL, links.wait != NULL, links.wait, links.out_event);
+    cl_int code = bth_context_order(context);
+    if (code == CL_SUCCESS)
+        code = context->cl->EnqueueNDRangeKernel(context->queue, launch->kernel, launch->rank, NULL,
+                                                 launch->global,
+                                                 launch->local[0] ? launch->local : NULL,
+                                                 links.wait != NULL, links.wait, links.out_event);
+    return bth_traced(code, context, context->queue, links.out_event,
+                      (struct bth_note){kind, launch->name, launch->op});
 }
 
 cl_int bth_launch_enqueue(const struct bth_context *context, const struct bth_launch *launch)
 {
-    return enqueue_launch(context, launch, (struct bth_links){0});
+    cl_event event = NULL;
+    const cl_int code = enqueue_launch(
+        context, launch, (struct bth_links){NULL, context->trace ? &event : NULL}, "warm-up");
+
+    if (event && code == CL_SUCCESS)
+        context->cl->ReleaseEvent(event);
+    return code;
 }
 
 static cl_int enqueue_rows(const struct berth_executor *executor, const struct bth_rows *rows,
@@ -139,6 +156,9 @@ cl_int bth_rows_enqueue(const struct berth_executor *executor, const struct bth_
         .range.size = rows->region[0] * rows->region[1] * rows->region[2], .owner = rows->owner};
     const cl_int code = enqueue_rows(executor, rows, links);
 
+    bth_traced(code, &executor->runtime->context, executor->transfers, links.out_event,
+               (struct bth_note){rows->target ? "download" : "upload", rows->name,
+                                 .bytes = moved.range.size});
     if (code == CL_SUCCESS)
         bth_count_copy(executor->runtime, &moved,
                        rows->target ? BERTH_EVENT_DOWNLOAD : BERTH_EVENT_UPLOAD, NULL);
@@ -153,7 +173,7 @@ static cl_int dispatch(const struct berth_executor *executor, const struct bth_c
 
     switch (command->kind) {
     case BTH_COMMAND_LAUNCH:
-        return enqueue_launch(context, &executor->launches[command->launch], links);
+        return enqueue_launch(context, &executor->launches[command->launch], links, "kernel");
     case BTH_COMMAND_COPY:
         return bth_rows_enqueue(executor, command->rows, links);
     case BTH_COMMAND_FETCH:
@@ -181,11 +201,13 @@ static cl_int enqueue(const struct berth_executor *executor, struct bth_command 
 
     if (code < CL_COMPLETE)
         return code;
-    code = dispatch(
-        executor, command,
-        (struct bth_links){after ? &after->event : NULL, command->awaited ? &event : NULL});
+    code = dispatch(executor, command,
+                    (struct bth_links){after ? &after->event : NULL,
+                                       command->awaited || context->trace ? &event : NULL});
     if (after)
         release_event(context->cl, after);
+    if (code == CL_SUCCESS && event && !command->awaited)
+        context->cl->ReleaseEvent(event);
     if (code != CL_SUCCESS || !command->awaited)
         return code;
     command->event = event;

@@ -18,6 +18,7 @@ struct bth_rows {
     size_t region[3];   /* bytes in a row, rows in a slice, and slices */
     size_t pitches[2];  /* of the host's rows and slices */
     enum berth_owner owner;
+    const char *name; /* for the trace */
 };
 
 enum bth_command_kind {
@@ -52,6 +53,10 @@ struct bth_links {
 
 /* In the order of the steps. */
 enum berth_status bth_add_command(const struct bth_setup *setup, struct bth_command command);
+
+/* A copy that lasts as long as the executor; or NULL, if there is no trace. */
+enum berth_status bth_keep_for_trace(const struct bth_setup *setup, const char *text,
+                                     const char **out_copy);
 
 /* Gives the commands the plan's waits. Where there are transfers, it adds a mark at each end, so
  * that the runtime's queue alone orders a run with all else. */

@@ -16,7 +16,9 @@ struct bth_launch {
     cl_kernel kernel;
     cl_uint rank;
     size_t global[3];
-    size_t local[3]; /* zeros leave the choice to the driver */
+    size_t local[3];  /* zeros leave the choice to the driver */
+    const char *name; /* its step's, for the trace */
+    const char *op;
 };
 
 /* A kernel's argument that lies in a buffer that may change, `offset` bytes in. */

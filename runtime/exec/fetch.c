@@ -44,7 +44,8 @@ cl_int bth_fetch_now(const struct berth_executor *executor, const struct bth_fet
             {fetch->result.spot, fetch->result.offset + (uint64_t)first * fetch->row_bytes},
             count > 1 ? fetch->batch : row_at(fetch, first),
             .region = {(uint64_t)count * fetch->row_bytes, 1, 1},
-            .owner = BERTH_OWNER_WEIGHTS};
+            .owner = BERTH_OWNER_WEIGHTS,
+            .name = fetch->indices.name};
         const bool is_last = first + count == fetch->index_count;
 
         for (int64_t i = 0; count > 1 && i < count; i++)

@@ -243,7 +243,7 @@ enum berth_status bth_upload(struct berth_runtime *runtime, const struct bth_spo
                              const void *data, const char *name, struct berth_error *error)
 {
     if (spot->range.size > 0)
-        BTH_TRY(bth_context_write(&runtime->context, spot->range, data, error));
+        BTH_TRY(bth_context_write(&runtime->context, spot->range, data, name, error));
     bth_count_copy(runtime, spot, BERTH_EVENT_UPLOAD, name);
     return BERTH_OK;
 }
@@ -252,7 +252,7 @@ enum berth_status bth_download(struct berth_runtime *runtime, const struct bth_s
                                void *data, const char *name, struct berth_error *error)
 {
     if (spot->range.size > 0)
-        BTH_TRY(bth_context_read(&runtime->context, spot->range, data, error));
+        BTH_TRY(bth_context_read(&runtime->context, spot->range, data, name, error));
     bth_count_copy(runtime, spot, BERTH_EVENT_DOWNLOAD, name);
     return BERTH_OK;
 }

@@ -35,6 +35,8 @@ enum berth_status bth_add_launch(const struct bth_lowering *l, struct bth_progra
     BTH_TRY(bth_programs_kernel(&executor->runtime->programs, source, name, &kernel, l->error));
     *out_launch = &executor->launches[executor->launch_count++];
     **out_launch = (struct bth_launch){.kernel = kernel};
+    BTH_TRY(bth_keep_for_trace(l->setup, l->step->name, &(*out_launch)->name));
+    BTH_TRY(bth_keep_for_trace(l->setup, l->step->op, &(*out_launch)->op));
     return bth_add_command(
         l->setup, (struct bth_command){BTH_COMMAND_LAUNCH,
                                        (size_t)(l->step - berth_plan_step(l->setup->plan, 0)),

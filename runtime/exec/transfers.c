@@ -22,15 +22,12 @@ enum berth_status bth_open_transfers(struct bth_setup *setup)
     const struct bth_context *context = &executor->runtime->context;
     uint64_t bytes = 0;
     bool any = false;
-    cl_int code = CL_SUCCESS;
 
     for (size_t i = 0; setup->cuts && i < setup->cuts->step_count; i++)
         any |= bth_is_transfer(setup->nodes[i]);
     if (!any)
         return BERTH_OK;
-    executor->transfers =
-        context->cl->CreateCommandQueue(context->context, context->device.about.id, 0, &code);
-    BTH_CL(code, "create a command queue", setup->error);
+    BTH_TRY(bth_context_make_queue(context, "transfers", &executor->transfers, setup->error));
     BTH_TRY(bth_cuts_place_on_host(setup->cuts, &setup->region, &setup->spill_offsets, &bytes));
     if (bytes > 0)
         BTH_KEEP(executor->spills, bth_host_alloc(executor->runtime->ledger, bytes, 1),
@@ -98,6 +95,7 @@ static enum berth_status lower_copy(const struct transfer *t)
     const size_t tensor = downloads ? t->step->inputs[0] : t->step->outputs[0];
     struct bth_rows rows = {address_of(setup, tensor), .owner = BERTH_OWNER_ACTIVATIONS};
 
+    BTH_TRY(bth_keep_for_trace(setup, t->step->name, &rows.name));
     if (part.whole->kind == BERTH_TENSOR_WEIGHT) {
         rows.source = bth_stored_data(setup->stored[tensor]);
         rows.owner = BERTH_OWNER_WEIGHTS;
@@ -127,6 +125,7 @@ static enum berth_status lower_fetch(const struct transfer *t)
         table->size / (uint64_t)table->type.dims[0],
         address_of(t->setup, t->step->outputs[0]),
     };
+    BTH_TRY(bth_keep_for_trace(t->setup, t->step->name, &fetch->indices.name));
     fetch->batch_rows =
         BTH_MIN((int64_t)BTH_MAX(BATCH_BYTES / fetch->row_bytes, 1), fetch->index_count);
     BTH_KEEP(fetch->indices.target, bth_region_alloc(region, indices->size, 1), t->error);

@@ -9,8 +9,8 @@
 #define LEAST_STAGED (UINT64_C(256) << 10)
 #define MOST_STAGED (UINT64_C(4) << 20)
 
-cl_int bth_copy_enqueue(const struct berth_runtime *runtime, const struct bth_copy *copy,
-                        cl_event *out_event)
+static cl_int enqueue(const struct berth_runtime *runtime, const struct bth_copy *copy,
+                      cl_event *out_event)
 {
     const struct bth_driver *cl = runtime->context.cl;
     const struct berth_range range = {copy->memory->range.buffer,
@@ -25,6 +25,15 @@ cl_int bth_copy_enqueue(const struct berth_runtime *runtime, const struct bth_co
         return cl->EnqueueWriteBuffer(copy->queue, range.buffer, CL_FALSE, range.offset, range.size,
                                       copy->source, 0, NULL, out_event);
     return bth_enqueue_zeros(cl, copy->queue, range, out_event);
+}
+
+cl_int bth_copy_enqueue(const struct berth_runtime *runtime, const struct bth_copy *copy,
+                        cl_event *out_event)
+{
+    const char *kind = copy->target ? "download" : copy->source ? "upload" : "fill";
+
+    return bth_traced(enqueue(runtime, copy, out_event), &runtime->context, copy->queue, out_event,
+                      (struct bth_note){kind, copy->memory->label, .bytes = copy->size});
 }
 
 void bth_copy_count(struct berth_runtime *runtime, const struct bth_copy *copy)

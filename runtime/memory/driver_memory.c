@@ -37,6 +37,9 @@ static cl_int commit(const struct bth_context *c, struct bth_memory *memory,
     else
         code = bth_enqueue_zeros(c->cl, c->service, (struct berth_range){buffer, 0, memory->bytes},
                                  &event);
+    const char *kind = recipe->stays_mapped ? "map" : recipe->data ? "upload" : "fill";
+    bth_traced(code, c, c->service, &event,
+               (struct bth_note){kind, memory->label, .bytes = memory->bytes});
     return code == CL_SUCCESS ? bth_event_finish(c->cl, event) : code;
 }
 

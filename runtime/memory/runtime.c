@@ -32,6 +32,15 @@ static enum berth_status read_options(const struct berth_runtime_options *given,
     return BERTH_OK;
 }
 
+static void trace_and_tell(const struct berth_event *event, void *runtime)
+{
+    const struct berth_runtime_options *options = &((struct berth_runtime *)runtime)->options;
+
+    bth_trace_change(options->trace, event);
+    if (options->hook)
+        options->hook(event, options->hook_context);
+}
+
 /* It has its ledger and its options. */
 static void initialise(struct berth_runtime *r)
 {
@@ -49,8 +58,8 @@ static void initialise(struct berth_runtime *r)
     bth_signal_init(&r->changed);
     bth_signal_init(&r->fences.collected);
     bth_programs_init(&r->programs, &r->context);
-    r->ledger->hook = r->options.hook;
-    r->ledger->hook_context = r->options.hook_context;
+    r->ledger->hook = r->options.trace ? trace_and_tell : r->options.hook;
+    r->ledger->hook_context = r->options.trace ? r : r->options.hook_context;
     r->cache.seed = r->buffers.serial;
     r->reaper = (struct bth_reaper){reap, r};
 }
@@ -187,4 +196,22 @@ void berth_runtime_reset_peaks(struct berth_runtime *runtime)
     bth_lock(runtime);
     bth_ledger_reset_peaks(runtime->ledger);
     bth_unlock(runtime);
+}
+
+enum berth_status berth_runtime_trace_event(struct berth_runtime *runtime, const char *name,
+                                            cl_event event, struct berth_error *error)
+{
+    cl_command_queue queue = NULL;
+    bool in_order = false;
+
+    BTH_REQUIRE(runtime && name && event, error);
+    const struct bth_context *c = &runtime->context;
+    if (!c->trace)
+        return BERTH_OK;
+    BTH_CL(
+        c->cl->GetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &queue, NULL),
+        "ask about an event", error);
+    BTH_TRY(bth_context_check_queue(c, queue, &in_order, error));
+    bth_trace_command(c->trace, queue, event, &(struct bth_note){"user", name});
+    return BERTH_OK;
 }
