@@ -1,5 +1,6 @@
 #include "planner/cut/piece.h"
 
+#include "planner/cut/selection.h"
 #include "planner/graph/group.h"
 #include "planner/graph/rules.h"
 
@@ -317,6 +318,12 @@ static bool box_of_resize(const struct question *q)
     return broadcast(q, 0);
 }
 
+static bool is_selection(const struct bth_node *node)
+{
+    return node->op->infer == bth_infer_slice || node->op->infer == bth_infer_expand ||
+           node->op->infer == bth_infer_gather;
+}
+
 static bool find_box(const struct question *q)
 {
     const struct bth_node *node = q->node;
@@ -345,6 +352,8 @@ static bool find_box(const struct question *q)
         return box_of_concat(q);
     if (rule == bth_infer_pad)
         return box_of_pad(q);
+    if (is_selection(node))
+        return q->slot > 0 || bth_selection_of(node, q->result, q->box, &(struct bth_move){0});
     return is_resize(node) && box_of_resize(q);
 }
 
@@ -436,6 +445,20 @@ static void cut_resize(const struct berth_type *x, struct bth_resize *resize)
             resize->axes[axis].in = resize->axes[axis].out = x->dims[axis];
 }
 
+/* A Gather keeps its indices, but runs by its move alone. */
+static enum berth_status cut_selection(struct berth_graph *graph, const struct bth_node *node,
+                                       const struct bth_box *result, struct bth_node *piece,
+                                       struct berth_error *error)
+{
+    struct bth_lookup *lookup = NULL;
+
+    BTH_NEW(lookup, &graph->region, 1, error);
+    BTH_NEW(lookup->moves.items, &graph->region, 1, error);
+    lookup->moves.count = bth_selection_of(node, result, &(struct bth_box){0}, lookup->moves.items);
+    piece->params = node->op->infer == bth_infer_gather ? (const void *)lookup : &lookup->moves;
+    return BERTH_OK;
+}
+
 /* The attributes of the others do not speak of their shapes, so their rules can run again. */
 enum berth_status bth_piece_params(struct berth_graph *graph, const struct bth_node *node,
                                    const struct bth_part *result, struct bth_node *piece,
@@ -450,6 +473,8 @@ enum berth_status bth_piece_params(struct berth_graph *graph, const struct bth_n
 
     if (bth_part_is_all(result) || bth_node_is_view(node) || node->op->traits & BTH_ELEMENTWISE)
         return BERTH_OK;
+    if (is_selection(node))
+        return cut_selection(graph, node, &result->box, piece, error);
     if (size == 0) {
         BTH_TRY(node->op->infer(&(struct bth_inference){graph, piece, &type, error}));
         return berth_type_equal(&type, &result->box.type)

@@ -10,6 +10,7 @@
 #include <math.h>
 
 #define PASSES 2
+#define MAX_EXTENDED_NEEDS 40 /* a segment with more operands grows no longer */
 
 /* The cheapest way to have run the steps before some step. */
 struct way {
@@ -205,7 +206,8 @@ static enum berth_status try_grid(struct chooser *c, struct bth_segment segment,
 
     while (possible) {
         BTH_TRY(try_terms(c, &segment));
-        possible = segment.first-- > reach && bth_trace_extend(&c->traces[0], schedule) &&
+        possible = segment.first-- > reach && c->traces->need_count <= MAX_EXTENDED_NEEDS &&
+                   bth_trace_extend(&c->traces[0], schedule) &&
                    bth_trace_extend(&c->traces[1], schedule);
     }
     return BERTH_OK;

@@ -1,6 +1,7 @@
 #include "planner/stream/demand.h"
 
 #include "planner/cut/cuts.h"
+#include "planner/graph/rules.h"
 #include "planner/graph/strides.h"
 #include "planner/stream/costs.h"
 
@@ -124,7 +125,7 @@ static bool reads_in_place(const struct bth_node *step, const struct bth_need *n
 {
     size_t slot = 0;
 
-    if (runs_of(&need->box, source) == 1)
+    if (runs_of(&need->box, source) == 1 || step->op->fold == bth_fold_moves)
         return true;
     while (step->inputs[slot] != need->tensor)
         slot++;

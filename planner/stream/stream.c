@@ -17,7 +17,7 @@
 
 #define RUNGS 32 /* from one power of two to the next */
 #define DESCENTS 6
-#define ASCENTS 4           /* rungs from the floor up that give a plan */
+#define ASCENTS 3           /* rungs from the floor up that give a plan */
 #define MAX_FAILURES 256    /* and that give none */
 #define ALL_PIECES 65536    /* for a whole graph... */
 #define MAX_STEP_PIECES 512 /* ...and for one step */
