@@ -10,6 +10,7 @@
 #include <math.h>
 
 #define PASSES 2
+#define TILES_ALWAYS_TRIED 32
 #define MAX_EXTENDED_NEEDS 40 /* a segment with more operands grows no longer */
 
 /* The cheapest way to have run the steps before some step. */
@@ -161,7 +162,7 @@ static enum berth_status consider(struct chooser *c, const struct bth_segment *s
     BTH_TRY(bth_holdings_before(&c->holder, segment->first, &held));
     double cost = price(c, segment, held, out_easy);
     if (cost < way->cost && !bth_runs_whole(segment)) {
-        BTH_TRY(bth_demand_worst(&c->setting, segment, &c->demand.bytes, c->error));
+        BTH_TRY(bth_demand_all_tiles(&c->setting, segment, &c->demand, c->error));
         cost = price(c, segment, held, out_easy);
     }
     return cost < way->cost ? take_way(c, segment, cost) : BERTH_OK;
@@ -213,6 +214,13 @@ static enum berth_status try_grid(struct chooser *c, struct bth_segment segment,
     return BERTH_OK;
 }
 
+/* Far more tiles than those of a way that works hardly ever win. */
+static bool is_worth_more(const struct way *way, int64_t tiles)
+{
+    return isinf(way->cost) || tiles <= TILES_ALWAYS_TRIED ||
+           tiles <= 2 * bth_tile_count(&way->segment.grid) * way->segment.term_parts;
+}
+
 static enum berth_status try_tiles(struct chooser *c, size_t last)
 {
     const struct bth_schedule *schedule = c->outline->schedule;
@@ -221,7 +229,8 @@ static enum berth_status try_tiles(struct chooser *c, size_t last)
     struct bth_segment segment = bth_whole_step(last);
     size_t reach = bth_segment_reach(schedule, last);
 
-    while (reach <= last && bth_grids_next(&grids, &segment.grid)) {
+    while (reach <= last && is_worth_more(&c->ways[last + 1], grids.total) &&
+           bth_grids_next(&grids, &segment.grid)) {
         size_t first = reach;
 
         while (first <= last && !may_pay(c, first, last, bth_tile_count(&segment.grid)))

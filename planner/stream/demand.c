@@ -278,32 +278,70 @@ static enum berth_status try_pieces(const struct bth_schedule *schedule,
     return BERTH_OK;
 }
 
-enum berth_status bth_demand_worst(const struct bth_setting *setting,
-                                   const struct bth_segment *segment, double *out_bytes,
-                                   struct berth_error *error)
+/* Each tensor gets one change: the most that one tile needs of it. */
+static void merge_changes(struct bth_demand *all, const struct bth_demand *tile)
+{
+    for (const struct bth_change *c = tile->changes; c < tile->changes + tile->change_count; c++) {
+        struct bth_change sum = {c->tensor};
+        size_t at = 0;
+
+        for (const struct bth_change *other = tile->changes; other <= c; other++) {
+            sum.bytes += other->tensor == c->tensor ? other->bytes : 0;
+            sum.cost += other->tensor == c->tensor ? other->cost : 0;
+        }
+        while (at < all->change_count && all->changes[at].tensor != c->tensor)
+            at++;
+        if (at == BTH_COUNT(all->changes))
+            all->bytes = INFINITY;
+        else if (at == all->change_count || sum.bytes > all->changes[at].bytes)
+            all->changes[at] = sum;
+        all->change_count = BTH_MIN(BTH_MAX(all->change_count, at + 1), BTH_COUNT(all->changes));
+    }
+}
+
+/* The tile is `share` of the result. */
+static void merge(struct bth_demand *all, const struct bth_demand *tile, double share)
+{
+    all->bytes = BTH_MAX(all->bytes, tile->bytes);
+    all->largest = BTH_MAX(all->largest, tile->largest);
+    all->tile_uploads = BTH_MAX(all->tile_uploads, tile->tile_uploads);
+    all->traffic += share * tile->traffic;
+    all->cost += share * tile->cost;
+    merge_changes(all, tile);
+}
+
+enum berth_status bth_demand_all_tiles(const struct bth_setting *setting,
+                                       const struct bth_segment *segment,
+                                       struct bth_demand *out_demand, struct berth_error *error)
 {
     const struct bth_schedule *schedule = setting->outline->schedule;
     const int64_t count = bth_tile_count(&segment->grid);
     struct bth_trace traces[2];
     struct bth_demand demand;
-    double worst = 0;
+    bool possible = bth_trace_tile(&traces[1], schedule, segment, count > 1);
 
-    *out_bytes = INFINITY;
-    if (!bth_trace_tile(&traces[1], schedule, segment, count > 1))
-        return BERTH_OK;
-    for (int64_t tile = 0; tile < count; tile++) {
+    start(out_demand);
+    for (int64_t tile = 0; tile < count && possible; tile++) {
         struct bth_trace *trace = &traces[tile % 2];
+        const bool turns = tile > 0 && tile % segment->grid.counts[1] == 0;
 
-        if (!bth_trace_tile(trace, schedule, segment, tile))
-            return BERTH_OK;
+        /* What stays from tile to tile shows against a neighbour along the second axis. */
+        possible = bth_trace_tile(trace, schedule, segment, tile) &&
+                   (!turns || bth_trace_tile(&traces[1 - tile % 2], schedule, segment, tile + 1));
+        const enum berth_status status = possible && (tile == 0 || tile == count - 1)
+                                             ? try_pieces(schedule, trace, error)
+                                             : BERTH_OK;
+        if (status == BERTH_NO_MEMORY)
+            return status;
+        possible &= status == BERTH_OK;
+        if (!possible)
+            break;
         bth_demand_tiles(setting, segment, trace, &traces[1 - tile % 2], &demand);
-        const enum berth_status status =
-            tile == 0 || tile == count - 1 ? try_pieces(schedule, trace, error) : BERTH_OK;
-        if (status != BERTH_OK || demand.largest > (double)setting->outline->largest)
-            return status == BERTH_NO_MEMORY ? status : BERTH_OK;
-        worst = BTH_MAX(worst, demand.bytes);
+        merge(out_demand, &demand,
+              (double)bth_box_size(&trace->parts->box) / (double)trace->parts->whole->size);
     }
-    *out_bytes = worst;
+    if (!possible || out_demand->largest > (double)setting->outline->largest)
+        out_demand->bytes = INFINITY;
     return BERTH_OK;
 }
 
@@ -323,12 +361,11 @@ static enum berth_status lower_least(const struct bth_setting *s, struct bth_seg
         most *= 2;
     for (segment->term_parts = 1; segment->term_parts <= most;
          segment->term_parts = BTH_MAX(most, segment->term_parts + 1)) {
-        double bytes = INFINITY;
-
         bth_demand_tiles(s, segment, &trace, &trace, &demand);
-        if (demand.bytes < *least && !bth_runs_whole(segment))
-            BTH_TRY(bth_demand_worst(s, segment, &bytes, error));
-        *least = BTH_MIN(*least, bytes);
+        if (demand.bytes >= *least || bth_runs_whole(segment))
+            continue;
+        BTH_TRY(bth_demand_all_tiles(s, segment, &demand, error));
+        *least = BTH_MIN(*least, demand.bytes);
     }
     return BERTH_OK;
 }

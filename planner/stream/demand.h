@@ -38,11 +38,11 @@ void bth_demand_tiles(const struct bth_setting *setting, const struct bth_segmen
                       const struct bth_trace *tile, const struct bth_trace *next,
                       struct bth_demand *out_demand);
 
-/* Goes through every tile for the most bytes that one needs. They are infinite if a tile cannot be
- * computed, or has a part above the largest buffer. */
-enum berth_status bth_demand_worst(const struct bth_setting *setting,
-                                   const struct bth_segment *segment, double *out_bytes,
-                                   struct berth_error *error);
+/* From every tile. The bytes are infinite if one cannot be computed, or has a part above the
+ * largest buffer. */
+enum berth_status bth_demand_all_tiles(const struct bth_setting *setting,
+                                       const struct bth_segment *segment,
+                                       struct bth_demand *out_demand, struct berth_error *error);
 
 /* The fewest bytes in which a step runs in at most so many pieces, with all that can wait on the
  * host there. The search ends when it has found no more than `enough`. */

@@ -73,6 +73,32 @@ static double rung_above(double bytes)
     return rung_below(BTH_MAX(rung_below(bytes), 1) * (1 + 1.0 / RUNGS));
 }
 
+/* The estimates count a tile's inner results one by one. Nested in each other, they can hold more.
+ */
+static enum berth_status unnest_tiles(const struct bth_drafting *drafting, struct bth_draft *draft)
+{
+    const struct bth_schedule *schedule = &draft->schedule;
+    struct bth_sharing sharing = draft->sharing;
+    struct bth_draft rival = {0};
+    bool *whole = NULL;
+
+    BTH_NEW(whole, &draft->region, drafting->graph->tensor_count, drafting->error);
+    for (size_t i = 0; i < drafting->graph->tensor_count; i++) {
+        const struct bth_use *use = &schedule->uses[i];
+
+        whole[i] = drafting->graph->tensors[i]->part && use->maker &&
+                   use->maker->op != &bth_op_take && use->readings &&
+                   schedule->steps[use->readings->step]->op != &bth_op_join;
+    }
+    sharing.whole = whole;
+    const enum berth_status status =
+        bth_draft_make(drafting, bth_draft_steps(draft), sharing, &rival);
+    if (status == BERTH_OK)
+        bth_draft_keep_lower(draft, &rival);
+    bth_draft_free(&rival);
+    return status;
+}
+
 /* Lays out the attempt's steps. A tensor that is too large only means that there is no plan. */
 static enum berth_status lay_out(const struct search *s, double aim, struct attempt *attempt)
 {
@@ -84,6 +110,8 @@ static enum berth_status lay_out(const struct search *s, double aim, struct atte
     BTH_TRY(bth_draft_make(&drafting, steps, sharing, &attempt->draft));
     if ((double)attempt->draft.windows.peak_bytes > aim)
         BTH_TRY(bth_draft_trim(&drafting, &attempt->draft));
+    if ((double)attempt->draft.windows.peak_bytes > aim)
+        BTH_TRY(unnest_tiles(&drafting, &attempt->draft));
     const enum berth_status status = bth_draft_finish(s->drafting, &attempt->draft, PACKING_SHARES);
     if (status == BERTH_OK)
         attempt->ceiling = BTH_MAX(attempt->draft.plan->info.ceiling_bytes, 1);
