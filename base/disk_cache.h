@@ -5,8 +5,8 @@
 
 #include "base/region.h"
 
-/* The folder `kind` in `root`, which this makes if need be. A NULL root is $BERTH_CACHE_DIR, or else
- * berth's folder in $XDG_CACHE_HOME or ~/.cache. The path is absolute.
+/* The folder `kind` in `root`, which this makes if need be. A NULL root is $BERTH_CACHE_DIR, or
+ * else berth's folder in $XDG_CACHE_HOME or ~/.cache. The path is absolute.
  *
  * NULL if the root is empty, if there is no such folder, or if another user could write in it. */
 const char *bth_disk_cache_folder(const char *root, const char *kind, struct bth_region *region);

@@ -204,7 +204,8 @@ enum berth_status grow(struct run *run)
 enum berth_status note_data(struct run *run)
 {
     const size_t count = berth_graph_input_count(run->graph);
-    struct datum *items = reallocarray(run->given.items, run->given.count + count + 1, sizeof *items);
+    struct datum *items =
+        reallocarray(run->given.items, run->given.count + count + 1, sizeof *items);
     const size_t given = run->given.count;
 
     run->given.items = items ? items : run->given.items;

@@ -18,7 +18,8 @@ static glob_t cases;
  * tensor. */
 static bool is_left_out(const char *path)
 {
-    static const char *const parts[] = {"BFLOAT16", "_align_corners", "maxunpool_export_with_output_shape", "seq", "opt"};
+    static const char *const parts[] = {"BFLOAT16", "_align_corners",
+                                        "maxunpool_export_with_output_shape", "seq", "opt"};
 
     for (size_t i = 0; i < COUNT(parts); i++)
         if (strstr(strrchr(path, '/'), parts[i]))

@@ -44,7 +44,8 @@ static const struct {
     /* Multiples of 12. */
     {"dim n\ninput x : u8[n]\ny = relu(reshape(x, shape=[-1, 12]))\noutput y", 10},
     /* 8k and 8k + 1. */
-    {"dim n\ninput x : u8[n, 9]\ninput z : u8[n / 2]\ny = relu(reshape(z, shape=[-1, 4]))\noutput y",
+    {"dim n\ninput x : u8[n, 9]\ninput z : u8[n / 2]\ny = relu(reshape(z, shape=[-1, 4]))\noutput "
+     "y",
      16},
     /* A table of 100 positions. */
     {"dim n\nweight w : f32[100, 2] = 1\ninput x : f32[n, 2]\n"
@@ -118,8 +119,8 @@ static enum berth_status build(int64_t value, void *context, struct berth_graph 
 START_TEST(a_callback_may_make_the_graphs)
 {
     int calls = 0;
-    const struct berth_fit_options options = {sizeof options, "n", 1000, .make_graph = build,
-                                              &calls, .planning = &unaligned};
+    const struct berth_fit_options options = {sizeof options,      "n",    1000,
+                                              .make_graph = build, &calls, .planning = &unaligned};
     struct berth_fit fit = {sizeof fit};
     struct berth_plan *plan = NULL;
 

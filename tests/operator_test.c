@@ -1,4 +1,5 @@
-/* Each operator twice: on constants, where the host folds it, and on states, where a kernel runs. */
+/* Each operator twice: on constants, where the host folds it, and on states, where a kernel runs.
+ */
 #include "planner/graph/graph.h"
 #include "tests/support/device.h"
 
@@ -87,20 +88,22 @@ START_TEST(values_are_the_known_ones)
     for (enum where where = HOST; where <= DEVICE; where++) {
         if (known[_i].where != BOTH && known[_i].where != where)
             continue;
-        const struct berth_graph *graph = graph_of(small_graph(where == HOST ? "weight" : "state", known[_i].lines));
+        const struct berth_graph *graph =
+            graph_of(small_graph(where == HOST ? "weight" : "state", known[_i].lines));
         const struct berth_array *y = result_of(runtime, graph);
 
         ck_assert_int_eq(is_folded(graph), where == HOST);
         ck_assert_int_eq(bth_type_count(berth_array_type(y)), (int64_t)known[_i].count);
         for (size_t i = 0; i < known[_i].count; i++)
-            ck_assert_msg(fabs(berth_array_get(y, i) - known[_i].values[i]) < 1e-5, "%s: element %zu is %g on the %s",
-                          known[_i].lines, i, berth_array_get(y, i), where == HOST ? "host" : "device");
+            ck_assert_msg(fabs(berth_array_get(y, i) - known[_i].values[i]) < 1e-5,
+                          "%s: element %zu is %g on the %s", known[_i].lines, i,
+                          berth_array_get(y, i), where == HOST ? "host" : "device");
     }
 }
 END_TEST
 
-/* Shapes that reach vectors and their tails, teams and tiles. The host knows no norm, so there it is
- * spelled out. */
+/* Shapes that reach vectors and their tails, teams and tiles. The host knows no norm, so there it
+ * is spelled out. */
 static const struct {
     const char *call;
     const char *on_host;
@@ -111,12 +114,14 @@ static const struct {
     {"arg_min(x, axis=2)"},
     {"transpose(x, perm=[0, 2, 1])"},
     {"resize(x, sizes=[2, 37, 300], mode=\"cubic\")"},
-    {"layer_normalization(x, s, s, epsilon=0)", "add(mul(mean_variance_normalization(x, axes=[2]), s), s)"},
+    {"layer_normalization(x, s, s, epsilon=0)",
+     "add(mul(mean_variance_normalization(x, axes=[2]), s), s)"},
 };
 
 START_TEST(kernels_match_folds)
 {
-    static const char graph[] = "%s x : f32[2, 37, 75] = random(1, -3, 3)\nweight s : f32[75] = random(2)\ny = %s\noutput y";
+    static const char graph[] = "%s x : f32[2, 37, 75] = random(1, -3, 3)\nweight s : f32[75] = "
+                                "random(2)\ny = %s\noutput y";
     const char *call = large[_i / 2].call;
     const char *on_host = large[_i / 2].on_host ? large[_i / 2].on_host : call;
 
@@ -124,7 +129,8 @@ START_TEST(kernels_match_folds)
     struct berth_runtime *runtime = runtime_of();
     const struct berth_graph *folded = graph_of(format(graph, "weight", on_host));
     ck_assert(is_folded(folded));
-    OK(berth_array_compare(result_of(runtime, graph_of(format(graph, "state", call))), result_of(runtime, folded), 1e-4, 1e-5, &fault));
+    OK(berth_array_compare(result_of(runtime, graph_of(format(graph, "state", call))),
+                           result_of(runtime, folded), 1e-4, 1e-5, &fault));
 }
 END_TEST
 
@@ -156,7 +162,8 @@ START_TEST(bad_operands_are_refused)
 {
     struct berth_graph *graph = NULL;
 
-    FAILS(berth_graph_load(write_text("bad.berth", small_graph("state", bad[_i].lines)), NULL, &graph, &fault),
+    FAILS(berth_graph_load(write_text("bad.berth", small_graph("state", bad[_i].lines)), NULL,
+                           &graph, &fault),
           BERTH_BAD_INPUT, "bad.berth:5:", bad[_i].cause);
 }
 END_TEST

@@ -29,8 +29,8 @@ enum berth_status berth_graph_feed(struct berth_graph *graph, const struct berth
 /* The graph's feeds, with their whole names. NULL past the end; it lasts as long as the graph. */
 const struct berth_feed *berth_graph_fed(const struct berth_graph *graph, size_t index);
 
-/* For built graphs: gives `graph` the feeds of `bound`, the same model under larger dims, and states
- * with as much room. berth_graph_rebind does this by itself. */
+/* For built graphs: gives `graph` the feeds of `bound`, the same model under larger dims, and
+ * states with as much room. berth_graph_rebind does this by itself. */
 enum berth_status berth_graph_feed_like(struct berth_graph *graph, const struct berth_graph *bound,
                                         struct berth_error *error);
 

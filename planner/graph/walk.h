@@ -5,7 +5,7 @@
 #include "planner/graph/type.h"
 
 #define BTH_WALK_OPERANDS 5
-#define BTH_WALK_RANK (2 * BERTH_MAX_RANK)
+#define BTH_WALK_RANK ((size_t)2 * BERTH_MAX_RANK)
 
 struct bth_loop {
     int64_t count;

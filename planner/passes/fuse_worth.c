@@ -5,10 +5,10 @@
 
 #include <string.h>
 
-#define COSTLY 8          /* a transcendental function, in additions */
-#define MAX_REPEATED 16   /* additions at a point that a step of their own would do less often */
-#define MAX_WINDOW 4096   /* a pool adds up a window in one chain, in one work-item */
-#define MAX_REDUCTIONS 4  /* each is a pass over the row */
+#define COSTLY 8         /* a transcendental function, in additions */
+#define MAX_REPEATED 16  /* additions at a point that a step of their own would do less often */
+#define MAX_WINDOW 4096  /* a pool adds up a window in one chain, in one work-item */
+#define MAX_REDUCTIONS 4 /* each is a pass over the row */
 
 bool bth_draft_makes(const struct bth_draft *draft, const struct bth_tensor *tensor)
 {
@@ -95,9 +95,9 @@ static bool waits_cheaply(const struct bth_schedule *schedule, const struct bth_
 
 static int cost_of(const struct bth_node *node)
 {
-    static const char *const cheap[] = {"BatchNormalization", "Cast",      "CastLike", "HardSigmoid",
-                                        "HardSwish",          "IsNaN",     "LeakyRelu", "PRelu",
-                                        "Relu"};
+    static const char *const cheap[] = {"BatchNormalization", "Cast",      "CastLike",
+                                        "HardSigmoid",        "HardSwish", "IsNaN",
+                                        "LeakyRelu",          "PRelu",     "Relu"};
     const enum bth_arithmetic code = node->op->arithmetic;
 
     for (size_t i = 0; i < BTH_COUNT(cheap); i++)

@@ -159,8 +159,8 @@ static enum berth_status try_near(struct search *s, int64_t value, struct trial 
     BTH_TRY(try_value(s, value, out_trial));
     if (out_trial->verdict == REFUSED && multiple != value && multiple > s->best.value)
         BTH_TRY(try_value(s, multiple, out_trial));
-    for (int64_t back = 1; out_trial->verdict == REFUSED && back <= s->gap && value - back > s->best.value;
-         back++)
+    for (int64_t back = 1;
+         out_trial->verdict == REFUSED && back <= s->gap && value - back > s->best.value; back++)
         BTH_TRY(try_value(s, value - back, out_trial));
     return BERTH_OK;
 }
@@ -176,13 +176,14 @@ static enum berth_status narrow(struct search *s)
     while (s->best.value < high && !is_cancelled(s)) {
         const int64_t low = s->best.value + 1;
         const int64_t width = high - low;
-        const int64_t reach = high == INT64_MAX && low < high / MOST_GROWTH ? low * MOST_GROWTH : high;
+        const int64_t reach =
+            high == INT64_MAX && low < high / MOST_GROWTH ? low * MOST_GROWTH : high;
         int64_t value = aim(s, low, reach);
         struct trial trial;
 
         if (stalls >= 2)
-            value = high == INT64_MAX ? BTH_MAX(value, low + BTH_MIN(low, width))
-                                      : halve(low, high);
+            value =
+                high == INT64_MAX ? BTH_MAX(value, low + BTH_MIN(low, width)) : halve(low, high);
         else if (value == high && high < INT64_MAX)
             value = s->planned[s->planned_count - 1].value == high + 1 ? high : halve(low, high);
         BTH_TRY(try_near(s, value, &trial));

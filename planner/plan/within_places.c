@@ -78,7 +78,8 @@ static int64_t find_shift(const struct stay *inner, const struct stay *outer, in
     const struct bth_window_use *around = outer->first;
     int64_t least = 0;
 
-    for (const struct bth_window_use *window = inner->first; window != inner->end; window++) {
+    for (const struct bth_window_use *window = inner->first; window && window < inner->end;
+         window++) {
         for (size_t step = window->lower; step < window->upper; step = around->upper) {
             while (around != outer->end && around->upper <= step)
                 around++;

@@ -1,7 +1,7 @@
 /* From a step's form to a kernel's text and arguments. stage.cl says what the text defines.
  *
- * The text holds only operators, types and the places of operands. Shapes, strides and constants are
- * arguments, so steps that differ only in those share a build.
+ * The text holds only operators, types and the places of operands. Shapes, strides and constants
+ * are arguments, so steps that differ only in those share a build.
  */
 #ifndef BTH_EXEC_GENERATE_H
 #define BTH_EXEC_GENERATE_H
@@ -45,7 +45,8 @@ struct bth_generator {
 
 /* Sets up a generator for `node`, hands it to `lower`, and frees it. */
 enum berth_status bth_with_generator(const struct bth_lowering *l, const struct bth_node *node,
-                                     enum berth_status (*lower)(struct bth_generator *, const void *),
+                                     enum berth_status (*lower)(struct bth_generator *,
+                                                                const void *),
                                      const void *context);
 
 /* One of the kernel's own arguments. */

@@ -46,8 +46,9 @@ INLINE void advance(struct step *step, index steps, const struct bth_product *p)
 INLINE struct lane row_of_a(const struct job *job, index row)
 {
     const struct place first = {{0}};
-    const struct lane plain = {CONVOLVES ? row * job->p->lane_stride
-                                         : moved(first, &job->result->rows, row).of[FACTOR_A_OPERAND],
+    const struct lane plain = {CONVOLVES
+                                   ? row * job->p->lane_stride
+                                   : moved(first, &job->result->rows, row).of[FACTOR_A_OPERAND],
                                1};
 
     return CONVOLVES && job->p->block ? packed_lane(job->p, row) : plain;
@@ -119,7 +120,8 @@ INLINE void multiply(const struct tensors *t, const struct job *job, index first
             const index at = job->matrix.of[FACTOR_A_OPERAND] + row.start + in_a * row.scale;
 
             a_tile[k][lane] = has_row && done + k < job->depth ? LOAD(Y, FACTOR_A, at) : 0;
-            b_tile[k][lane] = has_column && done + k < job->depth ? read_b(t, job, column, &step) : 0;
+            b_tile[k][lane] =
+                has_column && done + k < job->depth ? read_b(t, job, column, &step) : 0;
             advance(&step, loaders, p);
         }
         barrier(CLK_LOCAL_MEM_FENCE);

@@ -1,5 +1,6 @@
 /* Fails host allocations: those of berth, of each piece of its regions, and of Jansson and
- * protobuf-c, on any thread. An OpenCL driver's own never fail. Leaks are AddressSanitizer's to find.
+ * protobuf-c, on any thread. An OpenCL driver's own never fail. Leaks are AddressSanitizer's to
+ * find.
  *
  * The test's own allocations count too, and so do Check's. So assert only while the faults are
  * paused or over.
