@@ -26,7 +26,11 @@
 #else
 #define RESULT_ROW SAMPLE_ROW
 #endif
+#ifdef CONVOLVES /* a product, which has a bias */
+#define RESULT_LANES(READ, core) SAMPLE_LANES(READ, (core) + beta * v1)
+#else
 #define RESULT_LANES SAMPLE_LANES
+#endif
 #define RESULT_ROW_VALUE v1
 #define RESULT_VALUE v2
 
