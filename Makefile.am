@@ -250,9 +250,9 @@ bench: all
 ## ---- The rest of the tarball ----
 
 BENCHMARK_FILES = \
-	bench/arenas.py bench/conformance.py bench/decode.py bench/encoder.py bench/instances.py \
-	bench/measuring.py bench/models.py bench/pack.py bench/page.py bench/requirements.txt \
-	bench/zoo.py bench/zoo_export.py bench/zoo_models.py
+	bench/arenas.py bench/budgets.py bench/conformance.py bench/decode.py bench/encoder.py \
+	bench/instances.py bench/measuring.py bench/models.py bench/pack.py bench/page.py \
+	bench/requirements.txt bench/zoo.py bench/zoo_export.py bench/zoo_models.py
 EXAMPLE_FILES = \
 	examples/mlp/model.berth \
 	examples/pipeline/filters.cl examples/pipeline/model.berth \
@@ -291,9 +291,9 @@ DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
 	tests/driver_test tests/executor_test tests/fusion_test tests/heap_test tests/kernel_test \
 	tests/ledger_test tests/models_test tests/onnx_run_test tests/operator_test tests/passes_test \
-	tests/pool_test tests/record_test tests/replay_test tests/resident_test tests/run_test \
-	tests/stress_test tests/trace_test tests/transfer_test tests/user_kernel_test \
-	tests/workspace_test
+	tests/pool_test tests/queues_test tests/record_test tests/replay_test tests/resident_test \
+	tests/run_test tests/store_test tests/streaming_test tests/stress_test tests/trace_test \
+	tests/transfer_test tests/user_kernel_test tests/workspace_test
 
 tests_libsupport_la_SOURCES = \
 	tests/support/allocations.c tests/support/allocations.h \
@@ -305,7 +305,8 @@ tests_libsupport_la_SOURCES = \
 tests_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"' \
 	-DBUILD_DIR='"$(abs_builddir)"'
 tests_libdevice_la_SOURCES = \
-	tests/support/device.c tests/support/device.h tests/support/memory.c tests/support/memory.h
+	tests/support/device.c tests/support/device.h tests/support/memory.c tests/support/memory.h \
+	tests/support/runs.c tests/support/runs.h
 # A module to preload. It bypasses libtool, so that a static build has it too.
 tests_count_buffers_so_SOURCES = tests/support/count_buffers.c
 tests_count_buffers_so_CFLAGS = $(AM_CFLAGS) -fPIC

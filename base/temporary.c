@@ -42,7 +42,7 @@ static bool create_in(const char *folder, struct bth_open_file *file)
 {
     char path[PATH_MAX];
 
-    if (snprintf(path, sizeof path, "%s/berth-XXXXXX", folder) >= PATH_MAX)
+    if (snprintf(path, sizeof path, "%s/berth-weights-XXXXXX", folder) >= PATH_MAX)
         return false;
     const int fd = mkostemp(path, O_CLOEXEC);
     if (fd >= 0)

@@ -88,6 +88,13 @@ struct buffer_count buffers_seen(void)
     return seen;
 }
 
+void reset_buffer_peak(void)
+{
+    pthread_mutex_lock(&count_lock);
+    count.peak_bytes = count.bytes;
+    pthread_mutex_unlock(&count_lock);
+}
+
 void disguise_device(enum disguise disguise)
 {
     worn = disguise;

@@ -17,6 +17,7 @@ struct buffer_count {
 };
 
 struct buffer_count buffers_seen(void);
+void reset_buffer_peak(void);
 
 /* How the device describes itself, which decides the kernels that it gets. A GPU shares no memory
  * with the host. */

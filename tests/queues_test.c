@@ -1,0 +1,212 @@
+/* The two queues of a run under a budget, with delays and faults put in the way of the real device.
+ */
+#include "tests/support/allocations.h"
+#include "tests/support/memory.h"
+#include "tests/support/runs.h"
+
+#include <unistd.h>
+
+/* It fetches rows, streams weights and spills. The state carries each run into the next. */
+#define MODEL                                                                                      \
+    "input ids : i32[24]\n"                                                                        \
+    "weight table : f32[200, 24] = random(1)\n"                                                    \
+    "weight w : f32[24, 24] = random(2)\n"                                                         \
+    "state h : f32[2, 24] = random(3)\n"                                                           \
+    "e = gather(table, ids)\n"                                                                     \
+    "a = matmul(e, w)\n"                                                                           \
+    "b = matmul(matmul(a, a), a)\n"                                                                \
+    "h <- matmul(matmul(matmul(h, b), e), w)\n"                                                    \
+    "y = matmul(h, w)\n"                                                                           \
+    "output y"
+#define BUDGET (8 * KIB)
+
+enum kind {
+    KERNELS,
+    TRANSFERS,
+    NEITHER
+};
+
+static struct {
+    enum kind slowed;
+    size_t countdown; /* to the command that is refused; 0: none is */
+    cl_event unflushed[2];
+    cl_command_queue transfers;
+    int waits;
+} watch = {NEITHER};
+
+static void doze(void *unused)
+{
+    (void)unused;
+    usleep(300);
+}
+
+static cl_int before(enum kind kind, cl_command_queue queue, cl_uint count, const cl_event *waits)
+{
+    if (watch.countdown > 0 && --watch.countdown == 0)
+        return CL_OUT_OF_RESOURCES;
+    watch.waits += (int)count;
+    for (cl_uint i = 0; i < count; i++)
+        if (waits[i] == watch.unflushed[!kind])
+            ck_abort_msg("a queue waits for one that was not flushed");
+    if (kind != watch.slowed)
+        return CL_SUCCESS;
+    return clEnqueueNativeKernel(queue, doze, NULL, 0, 0, NULL, NULL, count, waits, NULL);
+}
+
+static cl_int after(enum kind kind, cl_int code, const cl_event *event)
+{
+    if (code == CL_SUCCESS && event)
+        watch.unflushed[kind] = *event;
+    return code;
+}
+
+static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t *offset,
+                     const size_t *global, const size_t *local, cl_uint count,
+                     const cl_event *waits, cl_event *event)
+{
+    const cl_int code = before(KERNELS, queue, count, waits);
+
+    return code ? code
+                : after(KERNELS,
+                        clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, count,
+                                               waits, event),
+                        event);
+}
+
+/* Only the copies of inputs and outputs block, and those are on the first queue. */
+static cl_int upload(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
+                     size_t size, const void *data, cl_uint count, const cl_event *waits,
+                     cl_event *event)
+{
+    cl_int code = blocks ? CL_SUCCESS : before(TRANSFERS, queue, count, waits);
+
+    if (code == CL_SUCCESS)
+        code = clEnqueueWriteBuffer(queue, buffer, blocks, offset, size, data, count, waits, event);
+    watch.transfers = blocks ? watch.transfers : queue;
+    return blocks ? code : after(TRANSFERS, code, event);
+}
+
+static cl_int flush(cl_command_queue queue)
+{
+    watch.unflushed[queue == watch.transfers] = NULL;
+    return clFlush(queue);
+}
+
+static struct berth_runtime *watched_runtime(cl_command_queue queue)
+{
+    driver.EnqueueNDRangeKernel = launch;
+    driver.EnqueueWriteBuffer = upload;
+    driver.Flush = flush;
+    allow_pretence();
+    return runtime_with((struct berth_runtime_options){.queue = queue});
+}
+
+static struct berth_executor *executor_under(struct berth_runtime *runtime, uint64_t budget)
+{
+    const struct berth_graph *graph = graph_of(MODEL);
+    const struct berth_plan *plan = plan_under(runtime, graph, budget, 0);
+    struct berth_executor *executor = NULL;
+
+    ck_assert(!budget || (count_steps(plan, "fetch_rows") && count_steps(plan, "download")));
+    OK(berth_executor_create(runtime, graph, plan, NULL, &executor, &fault));
+    write_random(executor, berth_graph_input(graph, 0), 0);
+    return executor;
+}
+
+/* Nothing but the queues keeps the runs apart. This destroys the executor. */
+static const struct berth_array *output_after_runs(struct berth_executor *executor)
+{
+    OK(berth_executor_write_state(executor, "h", (const float[48]){1, 2, [30] = 3},
+                                  48 * sizeof(float), &fault));
+    for (int i = 0; i < RUNS; i++)
+        OK(berth_executor_enqueue(executor, NULL, &fault));
+    const struct berth_array *y = read_output(executor, berth_executor_output(executor, "y"));
+    OK(berth_executor_enqueue(executor, NULL, &fault));
+    berth_executor_destroy(executor);
+    return y;
+}
+
+/* Either queue, and with the first one in order or not. */
+START_TEST(a_slow_queue_changes_no_output)
+{
+    struct berth_runtime *runtime = watched_runtime(
+        queue_of(runtime_of(), _i / 2 ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0));
+    const struct berth_array *expected = output_after_runs(executor_under(runtime, 0));
+    struct berth_executor *executor = executor_under(runtime, BUDGET);
+
+    watch.slowed = _i % 2 ? TRANSFERS : KERNELS;
+    expect_close(output_after_runs(executor), expected, "a slow queue");
+    ck_assert_int_gt(watch.waits, 0);
+}
+END_TEST
+
+START_TEST(a_run_can_follow_any_command_that_is_refused)
+{
+    struct berth_runtime *runtime = watched_runtime(NULL);
+    const struct berth_array *expected = output_after_runs(executor_under(runtime, 0));
+    struct berth_executor *executor = executor_under(runtime, BUDGET);
+    size_t nth = 1;
+
+    for (;; nth++) {
+        watch.countdown = nth;
+        const enum berth_status status = berth_executor_run(executor, &fault);
+        if (watch.countdown > 0)
+            break;
+        FAILS(status, BERTH_DEVICE_FAILED, "step ", "CL_OUT_OF_RESOURCES");
+    }
+    watch.countdown = 0;
+    ck_assert_uint_gt(nth, 8);
+    expect_close(output_after_runs(executor), expected, "after the faults");
+}
+END_TEST
+
+START_TEST(a_transfer_that_fails_ends_the_run)
+{
+    struct berth_runtime *runtime = watched_runtime(NULL);
+    struct berth_executor *executor = executor_under(runtime, BUDGET);
+    float y[48];
+
+    OK(berth_executor_run(executor, &fault));
+    pretend(watch.transfers, CL_OUT_OF_RESOURCES);
+    FAILS(berth_executor_run(executor, &fault), BERTH_DEVICE_FAILED, "CL_OUT_OF_RESOURCES");
+    FAILS(berth_executor_read_output(executor, "y", y, sizeof y, &fault), BERTH_BAD_ARGUMENT,
+          "no value");
+    berth_executor_destroy(executor);
+}
+END_TEST
+
+/* By itself, and in a workspace. The runtime checks at its end that nothing is left. */
+START_TEST(creation_survives_the_failure_of_host_allocations)
+{
+    const struct berth_graph *graph = graph_of(MODEL);
+    struct berth_runtime *runtime = runtime_of();
+    const struct berth_plan *plan = plan_under(runtime, graph, BUDGET, 0);
+    struct berth_executor_options options = {sizeof options};
+    const size_t stride = tests_are_long() ? 1 : 13;
+    bool fired = true;
+
+    if (_i)
+        OK(berth_workspace_create(runtime, NULL, &options.workspace, &fault));
+    berth_executor_destroy(executor_under(runtime, BUDGET));
+    for (size_t nth = 1; fired; nth += stride) {
+        struct berth_executor *executor = NULL;
+
+        fail_allocation(nth, false);
+        const enum berth_status status =
+            berth_executor_create(runtime, graph, plan, &options, &executor, &fault);
+        berth_executor_destroy(executor);
+        fired = end_allocation_faults();
+        ck_assert_msg(status == BERTH_OK || (fired && status == BERTH_NO_MEMORY), "%s",
+                      fault.message);
+    }
+    berth_workspace_destroy(options.workspace);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, a_slow_queue_changes_no_output, 0, 4);
+    tcase_add_test(tests, a_run_can_follow_any_command_that_is_refused);
+    tcase_add_test(tests, a_transfer_that_fails_ends_the_run);
+    tcase_add_loop_test(tests, creation_survives_the_failure_of_host_allocations, 0, 2);
+}
