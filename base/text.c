@@ -31,6 +31,15 @@ void bth_text_add(struct bth_text *text, const void *bytes, size_t length)
     text->data[text->length] = '\0';
 }
 
+void bth_text_add_varint(struct bth_text *text, uint64_t value)
+{
+    do {
+        const unsigned char byte = (value & 0x7F) | (value > 0x7F ? 0x80 : 0);
+
+        bth_text_add(text, &byte, 1);
+    } while (value >>= 7);
+}
+
 void bth_text_printf(struct bth_text *text, const char *format, ...)
 {
     va_list args;

@@ -15,6 +15,9 @@ struct bth_text {
 void bth_text_add(struct bth_text *text, const void *bytes, size_t length);
 void bth_text_printf(struct bth_text *text, const char *format, ...) BTH_PRINTF(2, 3);
 
+/* Seven bits a byte, the lowest first, as Protocol Buffers spell an integer. */
+void bth_text_add_varint(struct bth_text *text, uint64_t value);
+
 /* Hands the string to the caller, who frees it. The buffer is empty afterwards. */
 enum berth_status bth_text_finish(struct bth_text *text, char **out_string,
                                   struct berth_error *error);

@@ -78,23 +78,17 @@ static enum fault read_varint(struct scanner *s, uint64_t *out_value)
     return MALFORMED;
 }
 
-/* Takes at least `width` bytes, and returns how many. */
-static size_t spell_varint(uint64_t value, size_t width, unsigned char *bytes)
+/* A varint that takes all of its LENGTH_BYTES. */
+static void spell_length(size_t length, unsigned char *bytes)
 {
-    size_t count = 0;
-
-    for (; value >= 0x80 || count + 1 < width; value >>= 7)
-        bytes[count++] = (unsigned char)(value | 0x80);
-    bytes[count] = (unsigned char)value;
-    return count + 1;
+    for (size_t i = 0; i < LENGTH_BYTES; i++, length >>= 7)
+        bytes[i] = (length & 0x7F) | (i + 1 < LENGTH_BYTES ? 0x80 : 0);
 }
 
-static void copy_varint(struct scanner *s, uint64_t value, size_t width)
+static void copy_varint(struct scanner *s, uint64_t value)
 {
-    unsigned char bytes[10];
-
     if (s->file)
-        bth_text_add(&s->copy, bytes, spell_varint(value, width, bytes));
+        bth_text_add_varint(&s->copy, value);
 }
 
 /* Reads what follows a key: a varint, or the length of a payload. */
@@ -120,8 +114,9 @@ static enum fault enter(struct scanner *s, const ProtobufCFieldDescriptor *field
         return MALFORMED;
     if (s->depth == MAX_DEPTH)
         return TOO_DEEP;
-    copy_varint(s, key, 1);
-    copy_varint(s, 0, LENGTH_BYTES);
+    copy_varint(s, key);
+    if (s->file)
+ bth_text_add(&s->copy, (char[LENGTH_BYTES]){0}, LENGTH_BYTES);
     s->frames[s->depth++] =
         (struct frame){field->descriptor, field->name, s->at + length, s->copy.length};
     return SOUND;
@@ -134,24 +129,24 @@ static enum fault leave_frame(struct scanner *s)
     if (s->copy.length - start > INT32_MAX)
         return MALFORMED;
     if (s->file && !s->copy.failed)
-        spell_varint(s->copy.length - start, LENGTH_BYTES,
+        spell_length(s->copy.length - start,
                      (unsigned char *)s->copy.data + start - LENGTH_BYTES);
     return SOUND;
 }
 
 static void note_bulk(struct scanner *s, const struct bth_bulk *bulk)
 {
-    copy_varint(s, BULK_FIELD << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED, 1);
-    copy_varint(s, sizeof *bulk, 1);
+    copy_varint(s, BULK_FIELD << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+    copy_varint(s, sizeof *bulk);
     bth_text_add(&s->copy, bulk, sizeof *bulk);
     s->left_bulk = true;
 }
 
 static enum fault copy_field(struct scanner *s, uint64_t key, uint64_t varint, uint64_t length)
 {
-    copy_varint(s, key, 1);
+    copy_varint(s, key);
     if ((key & 7) != PROTOBUF_C_WIRE_TYPE_64BIT && (key & 7) != PROTOBUF_C_WIRE_TYPE_32BIT)
-        copy_varint(s, varint, 1);
+        copy_varint(s, varint);
     while (length > 0) {
         const struct bth_bytes seen = look(s);
         const size_t part = BTH_MIN(seen.size, length);

@@ -197,8 +197,7 @@ const struct bth_op bth_op_opaque = {"opaque", "inputs:A*?", BTH_ANY, BTH_USER |
 const struct bth_op bth_op_kernel = {"kernel", "inputs:A*?", BTH_ANY, BTH_USER | BTH_MANY_RESULTS, NULL, NULL, 0};
 /* clang-format on */
 
-/* The table, then berth's own operators, the last of which only a graph itself can use. */
-static const struct bth_op *op_at(size_t index)
+const struct bth_op *bth_op_at(size_t index)
 {
     static const struct bth_op *const own[] = {&bth_op_opaque, &bth_op_kernel, &bth_op_assign,
                                                NULL};
@@ -210,9 +209,9 @@ const struct bth_op *bth_op_find(const char *name)
 {
     size_t i = 0;
 
-    while (op_at(i) && strcmp(op_at(i)->name, name) != 0)
+    while (bth_op_at(i) && strcmp(bth_op_at(i)->name, name) != 0)
         i++;
-    return op_at(i);
+    return bth_op_at(i);
 }
 
 bool bth_same_word(const char *a, const char *b)
@@ -230,8 +229,8 @@ bool bth_same_word(const char *a, const char *b)
 enum berth_status bth_op_lookup(const char *name, const struct bth_op **out_op,
                                 struct berth_error *error)
 {
-    for (size_t i = 0; op_at(i) != &bth_op_assign; i++) {
-        *out_op = op_at(i);
+    for (size_t i = 0; bth_op_at(i) != &bth_op_assign; i++) {
+        *out_op = bth_op_at(i);
         if (bth_same_word((*out_op)->name, name))
             return BERTH_OK;
     }

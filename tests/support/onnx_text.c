@@ -18,25 +18,16 @@ struct writer {
 
 /* ---- The wire ---- */
 
-static void put_varint(struct bth_text *out, uint64_t value)
-{
-    do {
-        const unsigned char byte = (value & 0x7F) | (value > 0x7F ? 0x80 : 0);
-
-        bth_text_add(out, &byte, 1);
-    } while (value >>= 7);
-}
-
 static void put_integer(struct bth_text *out, uint64_t field, int64_t value)
 {
-    put_varint(out, field << 3);
-    put_varint(out, (uint64_t)value);
+    bth_text_add_varint(out, field << 3);
+    bth_text_add_varint(out, (uint64_t)value);
 }
 
 static void put_bytes(struct bth_text *out, uint64_t field, const void *bytes, size_t size)
 {
-    put_varint(out, field << 3 | 2);
-    put_varint(out, size);
+    bth_text_add_varint(out, field << 3 | 2);
+    bth_text_add_varint(out, size);
     if (size > 0)
         bth_text_add(out, bytes, size);
 }
@@ -174,7 +165,7 @@ static struct bth_text weight_of(struct writer *w)
         struct bth_text list = {0};
 
         for (int64_t i = 0; i < count; i++)
-            put_varint(&list, (uint64_t)-i);
+            bth_text_add_varint(&list, (uint64_t)-i);
         put_message(&tensor, 5, list);
         return tensor;
     }
@@ -197,7 +188,7 @@ static void put_number(struct bth_text *attribute, const char *text)
 
     put_integer(attribute, 20, strchr(text, '.') ? 1 : 2);
     if (strchr(text, '.')) {
-        put_varint(attribute, 2 << 3 | 5);
+        bth_text_add_varint(attribute, 2 << 3 | 5);
         bth_text_add(attribute, &real, sizeof real);
     } else {
         put_integer(attribute, 3, integer(text));
