@@ -59,13 +59,16 @@ enum berth_status bth_check_races(const struct bth_checker *checker)
         if (step->queue != queue)
             return BTH_INVALID(checker, "step %zu (\"%s\") belongs on queue %zu", i, step->name,
                                queue);
-        for (const size_t *wait = step->waits; wait < step->waits + step->wait_count; wait++) {
-            if (*wait >= i || plan->steps[*wait].queue == queue)
+        for (size_t j = 0; j < step->wait_count; j++) {
+ const size_t wait = step->waits[j];
+
+ 
+            if (wait >= i || plan->steps[wait].queue == queue)
                 return BTH_INVALID(
                     checker,
                     "step %zu (\"%s\") waits for %zu, which is no earlier step of the other queue",
-                    i, step->name, *wait);
-            *first = BTH_MAX(*first, *wait + 1);
+                    i, step->name, wait);
+            *first = BTH_MAX(*first, wait + 1);
         }
         while (*first < i && plan->steps[*first].queue == queue)
             ++*first;

@@ -30,7 +30,10 @@ static bool copies_hit(const struct bth_write *w, struct bth_moves copies,
     const struct bth_checker *c = w->checker;
     const struct bth_site to = bth_checked_site(c, result_of(w));
 
-    for (const struct bth_move *move = copies.items; move < copies.items + copies.count; move++) {
+    for (size_t i = 0; i < copies.count; i++) {
+const struct bth_move *move = &copies.items[i];
+
+ 
         if (move->output != w->result || bth_walk_count(&move->walk) == 0)
             continue;
         const size_t source =

@@ -107,7 +107,7 @@ struct bth_moves bth_copies_of(const struct bth_node *node, struct bth_move *roo
         return (struct bth_moves){room, 1};
     }
     const struct bth_moves *moves = bth_node_moves(node);
-    return moves ? *moves : (struct bth_moves){0};
+    return moves ? *moves : (struct bth_moves){room, 0};
 }
 
 bool bth_op_may_rearrange(const struct bth_op *op)
