@@ -2,11 +2,14 @@
 #ifndef BTH_BASE_NAMES_H
 #define BTH_BASE_NAMES_H
 
-#include "base/error.h"
+#include "base/region.h"
 
 /* All zeros is an empty map. */
 struct bth_names {
-    struct json_t *table;
+    struct bth_name_slot *slots;
+ size_t capacity;
+ size_t count;
+ struct bth_region region;
 };
 
 /* BERTH_NONE if the name is absent. */

@@ -163,8 +163,11 @@ static enum berth_status check_write(const struct run *r, const struct bth_write
     size_t *link = &family_of(r, output)->intact;
 
     BTH_TRY(check_live(r, index, output));
-    BTH_TRY(bth_check_operands_spared(write));
-    while (*link != BERTH_NONE && r->tensors[output].size > 0) {
+    const bool may_spoil = *link != BERTH_NONE && r->tensors[output].size > 0 &&
+                           (!r->checker->nodes || bth_write_happens(write));
+    if (may_spoil)
+        BTH_TRY(bth_check_operands_spared(write));
+    while (may_spoil && *link != BERTH_NONE) {
         struct cell *other = &r->cells[*link];
         const bool dead = r->tensors[*link].upper <= index;
 

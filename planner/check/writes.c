@@ -31,15 +31,14 @@ static bool copies_hit(const struct bth_write *w, struct bth_moves copies,
     const struct bth_site to = bth_checked_site(c, result_of(w));
 
     for (size_t i = 0; i < copies.count; i++) {
-const struct bth_move *move = &copies.items[i];
+        const struct bth_move *move = &copies.items[i];
 
- 
-        if (move->output != w->result || bth_walk_count(&move->walk) == 0)
+        if (move->output != w->result || bth_walk_count(&move->walk) == 0 ||
+            (other && !bth_move_hits(move, to, *other)))
             continue;
         const size_t source =
             berth_plan_find_tensor(c->plan, node_of(w)->inputs[move->input]->name);
-        if (!(is_kin(w, source) && bth_move_is_idle(move, bth_checked_site(c, source), to)) &&
-            (!other || bth_move_hits(move, to, *other)))
+        if (!(is_kin(w, source) && bth_move_is_idle(move, bth_checked_site(c, source), to)))
             return true;
     }
     return false;
@@ -48,7 +47,7 @@ const struct bth_move *move = &copies.items[i];
 bool bth_write_happens(const struct bth_write *write)
 {
     struct bth_move room;
-    const struct bth_moves copies = bth_copies_of(node_of(write), &room);
+    const struct bth_moves copies = bth_copies_into(node_of(write), write->result, &room);
 
     return copies.count == 0 || copies_hit(write, copies, NULL);
 }
@@ -97,7 +96,7 @@ bool bth_write_hits(const struct bth_write *write, size_t tensor)
     if (!bth_sites_meet(bth_checked_site(c, result_of(write)), other))
         return false;
     if (node_of(write)) {
-        const struct bth_moves copies = bth_copies_of(node_of(write), &room);
+        const struct bth_moves copies = bth_copies_into(node_of(write), write->result, &room);
 
         return copies.count == 0 || copies_hit(write, copies, &other);
     }
@@ -145,8 +144,6 @@ enum berth_status bth_check_operands_spared(const struct bth_write *write)
     const struct berth_plan_tensor *tensors = write->checker->plan->tensors;
     const struct berth_plan_step *step = write->step;
 
-    if (node_of(write) && !bth_write_happens(write))
-        return BERTH_OK;
     for (size_t slot = 0; slot < step->input_count; slot++)
         if (is_kin(write, step->inputs[slot]) && bth_write_hits(write, step->inputs[slot]) &&
             !works_in_place(write, slot))

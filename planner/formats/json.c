@@ -1,8 +1,6 @@
 #include "planner/formats/json.h"
 
-#include "base/text.h"
-
-#include <stdlib.h>
+#include <string.h>
 
 enum berth_status bth_json_parse(struct bth_bytes text, const char *path, json_t **out_json,
                                  struct berth_error *error)
@@ -106,32 +104,41 @@ static void add_value(struct bth_text *text, const json_t *value)
     text->failed |= json_dump_callback(value, collect, text, JSON_ENCODE_ANY) != 0;
 }
 
-static void add_member(struct bth_text *text, const char *key, const json_t *value)
+/* Takes over the item. */
+static void add_item(struct bth_text *text, size_t index, json_t *item)
 {
-    const size_t count = json_array_size(value);
-
-    bth_text_printf(text, "\n  \"%s\": ", key);
-    if (count == 0) {
-        add_value(text, value);
-        return;
-    }
-    for (size_t i = 0; i < count; i++) {
-        bth_text_printf(text, "%c\n    ", i ? ',' : '[');
-        add_value(text, json_array_get(value, i));
-    }
-    bth_text_printf(text, "\n  ]");
+    bth_text_add(text, index ? ",\n    " : "[\n    ", strlen(",\n    "));
+    add_value(text, item);
+    json_decref(item);
 }
 
-enum berth_status bth_json_format(json_t *json, char **out_text, struct berth_error *error)
+static void add_key(struct bth_text *text, const char *key)
 {
-    struct bth_text text = {.failed = !json};
+    bth_text_printf(text, "%c\n  \"%s\": ", text->length ? ',' : '{', key);
+}
 
-    for (void *member = json_object_iter(json); member;
-         member = json_object_iter_next(json, member)) {
-        bth_text_printf(&text, "%c", text.length ? ',' : '{');
-        add_member(&text, json_object_iter_key(member), json_object_iter_value(member));
+void bth_json_add_members(struct bth_text *text, json_t *object)
+{
+    text->failed |= !object;
+    for (void *member = json_object_iter(object); member;
+         member = json_object_iter_next(object, member)) {
+        add_key(text, json_object_iter_key(member));
+        add_value(text, json_object_iter_value(member));
     }
-    bth_text_printf(&text, "\n}\n");
-    json_decref(json);
-    return bth_text_finish(&text, out_text, error);
+    json_decref(object);
+}
+
+void bth_json_add_list(struct bth_text *text, const char *key, size_t count,
+                       json_t *(*item)(const void *owner, size_t index), const void *owner)
+{
+    add_key(text, key);
+    for (size_t i = 0; i < count && !text->failed; i++)
+        add_item(text, i, item(owner, i));
+    bth_text_printf(text, "%s", count ? "\n  ]" : "[]");
+}
+
+enum berth_status bth_json_finish(struct bth_text *text, char **out_text, struct berth_error *error)
+{
+    bth_text_printf(text, "\n}\n");
+    return bth_text_finish(text, out_text, error);
 }

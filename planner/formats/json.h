@@ -3,6 +3,7 @@
 #define BTH_FORMATS_JSON_H
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <berth/target.h>
 #include <jansson.h>
@@ -31,9 +32,13 @@ enum berth_status bth_json_flag(const json_t *object, const char *key, bool *val
 enum berth_status bth_json_text(const json_t *object, const char *key, enum bth_presence presence,
                                 const char **value, struct berth_error *error);
 
-/* Takes over `json`, which is NULL if building it ran out of memory. Each member of the object,
- * and each item of a list in it, gets one line. The caller frees the text. */
-enum berth_status bth_json_format(json_t *json, char **out_text, struct berth_error *error);
+/* These write an object into an empty text, with a line for each member and each item of a list.
+ * They take over the values, which are NULL if building them ran out of memory. A list is built an
+ * item at a time, since a plan's can be long. The caller frees the finished text. */
+void bth_json_add_members(struct bth_text *text, json_t *object);
+void bth_json_add_list(struct bth_text *text, const char *key, size_t count,
+                       json_t *(*item)(const void *owner, size_t index), const void *owner);
+enum berth_status bth_json_finish(struct bth_text *text, char **out_text, struct berth_error *error);
 
 /* target_json.c */
 json_t *bth_target_json(const struct berth_target *target);

@@ -63,14 +63,17 @@ static json_t *integers_json(const int64_t *integers, size_t count)
     return list;
 }
 
-static json_t *arena_json(const struct berth_plan *plan, size_t index)
+static json_t *arena_json(const void *owner, size_t index)
 {
+    const struct berth_plan *plan = owner;
+
     return json_pack("{sI ss}", "size", (json_int_t)plan->arenas[index].size, "owner",
                      berth_owner_name(plan->arenas[index].owner));
 }
 
-static json_t *step_json(const struct berth_plan *plan, size_t index)
+static json_t *step_json(const void *owner, size_t index)
 {
+    const struct berth_plan *plan = owner;
     const struct berth_plan_step *step = &plan->steps[index];
     json_t *json = json_pack("{ss ss}", "name", step->name, "op", step->op);
 
@@ -86,8 +89,9 @@ static json_t *step_json(const struct berth_plan *plan, size_t index)
     return set(set(json, "queue", size_json(step->queue)), "waits", waits);
 }
 
-static json_t *tensor_json(const struct berth_plan *plan, size_t index)
+static json_t *tensor_json(const void *owner, size_t index)
 {
+    const struct berth_plan *plan = owner;
     const struct berth_plan_tensor *tensor = &plan->tensors[index];
     const bool placed = tensor->arena != BERTH_NONE;
     json_t *json =
@@ -118,17 +122,12 @@ static json_t *tensor_json(const struct berth_plan *plan, size_t index)
     return json;
 }
 
-static json_t *list_json(const struct berth_plan *plan, size_t count,
-                         json_t *(*item_json)(const struct berth_plan *, size_t))
+static json_t *note_json(const void *notes, size_t index)
 {
-    json_t *list = json_array();
-
-    for (size_t i = 0; i < count; i++)
-        list = append(list, item_json(plan, i));
-    return list;
+    return json_string(((const char *const *)notes)[index]);
 }
 
-static json_t *plan_json(const struct berth_plan *plan)
+static json_t *head_json(const struct berth_plan *plan)
 {
     const struct berth_plan_info *info = &plan->info;
     json_t *json = json_pack("{ss si}", "format", BTH_PLAN_FORMAT, "version", BTH_PLAN_VERSION);
@@ -163,11 +162,7 @@ static json_t *plan_json(const struct berth_plan *plan)
     json = set(json, "flags", flags);
     json = set(json, "target", bth_target_json(&plan->target));
     json = set(json, "dims", dims);
-    json = set(json, "graph_hash", json_string(info->graph_hash));
-    json = set(json, "notes", texts_json(info->notes, info->note_count));
-    json = set(json, "arenas", list_json(plan, info->arena_count, arena_json));
-    json = set(json, "steps", list_json(plan, info->step_count, step_json));
-    return set(json, "tensors", list_json(plan, info->tensor_count, tensor_json));
+    return set(json, "graph_hash", json_string(info->graph_hash));
 }
 
 enum berth_status berth_plan_to_json(const struct berth_plan *plan, char **out_json,
@@ -176,7 +171,13 @@ enum berth_status berth_plan_to_json(const struct berth_plan *plan, char **out_j
     BTH_REQUIRE(out_json, error);
     *out_json = NULL;
     BTH_REQUIRE(plan, error);
-    return bth_json_format(plan_json(plan), out_json, error);
+    struct bth_text text = {0};
+    bth_json_add_members(&text, head_json(plan));
+    bth_json_add_list(&text, "notes", plan->info.note_count, note_json, plan->info.notes);
+    bth_json_add_list(&text, "arenas", plan->info.arena_count, arena_json, plan);
+    bth_json_add_list(&text, "steps", plan->info.step_count, step_json, plan);
+    bth_json_add_list(&text, "tensors", plan->info.tensor_count, tensor_json, plan);
+    return bth_json_finish(&text, out_json, error);
 }
 
 enum berth_status berth_plan_save(const struct berth_plan *plan, const char *path,

@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+#define MAX_INPLACE 256
+
 static enum berth_status keep_text(struct berth_graph *graph, const char **text,
                                    struct berth_error *error)
 {
@@ -63,7 +65,9 @@ static enum berth_status keep_kernel(struct berth_graph *graph, const struct ber
 static enum berth_status keep_inplace(struct berth_graph *graph, const struct bth_call *call,
                                       struct bth_node *node, struct berth_error *error)
 {
-    if (call->result_count > 1 && call->inplace_count > call->result_count)
+    if (call->inplace_count > MAX_INPLACE)
+ return BTH_FAIL(error, BERTH_UNSUPPORTED, "inplace names %zu operands; the limit is %d", call->inplace_count, MAX_INPLACE);
+ if (call->result_count > 1 && call->inplace_count > call->result_count)
         return BTH_BAD(error, "inplace names %zu operands for %zu results", call->inplace_count,
                        call->result_count);
     for (size_t i = 0; i < call->inplace_count; i++) {
@@ -146,8 +150,9 @@ static enum berth_status make_results(struct berth_graph *graph, const struct bt
                                 &node->outputs[i], error));
         node->outputs[i]->kind = node->folded ? BERTH_TENSOR_WEIGHT : BERTH_TENSOR_ACTIVATION;
         node->outputs[i]->producer = node;
-        node->outputs[i]->place = call->place;
-    }
+        node->outputs[i]->place = call->place; }
+ if (node->folded && bth_node_is_view(node))
+ node->outputs[0]->origin = bth_weight_origin(node->inputs[0]);
     return BERTH_OK;
 }
 

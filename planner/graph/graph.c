@@ -177,7 +177,7 @@ enum berth_status bth_blame_tensor(const struct berth_graph *graph, const struct
 const struct bth_tensor *bth_weight_origin(const struct bth_tensor *weight)
 {
     while (weight->producer && bth_node_is_view(weight->producer))
-        weight = weight->producer->inputs[0];
+        weight = weight->origin ? weight->origin : weight->producer->inputs[0];
     return weight;
 }
 

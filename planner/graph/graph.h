@@ -54,7 +54,8 @@ struct bth_tensor {
     bool external;
     const struct bth_node *producer; /* NULL if declared */
     struct bth_source source;
-    struct bth_tensor *state;   /* of a state or a version: the state */
+ const struct bth_tensor *origin; /* of a folded view: a short cut for bth_weight_origin */
+ struct bth_tensor *state;   /* of a state or a version: the state */
     struct bth_tensor *current; /* of a state: its latest version, at first itself */
     /* Of a tensor that is no weight, but whose values decided a shape: a weight that has them. */
     struct bth_tensor *constant;

@@ -7,9 +7,10 @@
 struct bth_layout bth_layout_plain(const struct berth_type *type)
 {
     struct bth_layout layout = {0};
+ int64_t span = 1;
 
-    for (size_t i = 0; i < type->rank; i++)
-        layout.strides[i] = bth_type_span(type, i + 1, type->rank);
+    for (size_t i = type->rank; i-- > 0; span *= type->dims[i])
+        layout.strides[i] = span;
     return layout;
 }
 
@@ -24,10 +25,12 @@ bool bth_layouts_equal(const struct berth_type *type, const struct bth_layout *a
 
 bool bth_layout_is_plain(const struct berth_type *type, const struct bth_layout *layout)
 {
-    struct bth_layout plain = bth_layout_plain(type);
+    int64_t span = 1;
 
-    plain.offset = layout->offset;
-    return bth_layouts_equal(type, layout, &plain);
+    for (size_t i = type->rank; i-- > 0; span *= type->dims[i])
+        if (type->dims[i] > 1 && layout->strides[i] != span)
+            return false;
+    return true;
 }
 
 int64_t bth_layout_span(const struct berth_type *type, const struct bth_layout *layout)
@@ -70,13 +73,18 @@ struct bth_trail bth_trail_of(const struct berth_type *type, const struct bth_la
     return trail;
 }
 
+static void trace_move(const struct bth_move *move, size_t side, struct bth_trail *trail)
+{
+    start_trail(trail, side == 0 ? move->from : move->to);
+    for (size_t i = 0; i < move->walk.rank; i++)
+        add_loop(trail, move->walk.loops[i].count, move->walk.loops[i].strides[side]);
+}
+
 struct bth_trail bth_trail_of_move(const struct bth_move *move, size_t side)
 {
     struct bth_trail trail;
 
-    start_trail(&trail, side == 0 ? move->from : move->to);
-    for (size_t i = 0; i < move->walk.rank; i++)
-        add_loop(&trail, move->walk.loops[i].count, move->walk.loops[i].strides[side]);
+    trace_move(move, side, &trail);
     return trail;
 }
 
@@ -233,12 +241,12 @@ bool bth_trail_carry(const struct bth_trail *from, const struct bth_trail *to,
 bool bth_move_trail(const struct bth_move *move, size_t side, const struct berth_type *type,
                     const struct bth_layout *layout, struct bth_trail *out_trail)
 {
-    *out_trail = bth_trail_of_move(move, side);
     if (bth_layout_is_plain(type, layout)) {
+ trace_move(move, side, out_trail);
         out_trail->offset += layout->offset;
         return true;
     }
-    const struct bth_trail visits = *out_trail;
+    const struct bth_trail visits = bth_trail_of_move(move, side);
     const struct bth_trail places = bth_trail_of(type, layout);
     struct bth_trail order;
 

@@ -110,6 +110,14 @@ struct bth_moves bth_copies_of(const struct bth_node *node, struct bth_move *roo
     return moves ? *moves : (struct bth_moves){room, 0};
 }
 
+struct bth_moves bth_copies_into(const struct bth_node *node, size_t result, struct bth_move *room)
+{
+    const struct bth_moves all = bth_copies_of(node, room);
+
+    /* Where each result has a move, they are in order. */
+    return all.count == node->output_count ? (struct bth_moves){&all.items[result], 1} : all;
+}
+
 bool bth_op_may_rearrange(const struct bth_op *op)
 {
     return op->fold == bth_fold_moves || op->infer == bth_infer_gather ||
@@ -125,11 +133,26 @@ bool bth_move_is_idle(const struct bth_move *move, struct bth_site from, struct 
            bth_trails_equal(&source, &target);
 }
 
+/* Whether all that the move writes in a plain tensor lies before or after `other`. */
+static bool passes_by(const struct bth_move *move, struct bth_site to, struct bth_site other)
+{
+    int64_t first = move->to;
+    int64_t last = move->to;
+
+    for (size_t i = 0; i < move->walk.rank; i++) {
+        const int64_t reach = (move->walk.loops[i].count - 1) * move->walk.loops[i].strides[1];
+
+        *(reach < 0 ? &first : &last) += reach;
+    }
+    return (last + 1) * unit_of(to) <= other.at - to.at ||
+           to.at + first * unit_of(to) - other.at >= bth_site_span(other);
+}
+
 bool bth_move_hits(const struct bth_move *move, struct bth_site to, struct bth_site other)
 {
     struct bth_trail target;
 
-    if (!bth_sites_meet(to, other))
+    if ((!to.strides && passes_by(move, to, other)) || !bth_sites_meet(to, other))
         return false;
     if (!bytes_of_move(move, 1, to, &target))
         return true;

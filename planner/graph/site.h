@@ -35,6 +35,9 @@ bool bth_site_is_simple(struct bth_site site);
  * `room`. */
 struct bth_moves bth_copies_of(const struct bth_node *node, struct bth_move *room);
 
+/* Those of them among which are all that write this result. */
+struct bth_moves bth_copies_into(const struct bth_node *node, size_t result, struct bth_move *room);
+
 /* Whether some nodes of this operator consist of copies. */
 bool bth_op_may_rearrange(const struct bth_op *op);
 

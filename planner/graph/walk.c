@@ -2,27 +2,6 @@
 
 #include <string.h>
 
-static bool continues(const struct bth_loop *outer, const struct bth_loop *inner)
-{
-    for (size_t i = 0; i < BTH_WALK_OPERANDS; i++) {
-        int64_t reach = 0;
-
-        if (__builtin_mul_overflow(inner->strides[i], inner->count, &reach) ||
-            reach != outer->strides[i])
-            return false;
-    }
-    return true;
-}
-
-void bth_walk_add(struct bth_walk *walk, struct bth_loop loop)
-{
-    if (loop.count == 1)
-        return;
-    if (walk->rank > 0 && continues(&walk->loops[walk->rank - 1], &loop))
-        loop.count *= walk->loops[--walk->rank].count;
-    walk->loops[walk->rank++] = loop;
-}
-
 int64_t bth_walk_count(const struct bth_walk *walk)
 {
     int64_t count = 1;

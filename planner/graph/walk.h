@@ -18,9 +18,28 @@ struct bth_walk {
     struct bth_loop loops[BTH_WALK_RANK];
 };
 
+static inline bool bth_loop_continues(const struct bth_loop *outer, const struct bth_loop *inner)
+{
+    for (size_t i = 0; i < BTH_WALK_OPERANDS; i++) {
+        int64_t reach = 0;
+
+        if (__builtin_mul_overflow(inner->strides[i], inner->count, &reach) ||
+            reach != outer->strides[i])
+            return false;
+    }
+    return true;
+}
+
 /* Adds an inner loop. It is dropped if it runs once, and merged with the loop before it if every
  * operand is contiguous across the two. */
-void bth_walk_add(struct bth_walk *walk, struct bth_loop loop);
+static inline void bth_walk_add(struct bth_walk *walk, struct bth_loop loop)
+{
+    if (loop.count == 1)
+        return;
+    if (walk->rank > 0 && bth_loop_continues(&walk->loops[walk->rank - 1], &loop))
+        loop.count *= walk->loops[--walk->rank].count;
+    walk->loops[walk->rank++] = loop;
+}
 
 int64_t bth_walk_count(const struct bth_walk *walk);
 

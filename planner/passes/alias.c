@@ -96,6 +96,8 @@ static enum berth_status work_in_place(const struct pass *p, size_t step, size_t
     const struct bth_tensor *y = node->outputs[result];
     bool united = false;
 
+    if (node->op->traits & BTH_USER && result >= node->inplace_count)
+        return BERTH_OK;
     for (size_t slot = 0; slot < node->input_count && y->size > 0 && !united; slot++) {
         const struct bth_tensor *x = node->inputs[slot];
 

@@ -6,16 +6,20 @@
 
 #include <string.h>
 
-/* These keep the cost of one request constant. Past them it is refused, and a copy is made. */
+/* These bound the cost of a request, and keep that of all of them linear. Past them it is refused,
+ * and a copy is made. */
 #define MAX_MOVED 1024  /* tensors that change their place */
 #define MAX_PAIRS 32768 /* that are compared */
+#define PAIRS_EACH 64 /* that every request has; what it leaves is saved for later ones */
+#define FIRST_SAVINGS 4000000
 
 struct member {
     const struct bth_tensor *tensor;
     const struct bth_use *use;
     struct bth_site site;
     bool idle;             /* its step is known to write nothing of it */
-    struct member *next;   /* in its block, by the step that makes them */
+    bool seen; /* by a user's operator */
+ struct member *next; /* in its block, by the step that makes them */
     struct member *parent; /* towards the root, which has none */
     /* Of a root: */
     struct member *members;
@@ -32,11 +36,13 @@ struct bth_blocks {
     const size_t *kin;
     struct member *members; /* by the graph's tensor indices */
     struct bth_region *region;
-    /* The request that is being tried: the members of `inner` are at their new sites. */
+ size_t saved_pairs;
+ /* The request that is being tried: the members of `inner` are at their new sites. */
     struct member *inner;
     struct member *outer;
     size_t pairs;
-    struct bth_site old_sites[MAX_MOVED];
+ size_t most_pairs;
+ struct bth_site old_sites[MAX_MOVED];
     struct bth_layout new_layouts[MAX_MOVED];
 };
 
@@ -67,8 +73,10 @@ struct bth_site bth_block_site(const struct bth_blocks *blocks, const struct bth
 
 static bool is_listed(const struct bth_node *node, size_t result, const struct bth_tensor *operand)
 {
-    for (size_t i = 0; i < node->inplace_count; i++)
-        if (node->inplace[i] == operand && (node->output_count == 1 || i == result))
+    if (node->output_count > 1)
+ return result < node->inplace_count && node->inplace[result] == operand;
+ for (size_t i = 0; i < node->inplace_count; i++)
+        if (node->inplace[i] == operand)
             return true;
     return false;
 }
@@ -113,7 +121,9 @@ static bool writes_over(struct bth_blocks *b, const struct member *made, const s
 
     if (made->idle || (other && !bth_sites_meet(made->site, other->site)))
         return false;
-    const struct bth_moves copies = node ? bth_copies_of(node, &room) : (struct bth_moves){0};
+    const struct bth_moves copies = node ? bth_copies_into(node, made->use->result, &room) : (struct bth_moves){0};
+    if (other && b->pairs + copies.count > b->most_pairs)
+        return true;
     for (size_t i = 0; i < copies.count; i++) {
         const struct bth_move *move = &copies.items[i];
 
@@ -121,8 +131,7 @@ static bool writes_over(struct bth_blocks *b, const struct member *made, const s
             continue;
         struct member *source = member_of(b, node->inputs[move->input]);
         b->pairs++;
-        if (!(takes_part(b, source) && bth_move_is_idle(move, source->site, made->site)) &&
-            (!other || bth_move_hits(move, made->site, other->site)))
+        if ((!other || bth_move_hits(move, made->site, other->site)) && !(takes_part(b, source) && bth_move_is_idle(move, source->site, made->site)))
             return true;
     }
     return copies.count == 0;
@@ -156,7 +165,7 @@ static bool clashes(struct bth_blocks *b, const struct member *member, const str
 {
     for (const struct member *other = others; other && other->use->first <= member->use->last;
          other = other->next)
-        if (++b->pairs > MAX_PAIRS || spoils(b, member, other) || spoils(b, other, member))
+        if (++b->pairs > b->most_pairs || spoils(b, member, other) || spoils(b, other, member))
             return true;
     return false;
 }
@@ -167,7 +176,7 @@ static bool blocks_clash(struct bth_blocks *b)
     const struct member *many = few == b->inner ? b->outer : b->inner;
 
     for (const struct member *member = few->members; member; member = member->next)
-        if (++b->pairs > MAX_PAIRS || clashes(b, member, many->members))
+        if (++b->pairs > b->most_pairs || clashes(b, member, many->members))
             return true;
     return false;
 }
@@ -194,7 +203,7 @@ static bool takes_strides(struct bth_blocks *b, const struct member *member)
         !(bth_site_is_simple(member->site) && bth_writes_strided(use->maker, use->result, &layout)))
         return false;
     for (const struct bth_reading *r = use->readings; r; r = r->earlier)
-        if (!bth_reads_strided(b->schedule->steps[r->step], r->slot, &layout))
+        if (++b->pairs > b->most_pairs || !bth_reads_strided(b->schedule->steps[r->step], r->slot, &layout))
             return false;
     return true;
 }
@@ -204,7 +213,7 @@ static bool takes_new_layouts(struct bth_blocks *b)
 {
     for (const struct member *member = b->inner->members; member; member = member->next)
         if ((member->site.strides && !takes_strides(b, member)) ||
-            (member->site.at % b->alignment != 0 && is_seen_by_user(b, member->use)) ||
+            (member->site.at % b->alignment != 0 && member->seen) ||
             clashes(b, member, member->next))
             return false;
     return true;
@@ -263,6 +272,15 @@ static bool fits_at(const struct member *outer, const struct member *inner, int6
            (int64_t)inner->tensor->size <= (int64_t)outer->tensor->size - at;
 }
 
+/* Counts the cost of moving the inner block, and says whether the request can bear it. */
+static bool may_move(struct bth_blocks *b)
+{
+    if (b->inner->count > BTH_MIN(MAX_MOVED, b->most_pairs))
+        return false;
+    b->pairs += b->inner->count;
+    return true;
+}
+
 /* Puts root `a` at byte `at` of root `z`, whichever of them then holds the other. */
 static bool try_shift(struct bth_blocks *b, struct member *a, struct member *z, int64_t at)
 {
@@ -271,7 +289,7 @@ static bool try_shift(struct bth_blocks *b, struct member *a, struct member *z, 
     b->inner = swap ? z : a;
     b->outer = swap ? a : z;
     at = swap ? -at : at;
-    if (!fits_at(b->outer, b->inner, at) || (at > 0 && b->inner->count > MAX_MOVED) ||
+    if (!fits_at(b->outer, b->inner, at) || (at > 0 && !may_move(b)) ||
         (b->inner->aligned && at % b->alignment != 0))
         return false;
     shift(b->inner, at);
@@ -321,8 +339,7 @@ static bool try_strides(struct bth_blocks *b, struct member *guest, struct membe
 
     b->inner = root_of(guest);
     b->outer = outer;
-    if (!may_hold(outer, b->inner) || b->inner->count > MAX_MOVED || site.at % unit != 0 ||
-        bth_site_span(site) > (int64_t)outer->tensor->size - site.at)
+    if (!may_hold(outer, b->inner) || site.at % unit != 0 || bth_site_span(site) > (int64_t)outer->tensor->size - site.at || !may_move(b))
         return false;
     const size_t moved = carry_members(b, &from, &to, unit);
     if (moved == b->inner->count && takes_new_layouts(b) && !blocks_clash(b))
@@ -358,7 +375,9 @@ enum berth_status bth_blocks_unite(struct bth_blocks *blocks, const struct bth_t
     if (root_of(member) == target ||
         (blocks->kin && blocks->kin[guest->index] != blocks->kin[host->index]))
         return BERTH_OK;
-    blocks->pairs = 0;
+    blocks->saved_pairs += PAIRS_EACH;
+ blocks->most_pairs = BTH_MIN(blocks->saved_pairs, MAX_PAIRS);
+ blocks->pairs = 0;
     now.offset = layout->offset;
     if (bth_layouts_equal(&guest->type, &now, layout)) {
         *out_united = try_shift(blocks, root_of(member), target, at - member->site.at);
@@ -367,8 +386,8 @@ enum berth_status bth_blocks_unite(struct bth_blocks *blocks, const struct bth_t
         *out_united = true;
         BTH_TRY(keep_strides(blocks, error));
     }
-    if (!*out_united)
-        return BERTH_OK;
+    blocks->saved_pairs -= BTH_MIN(blocks->pairs, blocks->saved_pairs);
+ if (!*out_united) return BERTH_OK;
     member->idle = !writes_over(blocks, member, NULL);
     adopt(blocks->outer, blocks->inner);
     return BERTH_OK;
@@ -386,18 +405,20 @@ enum berth_status bth_blocks_create(const struct bth_schedule *schedule, struct 
     b->alignment = (int64_t)sharing.alignment;
     b->kin = sharing.kin;
     b->region = region;
+ b->saved_pairs = FIRST_SAVINGS;
     BTH_NEW(b->members, region, graph->tensor_count, error);
     for (size_t i = 0; i < graph->tensor_count; i++) {
         const struct bth_tensor *tensor = graph->tensors[i];
+ const bool seen = is_seen_by_user(b, &schedule->uses[i]);
 
-        if (schedule->uses[i].planned)
+ if (schedule->uses[i].planned)
             b->members[i] = (struct member){tensor,
                                             &schedule->uses[i],
-                                            {&tensor->type},
+                                            {&tensor->type}, .seen = seen,
                                             .members = &b->members[i],
                                             .count = 1,
                                             .whole = sharing.whole && sharing.whole[i],
-                                            .aligned = is_seen_by_user(b, &schedule->uses[i]),
+                                            .aligned = seen,
                                             .given = tensor->kind == BERTH_TENSOR_INPUT,
                                             .shown = tensor->is_output && !tensor->external};
     }

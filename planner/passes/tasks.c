@@ -77,7 +77,7 @@ static bool is_reusable(const struct lister *l, const struct bth_node *node, siz
     bool reusable = is_rearranged(node) && l->aliases[node->inputs[slot]->index].storage ==
                                                l->aliases[node->outputs[0]->index].storage;
 
-    for (size_t i = 0; i < node->output_count && !reusable; i++)
+    for (size_t i = 0; i < node->output_count && i <= node->inplace_count && !reusable; i++)
         reusable = bth_may_overwrite(node, i, slot);
     return reusable && l->sharing.on;
 }
