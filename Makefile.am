@@ -252,7 +252,8 @@ bench: all
 BENCHMARK_FILES = \
 	bench/arenas.py bench/budgets.py bench/conformance.py bench/decode.py bench/encoder.py \
 	bench/instances.py bench/measuring.py bench/models.py bench/pack.py bench/page.py \
-	bench/requirements.txt bench/zoo.py bench/zoo_export.py bench/zoo_models.py
+	bench/requirements.txt bench/scale_graphs.py bench/zoo.py bench/zoo_export.py \
+	bench/zoo_models.py
 EXAMPLE_FILES = \
 	examples/mlp/model.berth \
 	examples/pipeline/filters.cl examples/pipeline/model.berth \
@@ -297,6 +298,7 @@ DEVICE_TESTS = \
 
 tests_libsupport_la_SOURCES = \
 	tests/support/allocations.c tests/support/allocations.h \
+	tests/support/samples.c tests/support/samples.h \
 	tests/support/command.c tests/support/command.h tests/support/onnx_text.c \
 	tests/support/onnx_text.h tests/support/packing.c tests/support/packing.h \
 	tests/support/paper.c tests/support/paper.h tests/support/random_graph.c \
@@ -353,6 +355,42 @@ lint: $(BUILT_SOURCES) config.h
 	$(SHELL) $(srcdir)/build-aux/lint.sh $(srcdir) -std=c11 -I. $(FOLDER_CPPFLAGS) $(tests_libsupport_la_CPPFLAGS)
 
 distclean-local:
-	rm -rf lint-tools
+	rm -rf fuzzing lint-tools
 
-.PHONY: bench conformance lint
+## ---- Fuzzing, in a tree that is configured as ./bootstrap fuzz does it ----
+
+FUZZ_TARGETS = csv dsl npy onnx pb plan
+FUZZ_SECONDS = 600
+FUZZ_PROGRAMS = \
+	tests/fuzz/csv_fuzzer tests/fuzz/dsl_fuzzer tests/fuzz/npy_fuzzer tests/fuzz/onnx_fuzzer \
+	tests/fuzz/pb_fuzzer tests/fuzz/plan_fuzzer tests/fuzz/seeds
+EXTRA_PROGRAMS += $(FUZZ_PROGRAMS)
+EXTRA_DIST += tests/fuzz/run.sh
+EXTRA_LTLIBRARIES = tests/fuzz/libharness.la
+CLEANFILES += tests/fuzz/libharness.la
+tests_fuzz_libharness_la_SOURCES = \
+	tests/fuzz/harness.c tests/fuzz/harness.h tests/fuzz/mutate.c tests/support/samples.c
+FUZZ_LDADD = tests/fuzz/libharness.la libonnx-schema.la libberth-plan.la $(PROTOBUF_C_LIBS)
+tests_fuzz_csv_fuzzer_LDADD = $(FUZZ_LDADD)
+tests_fuzz_csv_fuzzer_LDFLAGS = -fsanitize=fuzzer
+tests_fuzz_dsl_fuzzer_LDADD = $(FUZZ_LDADD)
+tests_fuzz_dsl_fuzzer_LDFLAGS = -fsanitize=fuzzer
+tests_fuzz_npy_fuzzer_LDADD = $(FUZZ_LDADD)
+tests_fuzz_npy_fuzzer_LDFLAGS = -fsanitize=fuzzer
+tests_fuzz_onnx_fuzzer_LDADD = $(FUZZ_LDADD)
+tests_fuzz_onnx_fuzzer_LDFLAGS = -fsanitize=fuzzer
+tests_fuzz_pb_fuzzer_LDADD = $(FUZZ_LDADD)
+tests_fuzz_pb_fuzzer_LDFLAGS = -fsanitize=fuzzer
+tests_fuzz_plan_fuzzer_LDADD = $(FUZZ_LDADD)
+tests_fuzz_plan_fuzzer_LDFLAGS = -fsanitize=fuzzer
+
+fuzz-programs: $(BUILT_SOURCES) config.h
+	$(MAKE) $(AM_MAKEFLAGS) $(FUZZ_PROGRAMS)
+
+fuzz: fuzz-programs
+	$(SHELL) $(srcdir)/tests/fuzz/run.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+fuzz-check: fuzz-programs
+	$(SHELL) $(srcdir)/tests/fuzz/run.sh check $(FUZZ_TARGETS)
+
+.PHONY: bench conformance fuzz fuzz-check fuzz-programs lint
