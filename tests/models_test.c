@@ -76,6 +76,25 @@ START_TEST(full_models_take_fewer_bytes_than_under_other_tools)
     }
     ck_assert_double_ge(exp(logarithms / (double)full_models.gl_pathc), 1.2);
 }
+
+START_TEST(full_models_fit_a_tenth_of_what_other_tools_need)
+{
+    for (size_t i = 0; i < full_models.gl_pathc; i++) {
+        const char *model = full_models.gl_pathv[i];
+        const long long tenth =
+            (baseline(model, "weights_bytes") + baseline(model, "greedy_aliased_bytes")) / 10;
+        const long long ends = baseline(model, "io_bytes") + (2 << 20);
+        const long long budget = tenth > ends ? tenth : ends;
+        const json_t *plan = json_of(
+            shell(0, format("$berth plan %s --donate-inputs --budget %lld --json -o plan.json",
+                            as_in_baseline(model), budget))
+                .out);
+
+        ck_assert_int_le(integer_at(plan, "ceiling_bytes"), budget);
+        ck_assert_int_le(integer_at(plan, "repeated_work"), integer_at(plan, "work") / 20);
+        shell(0, format("$berth check plan.json '%s'", model));
+    }
+}
 END_TEST
 
 /* An option that fills the model's first input with zeros, and the name of its first output. */
@@ -130,6 +149,7 @@ void add_tests(TCase *tests)
         skip_suite("BERTH_TEST_DATA has no runnable or no models");
     tcase_add_loop_test(tests, small_models_match_their_test_data, 0, (int)data_sets.gl_pathc);
     tcase_add_test(tests, full_models_take_fewer_bytes_than_under_other_tools);
+    tcase_add_test(tests, full_models_fit_a_tenth_of_what_other_tools_need);
     tcase_add_loop_test(tests, random_weights_give_finite_outputs_that_follow_the_input, 0,
                         tests_are_long() ? (int)full_models.gl_pathc : 1);
     tcase_add_test(tests, the_passes_keep_the_outputs_of_a_full_model);
