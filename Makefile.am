@@ -284,10 +284,11 @@ DEVICE_LDADD = tests/libdevice.la libruntime.la $(OPENCL_LIBS)
 endif
 
 PLANNER_TESTS = \
-	tests/alias_test tests/array_test tests/base_test tests/builder_test tests/check_test \
-	tests/command_test tests/dsl_test tests/exact_test tests/fit_test tests/fuse_test \
-	tests/host_faults_test tests/instances_test tests/lifetimes_test tests/onnx_test \
-	tests/order_test tests/pack_test tests/plan_test tests/site_test tests/within_test
+	tests/alias_test tests/array_test tests/base_test tests/budget_test tests/builder_test \
+	tests/check_test tests/command_test tests/dsl_test tests/exact_test tests/fit_test \
+	tests/fuse_test tests/host_faults_test tests/instances_test tests/lifetimes_test \
+	tests/onnx_test tests/order_test tests/pack_test tests/plan_test tests/site_test \
+	tests/within_test
 DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
 	tests/driver_test tests/executor_test tests/fusion_test tests/heap_test tests/kernel_test \

@@ -270,8 +270,7 @@ START_TEST(every_budget_from_the_smallest_up_works)
     options.flags = flags[seed % COUNT(flags)];
     options.alignment = seed % 5 ? 4 : 128;
     const uint64_t plain = berth_plan_info(plan_with(graph, options))->ceiling_bytes;
-    if (plain == 0) /* all of it is in the caller's buffers */
-        return;
+
     const uint64_t least = least_budget(graph, options, 1);
     ck_assert_uint_le(least, plain);
     ck_assert_uint_eq(least_budget(graph, options, least - 1), least);

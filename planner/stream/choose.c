@@ -1,6 +1,6 @@
 /* A shortest path over the steps. An edge is a segment with its tiles, and with the tensors that
  * must be spilled to make room for it. A tensor that one segment spills is on the host for all, so
- * a second pass chooses again with the spills of the first. */
+ * each further pass chooses again with the spills of those before it. */
 #include "planner/stream/choose.h"
 
 #include "planner/stream/costs.h"
@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-#define PASSES 2
+#define PASSES 4
 #define TILES_ALWAYS_TRIED 32
 #define MAX_EXTENDED_NEEDS 40 /* a segment with more operands grows no longer */
 

@@ -34,6 +34,22 @@ static void start(struct bth_demand *d)
 
 /* ---- A step that runs whole ---- */
 
+/* A transfer needs a plain tensor, so a strided alias of one that is spilled becomes a copy. */
+static bool keeps_its_place(const struct bth_outline *o, size_t step,
+                            const struct bth_tensor *result)
+{
+    const struct bth_node *node = o->schedule->steps[step];
+    const struct bth_alias *aliases = o->draft->aliases;
+    bool kept = aliases[result->index].of && !aliases[result->index].strides;
+
+    for (size_t slot = 0; slot < node->input_count && kept; slot++) {
+        const struct bth_tensor *x = node->inputs[slot];
+
+        kept = !x || !aliases[x->index].strides || bth_family_of(o, x) != bth_family_of(o, result);
+    }
+    return kept;
+}
+
 /* A result takes less than its size where it lies in its operands. */
 static double growth(const struct bth_setting *s, size_t step, const struct bth_tensor *result)
 {
@@ -43,7 +59,7 @@ static double growth(const struct bth_setting *s, size_t step, const struct bth_
 
     if (family == BERTH_NONE)
         return 0;
-    if (!o->draft->aliases[result->index].of && (!s->split || s->split[family]))
+    if ((!s->split || s->split[family]) && !keeps_its_place(o, step, result))
         return size;
     if (step == 0)
         return o->draft->aliases[result->index].of ? 0 : size;
