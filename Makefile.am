@@ -362,10 +362,10 @@ distclean-local:
 
 FUZZ_TARGETS = csv dsl npy onnx pb plan
 FUZZ_SECONDS = 600
-FUZZ_PROGRAMS = \
+FUZZERS = \
 	tests/fuzz/csv_fuzzer tests/fuzz/dsl_fuzzer tests/fuzz/npy_fuzzer tests/fuzz/onnx_fuzzer \
 	tests/fuzz/pb_fuzzer tests/fuzz/plan_fuzzer tests/fuzz/seeds
-EXTRA_PROGRAMS += $(FUZZ_PROGRAMS)
+EXTRA_PROGRAMS += $(FUZZERS)
 EXTRA_DIST += tests/fuzz/run.sh
 EXTRA_LTLIBRARIES = tests/fuzz/libharness.la
 CLEANFILES += tests/fuzz/libharness.la
@@ -386,7 +386,7 @@ tests_fuzz_plan_fuzzer_LDADD = $(FUZZ_LDADD)
 tests_fuzz_plan_fuzzer_LDFLAGS = -fsanitize=fuzzer
 
 fuzz-programs: $(BUILT_SOURCES) config.h
-	$(MAKE) $(AM_MAKEFLAGS) $(FUZZ_PROGRAMS)
+	$(MAKE) $(AM_MAKEFLAGS) $(FUZZERS)
 
 fuzz: fuzz-programs
 	$(SHELL) $(srcdir)/tests/fuzz/run.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
