@@ -122,16 +122,17 @@ static bool has_parts(const struct bth_draft *d)
  * bound, it is packed without them too. */
 static enum berth_status lay_out_best(struct planner *p)
 {
+    const struct bth_drafting drafting = p->drafting;
     const bool nested = has_parts(&p->best);
 
-    BTH_TRY(bth_draft_finish(&p->drafting, &p->best, nested ? 2 : 1));
+    BTH_TRY(bth_draft_finish(&drafting, &p->best, nested ? 2 : 1));
     const struct berth_plan_info *info = &p->best.plan->info;
     if (!nested || info->arena_bytes == info->lower_bound_bytes)
         return BERTH_OK;
-    BTH_TRY(bth_draft_unnest(&p->drafting, &p->best, &p->rival));
+    BTH_TRY(bth_draft_unnest(&drafting, &p->best, &p->rival));
     if (p->rival.windows.peak_bytes >= info->arena_bytes)
         return BERTH_OK;
-    BTH_TRY(bth_draft_finish(&p->drafting, &p->rival, 2));
+    BTH_TRY(bth_draft_finish(&drafting, &p->rival, 2));
     if (p->rival.plan->info.arena_bytes < info->arena_bytes) {
         p->best.windows.peak_bytes = UINT64_MAX;
         bth_draft_keep_lower(&p->best, &p->rival);

@@ -167,7 +167,7 @@ static enum berth_status emit_tile(struct emitter *e, const struct bth_segment *
         BTH_TRY(step == segment->first && segment->term_parts > 1
                     ? emit_sum(e, segment, product)
                     : emit_piece(e, &e->tile, step, product));
-        e->sources[product->part.whole->index] = product->tensor;
+        e->sources[e->schedule->steps[step]->outputs[0]->index] = product->tensor;
     }
     return BERTH_OK;
 }

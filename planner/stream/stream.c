@@ -2,8 +2,9 @@
  * aims are rungs of a ladder that does not depend on the budget. The search takes the highest rung
  * whose plan really fits, and then spends what is left on longer stays.
  *
- * The lowest rung is the least that every step can run in. The search always ends there, so each
- * budget from that plan's ceiling up works, and a refusal can name it. */
+ * The lowest rung, the floor, is the least that every step can run in. Before it gives up, the
+ * search climbs from there, so each budget from the lowest ceiling on that way works, and a refusal
+ * can name it. */
 #include "planner/stream/stream.h"
 
 #include "planner/stream/demand.h"
@@ -17,8 +18,8 @@
 
 #define RUNGS 32 /* from one power of two to the next */
 #define DESCENTS 6
-#define ASCENTS 3           /* rungs from the floor up that give a plan */
-#define MAX_FAILURES 256    /* and that give none */
+#define ASCENT_STEPS 30000 /* of all the plans that are tried from the floor up */
+#define MAX_ASCENTS 256
 #define ALL_PIECES 65536    /* for a whole graph... */
 #define MAX_STEP_PIECES 512 /* ...and for one step */
 #define PACKING_SHARES 8
@@ -184,19 +185,21 @@ static void keep_if_least(struct search *s)
 
 static enum berth_status ascend(struct search *s)
 {
+    const struct bth_limits limits = {.cancel = s->drafting->options->cancel};
     double aim = 0;
-    int plans = 0;
+    size_t steps = 0;
 
     BTH_TRY(bth_find_floor(&s->unfuser, &aim));
-    for (int i = 0; i < MAX_FAILURES && plans < ASCENTS && !isinf(aim); i++) {
+    for (int i = 0; i < MAX_ASCENTS && steps < ASCENT_STEPS && !isinf(aim); i++) {
         const double ceiling = bth_rounded(s->drafting->target, aim) + s->fixed_bytes;
 
-        if (plans > 0 && ceiling >= (double)s->least.ceiling)
+        if (s->least.ceiling > 0 &&
+            (ceiling >= (double)s->least.ceiling || bth_limits_cancelled(&limits)))
             break;
         BTH_TRY(try_rung(s, aim));
         if (fits(s, &s->bare))
             break;
-        plans += s->bare.ceiling > 0;
+        steps += BTH_MAX(s->bare.cuts.step_count, s->plain->schedule.step_count);
         keep_if_least(s);
         aim = rung_above(aim);
     }
