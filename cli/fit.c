@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-static enum berth_status print_fit(const struct options *options, const struct berth_fit *fit,
-                                   struct berth_error *error)
+static enum berth_status print_fit(const struct options *options,
+                                   const struct berth_fit_result *fit, struct berth_error *error)
 {
     static const char *const limits[] = {"budget", "buffer", "graph", "cancelled"};
     const char *dim = options->vary;
@@ -43,7 +43,7 @@ static enum berth_status search(const struct options *options, struct samples *s
                                 struct berth_plan **out_plan, struct berth_error *error)
 {
     struct berth_target target = {sizeof target};
-    struct berth_fit fit = {sizeof fit};
+    struct berth_fit_result fit = {sizeof fit};
     struct planning planning;
 
     if (!options->budget.given || !options->vary)

@@ -22,15 +22,16 @@ static enum berth_status search(struct pack *p)
     struct watch watch;
 
     TRY(watch_start(&watch, p->error));
-    const struct berth_pack_options packing = {sizeof packing,
-                                               (options->budget.given ? BERTH_PACK_FIT : 0U) |
-                                                   (options->minimize ? BERTH_PACK_MINIMIZE : 0U),
-                                               options->budget.bytes,
-                                               options->planning.time_limit_seconds,
-                                               options->planning.threads,
-                                               watch.cancel,
-                                               watch.on_progress,
-                                               &watch};
+    const struct berth_pack_options packing = {
+        sizeof packing,
+        (options->budget.given ? BERTH_PACK_WITHIN_CAPACITY : 0U) |
+            (options->minimize ? BERTH_PACK_MINIMIZE : 0U),
+        options->budget.bytes,
+        options->planning.time_limit_seconds,
+        options->planning.threads,
+        watch.cancel,
+        watch.on_progress,
+        &watch};
     const enum berth_status status = berth_pack(p->lifetimes, &packing, &p->packing, p->error);
     watch_stop(&watch);
     return status;

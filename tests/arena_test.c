@@ -33,8 +33,9 @@ START_TEST(buffers_have_their_contents_and_access)
     const struct berth_buffer_options wanted[] = {
         WANTED(1001, .flags = BERTH_BUFFER_ZEROED, .queue = queue),
         WANTED(1001, .data = data, .queue = queue),
-        WANTED(1001, .data = data, .access = BERTH_READ_ONLY, .queue = queue),
-        WANTED(1001, .flags = BERTH_BUFFER_ZEROED, .access = BERTH_WRITE_ONLY, .queue = queue),
+        WANTED(1001, .data = data, .access = BERTH_ACCESS_READ_ONLY, .queue = queue),
+        WANTED(1001, .flags = BERTH_BUFFER_ZEROED, .access = BERTH_ACCESS_WRITE_ONLY,
+               .queue = queue),
         WANTED(0, .flags = BERTH_BUFFER_ZEROED, .queue = queue),
     };
     struct berth_buffer buffers[COUNT(wanted)];
@@ -62,8 +63,8 @@ START_TEST(a_constant_block_is_small_and_written_once)
         kernel_of(runtime, "kernel void k(constant int *c, global int *y) { y[0] = c[0] * c[1]; }");
     const cl_int factors[] = {6, 7};
     const struct berth_buffer_options wanted[] = {
-        WANTED(sizeof factors, .data = factors, .access = BERTH_CONSTANT),
-        WANTED(sizeof(cl_int), .access = BERTH_WRITE_ONLY)};
+        WANTED(sizeof factors, .data = factors, .access = BERTH_ACCESS_CONSTANT),
+        WANTED(sizeof(cl_int), .access = BERTH_ACCESS_WRITE_ONLY)};
     struct berth_buffer buffers[2];
     struct berth_arena arena = arena_of(runtime);
 
@@ -76,8 +77,8 @@ START_TEST(a_constant_block_is_small_and_written_once)
     FAILS(berth_buffer_write(runtime, buffers, 0, factors, 4, NULL, &fault), BERTH_BAD_ARGUMENT,
           "only once");
     FAILS(berth_arena_add(runtime, &arena,
-                          OPTIONS(1 << 30, .data = factors, .access = BERTH_CONSTANT), 1, buffers,
-                          &fault),
+                          OPTIONS(1 << 30, .data = factors, .access = BERTH_ACCESS_CONSTANT), 1,
+                          buffers, &fault),
           BERTH_DOES_NOT_FIT, "constant block");
     OK(berth_arena_destroy(runtime, &arena, NULL, &fault));
 }
@@ -89,7 +90,7 @@ static const struct {
     const char *cause;
 } refused[] = {
     {WANTED(4, .data = "abcd", .flags = BERTH_BUFFER_ZEROED), BERTH_BAD_ARGUMENT, "buffer 1 of 2"},
-    {WANTED(4, .access = BERTH_CONSTANT), BERTH_BAD_ARGUMENT, "needs its data"},
+    {WANTED(4, .access = BERTH_ACCESS_CONSTANT), BERTH_BAD_ARGUMENT, "needs its data"},
     {WANTED(4, .owner = BERTH_OWNER_STAGING), BERTH_BAD_ARGUMENT, "owner"},
     {WANTED(4, .flags = 1 << 20), BERTH_UNSUPPORTED, "unknown"},
     {WANTED(4, .storage = BERTH_STORAGE_WRAPPED), BERTH_BAD_ARGUMENT, "needs `host`"},

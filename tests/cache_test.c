@@ -184,7 +184,7 @@ START_TEST(a_kernel_reads_the_weights_from_an_image)
     release(runtime, borrow(runtime, weights, wanted.size, 0, 0), NULL);
     OK(try_borrow(runtime, wanted, 0, 0, &image));
     const struct berth_buffer y =
-        create(runtime, OPTIONS(sizeof weights, .access = BERTH_WRITE_ONLY));
+        create(runtime, OPTIONS(sizeof weights, .access = BERTH_ACCESS_WRITE_ONLY));
     clSetKernelArg(kernel, 0, sizeof(cl_mem), &image.range.buffer);
     clSetKernelArg(kernel, 1, sizeof(cl_mem), &y.range.buffer);
     ck_assert_int_eq(

@@ -142,8 +142,8 @@ START_TEST(a_slow_reader_is_not_overwritten_from_another_queue)
         runtime,
         "kernel void k(volatile global uint *a, global uint *y) {"
         " uint all = 0; for (int i = 0; i < 2000000; i++) all |= a[i % 1024]; y[0] = all; }");
-    const struct berth_buffer y =
-        create(runtime, OPTIONS(MIB, .data = random_bytes(MIB, 1), .access = BERTH_WRITE_ONLY));
+    const struct berth_buffer y = create(
+        runtime, OPTIONS(MIB, .data = random_bytes(MIB, 1), .access = BERTH_ACCESS_WRITE_ONLY));
     const struct berth_buffer a = create(runtime, OPTIONS(MIB, .flags = BERTH_BUFFER_ZEROED));
     const cl_uint zero = 0;
 

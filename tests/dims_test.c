@@ -353,9 +353,9 @@ START_TEST(a_bad_feed_is_refused_by_name)
     FAILS(berth_graph_feed(graph, &(struct berth_feed){"y", "e"}, 1, &fault), BERTH_BAD_ARGUMENT,
           "external");
     FAILS(berth_graph_feed(graph, twice, 2, &fault), BERTH_BAD_ARGUMENT, "two feeds");
-    ck_assert_ptr_null(berth_graph_fed(graph, 0));
+    ck_assert_ptr_null(berth_graph_get_feed(graph, 0));
     OK(berth_graph_feed(graph, twice, 1, &fault));
-    ck_assert_str_eq(berth_graph_fed(graph, 0)->input, "x");
+    ck_assert_str_eq(berth_graph_get_feed(graph, 0)->input, "x");
     ck_assert_uint_eq(berth_graph_input_count(graph), 2);
 }
 END_TEST

@@ -174,13 +174,14 @@ static const char *compare(const struct small *s, uint64_t scale)
     if (!info->optimal || info->height != height * scale || info->lower_bound != info->height ||
         !is_valid(s, info, scale))
         return "its minimum is wrong";
-    info = packed(lifetimes, (struct berth_pack_options){.flags = BERTH_PACK_FIT, height * scale});
+    info = packed(lifetimes,
+                  (struct berth_pack_options){.flags = BERTH_PACK_WITHIN_CAPACITY, height * scale});
     if (info->status != BERTH_PACK_FITS || !is_valid(s, info, scale))
         return "it does not fit its height";
     if (height == 0)
         return NULL;
-    info =
-        packed(lifetimes, (struct berth_pack_options){.flags = BERTH_PACK_FIT, height * scale - 1});
+    info = packed(lifetimes, (struct berth_pack_options){.flags = BERTH_PACK_WITHIN_CAPACITY,
+                                                         height * scale - 1});
     return is_refuted(s, info, height - 1) && is_valid(s, info, scale)
                ? NULL
                : "a byte less is not refuted";

@@ -7,12 +7,12 @@
 
 static const struct berth_plan_options unaligned = {sizeof unaligned, .alignment = 1};
 
-static enum berth_status fit_of(const char *dsl, uint64_t budget, struct berth_fit *fit)
+static enum berth_status fit_of(const char *dsl, uint64_t budget, struct berth_fit_result *fit)
 {
     const struct berth_fit_options options = {sizeof options, "n", budget,
                                               write_text("g.berth", dsl), .planning = &unaligned};
 
-    *fit = (struct berth_fit){sizeof *fit};
+    *fit = (struct berth_fit_result){sizeof *fit};
     return berth_fit(&options, fit, NULL, &fault);
 }
 
@@ -63,7 +63,7 @@ START_TEST(the_answer_is_the_largest_that_fits)
         for (uint64_t short_by = 0; ceilings[n] != UINT64_MAX && short_by <= 1; short_by++) {
             const uint64_t budget = ceilings[n] - short_by;
             int64_t largest = MOST;
-            struct berth_fit fit;
+            struct berth_fit_result fit;
 
             while (largest > 0 && ceilings[largest] > budget)
                 largest--;
@@ -80,7 +80,7 @@ END_TEST
 
 START_TEST(it_says_what_the_limit_is)
 {
-    struct berth_fit fit;
+    struct berth_fit_result fit;
 
     OK(fit_of(LINEAR, UINT64_C(150) << 40, &fit));
     ck_assert_int_eq(fit.value, INT64_C(1) << 40);
@@ -121,7 +121,7 @@ START_TEST(a_callback_may_make_the_graphs)
     int calls = 0;
     const struct berth_fit_options options = {sizeof options,      "n",    1000,
                                               .make_graph = build, &calls, .planning = &unaligned};
-    struct berth_fit fit = {sizeof fit};
+    struct berth_fit_result fit = {sizeof fit};
     struct berth_plan *plan = NULL;
 
     OK(berth_fit(&options, &fit, &plan, &fault));

@@ -18,7 +18,7 @@ static const struct berth_lifetimes *load(const char *path)
 
 START_TEST(a_hard_instance_fits_its_capacity)
 {
-    const struct berth_pack_options options = {.flags = BERTH_PACK_FIT, CAPACITY};
+    const struct berth_pack_options options = {.flags = BERTH_PACK_WITHIN_CAPACITY, CAPACITY};
 
     ck_assert_uint_le(pack_checked(load(hard.gl_pathv[_i]), options)->height, CAPACITY);
 }

@@ -191,8 +191,9 @@ START_TEST(a_dense_problem_comes_within_two_percent)
     }
     const uint64_t bound = packed(lifetimes, OPTIONS(.time_limit_seconds = 1e-9))->lower_bound;
 
-    ck_assert_int_eq(pack_checked(lifetimes, OPTIONS(BERTH_PACK_FIT, bound + bound / 50))->status,
-                     BERTH_PACK_FITS);
+    ck_assert_int_eq(
+        pack_checked(lifetimes, OPTIONS(BERTH_PACK_WITHIN_CAPACITY, bound + bound / 50))->status,
+        BERTH_PACK_FITS);
 }
 END_TEST
 
@@ -316,7 +317,7 @@ START_TEST(out_of_time_it_gives_its_best_and_never_says_impossible)
     const struct berth_lifetimes *lifetimes = tangle(3, 2000, 100, false);
     const uint64_t bound = packed(lifetimes, OPTIONS(.time_limit_seconds = 1e-9))->lower_bound;
     const struct berth_packing_info *info =
-        pack_checked(lifetimes, OPTIONS(BERTH_PACK_FIT, bound, 1e-9));
+        pack_checked(lifetimes, OPTIONS(BERTH_PACK_WITHIN_CAPACITY, bound, 1e-9));
 
     ck_assert(info->status == BERTH_PACK_UNKNOWN && info->height > bound);
     ck_assert(!info->optimal && !info->cancelled && !info->conflict);
@@ -349,13 +350,14 @@ START_TEST(impossible_comes_with_a_few_buffers)
     for (int64_t i = 0; i < 40; i++)
         add_lifetime(lifetimes,
                      (struct berth_lifetime){.lower = 12 + i, .upper = 14 + i, .size = 1});
-    const struct berth_packing_info *info = pack_checked(lifetimes, OPTIONS(BERTH_PACK_FIT, 10));
+    const struct berth_packing_info *info =
+        pack_checked(lifetimes, OPTIONS(BERTH_PACK_WITHIN_CAPACITY, 10));
     ck_assert_int_eq(info->status, BERTH_PACK_IMPOSSIBLE);
     ck_assert(info->conflict_count == 3 &&
               !memcmp(info->conflict, (size_t[]){0, 1, 2}, 3 * sizeof(size_t)));
     HAS(info->reason, "no arrangement of these 3 buffers fits in 10 bytes");
 
-    info = pack_checked(lifetimes, OPTIONS(BERTH_PACK_FIT, 5));
+    info = pack_checked(lifetimes, OPTIONS(BERTH_PACK_WITHIN_CAPACITY, 5));
     ck_assert(info->conflict_count == 2 && info->conflict[1] == 1);
     HAS(info->reason, "8 bytes are live at once with their padding, 3 more than the capacity");
 }
@@ -370,7 +372,7 @@ START_TEST(sizes_and_steps_use_all_their_bits)
     ck_assert_uint_eq(pack_checked(lifetimes_of(two), OPTIONS(0))->height, INT64_MAX);
     FAILS(berth_pack(lifetimes_of(format("%s-1,1,1\n", two)), NULL, &packing, &fault),
           BERTH_BAD_INPUT, "t.csv", "overflow");
-    ck_assert(pack_checked(no_lifetimes(), OPTIONS(BERTH_PACK_FIT, 0))->optimal);
+    ck_assert(pack_checked(no_lifetimes(), OPTIONS(BERTH_PACK_WITHIN_CAPACITY, 0))->optimal);
 }
 END_TEST
 

@@ -110,8 +110,8 @@ START_TEST(sizes_that_overflow_are_refused)
     for (size_t i = 0; i < COUNT(huge); i++) {
         FAILS(berth_pool_take(runtime, huge[i], NULL, &buffer, &fault), BERTH_DOES_NOT_FIT,
               "largest buffer");
-        FAILS(berth_buffer_create(runtime, OPTIONS(huge[i], .access = BERTH_READ_ONLY), &buffer,
-                                  &fault),
+        FAILS(berth_buffer_create(runtime, OPTIONS(huge[i], .access = BERTH_ACCESS_READ_ONLY),
+                                  &buffer, &fault),
               BERTH_DOES_NOT_FIT, "largest buffer");
     }
 }

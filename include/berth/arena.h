@@ -9,9 +9,7 @@
 
 #include <berth/buffer.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* A handle. All zeros is no arena. */
 struct berth_arena {
@@ -45,7 +43,5 @@ enum berth_status berth_arena_release_scratch(struct berth_runtime *runtime,
 enum berth_status berth_arena_destroy(struct berth_runtime *runtime, struct berth_arena *arena,
                                       const struct berth_work *after, struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

@@ -4,9 +4,7 @@
 
 #include <berth/base.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 #define BERTH_MAX_RANK 16
 
@@ -92,7 +90,5 @@ enum berth_status berth_array_compare(const struct berth_array *actual,
                                       const struct berth_array *expected, double rtol, double atol,
                                       struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

@@ -5,6 +5,9 @@
  * - A struct that begins with `struct_size` may gain fields. Zero it and set `struct_size` to its
  *   sizeof. Zero is each field's default, and a NULL `options` stands for all the defaults.
  * - A struct that berth returns by const pointer belongs to berth, and may gain fields too.
+ *   Every other struct is fixed. In C++ too, write `struct` before the name.
+ * - A `flags` field or argument holds values of the enum that its comment names, joined with `|`.
+ * - Sizes are in bytes, intervals leave out their upper end, and text is UTF-8.
  * - Enums may gain values. Every `destroy` accepts NULL.
  * - The library never prints, exits or aborts.
  */
@@ -15,9 +18,28 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __cplusplus
-extern "C" {
+/* Of these headers. berth_version() is that of the library. */
+#define BERTH_VERSION_MAJOR 0
+#define BERTH_VERSION_MINOR 1
+#define BERTH_VERSION_PATCH 0
+
+/* As with stat(), a function may have the name of the struct that it gives. g++ would warn. */
+#if defined __cplusplus && defined __GNUC__
+#define BERTH_BEGIN_DECLARATIONS                                                                   \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"") extern "C"       \
+    {
+#define BERTH_END_DECLARATIONS                                                                     \
+    }                                                                                              \
+    _Pragma("GCC diagnostic pop")
+#elif defined __cplusplus
+#define BERTH_BEGIN_DECLARATIONS extern "C" {
+#define BERTH_END_DECLARATIONS }
+#else
+#define BERTH_BEGIN_DECLARATIONS
+#define BERTH_END_DECLARATIONS
 #endif
+
+BERTH_BEGIN_DECLARATIONS
 
 /* An index that refers to nothing. */
 #define BERTH_NONE SIZE_MAX
@@ -72,7 +94,5 @@ struct berth_size_text {
 /* A size for people to read, such as "600 B" or "6.89 MiB". */
 struct berth_size_text berth_size_format(uint64_t bytes);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

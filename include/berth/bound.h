@@ -4,12 +4,7 @@
 
 #include <berth/plan.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
-/* The dims that the graph was read with. The pointer lasts as long as the graph. */
-const struct berth_dim *berth_graph_dims(const struct berth_graph *graph, size_t *out_count);
+BERTH_BEGIN_DECLARATIONS
 
 /* The model of a graph that was read, under other dims, and with the same feeds. Dims that the
  * options leave open keep their values. No file is read and no weight is copied. The caller owns
@@ -24,7 +19,5 @@ enum berth_status berth_graph_rebind(const struct berth_graph *graph,
 enum berth_status berth_plan_within(const struct berth_graph *graph, const struct berth_plan *bound,
                                     struct berth_plan **out_plan, struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

@@ -9,9 +9,7 @@
 
 #include <berth/runtime.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* A handle, to be copied freely. berth knows it by `id` alone, and once it is released every call
  * with it is BERTH_BAD_ARGUMENT. */
@@ -25,16 +23,15 @@ enum berth_storage {
     BERTH_STORAGE_DEVICE = 0,
     BERTH_STORAGE_MAPPED = 1,  /* host-visible, through berth_buffer_map */
     BERTH_STORAGE_MANAGED = 2, /* a copy on each side, and berth_buffer_sync between them */
-    BERTH_STORAGE_WRAPPED =
-        3, /* the caller's host memory, with no copy; see berth_buffer_can_wrap */
+    BERTH_STORAGE_WRAPPED = 3, /* the caller's own host memory; see berth_buffer_can_wrap */
 };
 
 /* What kernels may do. */
 enum berth_access {
-    BERTH_READ_WRITE = 0,
-    BERTH_READ_ONLY = 1,
-    BERTH_WRITE_ONLY = 2,
-    BERTH_CONSTANT = 3, /* small enough for a `constant` argument, and written once, from `data` */
+    BERTH_ACCESS_READ_WRITE = 0,
+    BERTH_ACCESS_READ_ONLY = 1,
+    BERTH_ACCESS_WRITE_ONLY = 2,
+    BERTH_ACCESS_CONSTANT = 3, /* fits a `constant` argument, and is written once, from `data` */
 };
 
 enum berth_buffer_flags {
@@ -104,7 +101,5 @@ struct berth_pool_snapshot {
 enum berth_status berth_pool_read(struct berth_runtime *runtime,
                                   struct berth_pool_snapshot *snapshot, struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

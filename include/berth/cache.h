@@ -8,9 +8,7 @@
 
 #include <berth/buffer.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 enum berth_cache_form {
     BERTH_CACHE_BUFFER = 0,
@@ -64,7 +62,5 @@ enum berth_status berth_cache_read(struct berth_runtime *runtime,
                                    struct berth_cache_snapshot *snapshot,
                                    struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

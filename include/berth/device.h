@@ -9,9 +9,7 @@
 #endif
 #include <CL/cl.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 struct berth_device {
     cl_device_id id;
@@ -42,7 +40,5 @@ const struct berth_device *berth_devices_get(const struct berth_devices *devices
 enum berth_status berth_devices_find(const struct berth_devices *devices, const char *selector,
                                      size_t *out_index, struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

@@ -5,9 +5,7 @@
 #include <berth/plan.h>
 #include <berth/workspace.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* One thread at a time. Its commands go, in order, to its runtime's queue. A plan's transfers go to
  * a queue of the executor's own, but all of a run stands between the commands before and after it
@@ -107,7 +105,5 @@ enum berth_status berth_executor_run(struct berth_executor *executor, struct ber
 enum berth_status berth_executor_enqueue(struct berth_executor *executor, cl_event *out_event,
                                          struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

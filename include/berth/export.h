@@ -9,9 +9,7 @@
 #include <berth/pack.h>
 #include <berth/plan.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 enum berth_export_format {
     BERTH_EXPORT_HTML = 0,   /* one interactive page, which loads nothing */
@@ -60,7 +58,5 @@ enum berth_status berth_plan_lifetimes(const struct berth_plan *plan,
                                        struct berth_lifetimes **out_lifetimes,
                                        struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

@@ -4,9 +4,7 @@
 
 #include <berth/graph.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* Where no output has the very name, a "*" in both stands for any text, the same in both:
  * {"present.*", "past_key_values.*"}. */
@@ -27,14 +25,12 @@ enum berth_status berth_graph_feed(struct berth_graph *graph, const struct berth
                                    size_t count, struct berth_error *error);
 
 /* The graph's feeds, with their whole names. NULL past the end; it lasts as long as the graph. */
-const struct berth_feed *berth_graph_fed(const struct berth_graph *graph, size_t index);
+const struct berth_feed *berth_graph_get_feed(const struct berth_graph *graph, size_t index);
 
 /* For built graphs: gives `graph` the feeds of `bound`, the same model under larger dims, and
  * states with as much room. berth_graph_rebind does this by itself. */
 enum berth_status berth_graph_feed_like(struct berth_graph *graph, const struct berth_graph *bound,
                                         struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

@@ -5,9 +5,7 @@
 #include <berth/feed.h>
 #include <berth/plan.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* Makes the graph for one value of the dim; berth destroys it. BERTH_BAD_INPUT or
  * BERTH_UNSUPPORTED says that there is none for this value. */
@@ -39,7 +37,7 @@ enum berth_fit_limit {
     BERTH_FIT_CANCELLED = 3,
 };
 
-struct berth_fit {
+struct berth_fit_result {
     size_t struct_size;
     int64_t value;
     uint64_t ceiling_bytes;
@@ -53,10 +51,8 @@ struct berth_fit {
 /* Finds a value of 1 or more that fits, while the next that the graph takes does not.
  * BERTH_DOES_NOT_FIT explains the least value, and BERTH_BAD_ARGUMENT says so if nothing limits the
  * dim. Set `fit->struct_size`. `out_plan` may be NULL; otherwise the caller owns the plan. */
-enum berth_status berth_fit(const struct berth_fit_options *options, struct berth_fit *fit,
+enum berth_status berth_fit(const struct berth_fit_options *options, struct berth_fit_result *fit,
                             struct berth_plan **out_plan, struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

@@ -8,9 +8,7 @@
 
 #include <berth/array.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* Build it on one thread; any number may then plan and run it. */
 struct berth_graph;
@@ -136,7 +134,7 @@ enum berth_status berth_graph_create(const char *name, struct berth_graph **out_
 
 /* `flags` are berth_port_flags. */
 enum berth_status berth_graph_add_input(struct berth_graph *graph, const char *name,
-                                        const struct berth_type *type, uint32_t flags,
+                                        const struct berth_type *type, uint64_t flags,
                                         struct berth_error *error);
 
 enum berth_status berth_graph_add_weight(struct berth_graph *graph, const char *name,
@@ -158,7 +156,7 @@ enum berth_status berth_graph_update_state(struct berth_graph *graph, const char
 
 /* `flags` are berth_port_flags. */
 enum berth_status berth_graph_add_output(struct berth_graph *graph, const char *name,
-                                         uint32_t flags, struct berth_error *error);
+                                         uint64_t flags, struct berth_error *error);
 
 /* ---- Looking ---- */
 
@@ -189,10 +187,11 @@ enum berth_status berth_graph_random_input(const struct berth_graph *graph, size
                                            uint64_t seed, struct berth_array **out_array,
                                            struct berth_error *error);
 
+/* The dims that the graph was read with. The pointer lasts as long as the graph. */
+const struct berth_dim *berth_graph_dims(const struct berth_graph *graph, size_t *out_count);
+
 /* The type of any named tensor, or NULL. */
 const struct berth_type *berth_graph_tensor_type(const struct berth_graph *graph, const char *name);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

@@ -10,9 +10,7 @@
 
 #include <berth/base.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* Belongs to a plan or a runtime. Thread-safe. */
 struct berth_ledger;
@@ -106,7 +104,5 @@ enum berth_status berth_ledger_subtract(const struct berth_ledger_snapshot *late
                                         struct berth_ledger_snapshot *difference,
                                         struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

@@ -4,9 +4,7 @@
 
 #include <berth/base.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* Fill it on one thread; any number may then read it. */
 struct berth_lifetimes;
@@ -77,11 +75,8 @@ size_t berth_lifetimes_count(const struct berth_lifetimes *lifetimes);
 const struct berth_lifetime *berth_lifetimes_get(const struct berth_lifetimes *lifetimes,
                                                  size_t index);
 
-/* The name of a column of its file that berth does not know, and has ignored. NULL past the last.
- */
+/* The name of a column in its file that berth has ignored, as unknown. NULL past the last. */
 const char *berth_lifetimes_ignored_column(const struct berth_lifetimes *lifetimes, size_t index);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

@@ -4,9 +4,7 @@
 
 #include <berth/runtime.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* One thread at a time. It counts what all threads do with its runtime. */
 struct berth_measurement;
@@ -37,7 +35,5 @@ struct berth_measurement_result {
 const struct berth_measurement_result *
 berth_measurement_result(const struct berth_measurement *measurement);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

@@ -5,16 +5,14 @@
 #include <berth/lifetimes.h>
 #include <berth/search.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* Immutable, so thread-safe. It does not refer to its lifetimes. */
 struct berth_packing;
 
 enum berth_pack_flags {
-    BERTH_PACK_FIT = 1 << 0, /* `capacity_bytes` counts, and the first packing within it will do */
-    BERTH_PACK_MINIMIZE = 1 << 1, /* with that, go on to lower ones */
+    BERTH_PACK_WITHIN_CAPACITY = 1 << 0, /* the first packing within `capacity_bytes` will do */
+    BERTH_PACK_MINIMIZE = 1 << 1,        /* with that, go on to lower ones */
 };
 
 /* With no flag, it minimises the height. */
@@ -67,7 +65,5 @@ const struct berth_packing_info *berth_packing_info(const struct berth_packing *
 /* "fits", "impossible" or "unknown"; NULL for a value past the last. */
 const char *berth_pack_status_name(enum berth_pack_status status);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

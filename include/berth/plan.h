@@ -7,9 +7,7 @@
 #include <berth/search.h>
 #include <berth/target.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* Immutable, so thread-safe. It does not refer to its graph. */
 struct berth_plan;
@@ -32,7 +30,9 @@ struct berth_plan_options {
     const struct berth_target *target; /* NULL: the generic one */
     uint64_t alignment;                /* bytes; 0 selects the target's */
     uint64_t max_buffer_bytes;         /* 0, or anything above it, selects the target's */
-    uint64_t budget_bytes;             /* a bound on the ceiling; 0: none */
+    /* A bound on the ceiling; 0: none. To keep it, a plan streams and splits, unless a flag
+     * forbids. */
+    uint64_t budget_bytes;
     /* 0 does a fixed amount of work, so that the same input always gives the same plan. */
     double time_limit_seconds;
     /* As for berth_pack. A search that is cancelled gives its best plan. */
@@ -122,6 +122,9 @@ struct berth_plan_info {
     uint64_t piece_count;   /* steps that compute only a part of their result */
     uint64_t work;          /* the multiplications of the graph's products and convolutions */
     uint64_t repeated_work; /* those that overlapping pieces add */
+    /* Of a plan with transfers or pieces: the lower bound without them, which the passes' savings
+     * lead to. Otherwise 0. */
+    uint64_t uncut_bound_bytes;
 };
 
 /* One buffer on the device. */
@@ -159,6 +162,9 @@ enum berth_tensor_kind {
     BERTH_TENSOR_SPILLED = 6,  /* an activation, or a part of one, on the host */
 };
 
+/* "input" and so on, as JSON spells it; NULL for a value past the last. */
+const char *berth_tensor_kind_name(enum berth_tensor_kind kind);
+
 struct berth_plan_tensor {
     const char *name;
     enum berth_tensor_kind kind;
@@ -177,8 +183,7 @@ struct berth_plan_tensor {
      * from `start` on, as far as its type goes. */
     const char *part_of;
     const int64_t *start;
-    /* Of a partial sum: it has the terms [first_term, end_term) of a product. Otherwise both are 0.
-     */
+    /* A partial sum has a product's terms [first_term, end_term). Otherwise both are 0. */
     int64_t first_term;
     int64_t end_term;
 };
@@ -197,7 +202,5 @@ size_t berth_plan_find_tensor(const struct berth_plan *plan, const char *name);
  * this plan. */
 const struct berth_ledger *berth_plan_ledger(const struct berth_plan *plan);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

@@ -8,9 +8,7 @@
 #include <berth/ledger.h>
 #include <berth/lifetimes.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* For one thread at a time. */
 struct berth_recording;
@@ -60,7 +58,5 @@ const struct berth_recording_info *berth_recording_info(const struct berth_recor
 const struct berth_recorded *berth_recording_get(const struct berth_recording *recording,
                                                  size_t index);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

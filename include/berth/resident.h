@@ -8,9 +8,7 @@
 
 #include <berth/buffer.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* A handle. A later resident of a runtime has a larger id, and no id is used twice. */
 struct berth_resident {
@@ -85,7 +83,5 @@ enum berth_status berth_residents_read(struct berth_runtime *runtime,
                                        struct berth_residents_snapshot *snapshot,
                                        struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

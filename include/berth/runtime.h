@@ -10,9 +10,7 @@
 #include <berth/device.h>
 #include <berth/ledger.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 struct berth_runtime;
 struct berth_trace;
@@ -104,7 +102,5 @@ uint64_t berth_runtime_trim(struct berth_runtime *runtime, uint64_t keep_bytes);
 /* Empties the upload cache, and trims to nothing. Residents stay. */
 uint64_t berth_runtime_purge(struct berth_runtime *runtime);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

@@ -4,9 +4,7 @@
 
 #include <berth/base.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* Thread-safe. Once requested it stays so, and stops every search that it is given to. */
 struct berth_cancel;
@@ -27,7 +25,5 @@ struct berth_progress {
 /* Runs on the caller's thread: after the first packing, and then a few times a second. */
 typedef void berth_progress_callback(const struct berth_progress *progress, void *context);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

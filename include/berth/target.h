@@ -4,9 +4,7 @@
 
 #include <berth/base.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 enum berth_device_kind {
     BERTH_DEVICE_GENERIC = 0,
@@ -41,7 +39,5 @@ enum berth_status berth_target_load(const char *path, struct berth_target *targe
 enum berth_status berth_target_to_json(const struct berth_target *target, char **out_json,
                                        struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

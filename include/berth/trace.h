@@ -9,9 +9,7 @@
 
 #include <berth/runtime.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* Thread-safe. */
 struct berth_trace;
@@ -37,7 +35,5 @@ enum berth_status berth_trace_to_json(struct berth_trace *trace, char **out_json
 enum berth_status berth_trace_save(struct berth_trace *trace, const char *path,
                                    struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

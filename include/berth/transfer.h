@@ -12,9 +12,7 @@
 
 #include <berth/buffer.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* These two return when the copy is done. */
 enum berth_status berth_buffer_write(struct berth_runtime *runtime,
@@ -76,7 +74,5 @@ enum berth_status berth_buffer_sync(struct berth_runtime *runtime,
                                     enum berth_direction direction, uint64_t offset, uint64_t size,
                                     cl_command_queue queue, struct berth_error *error);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

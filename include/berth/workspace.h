@@ -13,9 +13,7 @@
 
 #include <berth/runtime.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+BERTH_BEGIN_DECLARATIONS
 
 /* One thread at a time, for the workspace and all its executors together. Other threads may use the
  * runtime meanwhile, and other workspaces. */
@@ -35,7 +33,5 @@ enum berth_status berth_workspace_create(struct berth_runtime *runtime,
 
 void berth_workspace_destroy(struct berth_workspace *workspace);
 
-#ifdef __cplusplus
-}
-#endif
+BERTH_END_DECLARATIONS
 #endif

@@ -66,23 +66,32 @@ static enum berth_status add_levels(struct bth_scene *scene, const struct berth_
 static void add_savings(struct bth_scene *scene, const struct berth_plan_info *info)
 {
     const bool no_reuse = info->flags & BERTH_PLAN_NO_REUSE;
-    const bool is_cut = info->piece_count > 0 || info->uploaded_bytes > 0;
+    const bool is_cut = info->uncut_bound_bytes > 0;
     bool overflow = false;
-    const uint64_t ordered = no_reuse ? info->arena_bytes : info->lower_bound_bytes;
+    const uint64_t ordered = no_reuse ? info->arena_bytes
+                             : is_cut ? info->uncut_bound_bytes
+                                      : info->lower_bound_bytes;
     const uint64_t fused = bth_size_add(ordered, info->order_saving_bytes, &overflow);
     const uint64_t aliased = bth_size_add(fused, info->fusion_saving_bytes, &overflow);
     const uint64_t reused = bth_size_add(aliased, info->alias_saving_bytes, &overflow);
     const struct bth_saving savings[] = {
         {"No reuse", info->naive_bytes},
-        {is_cut ? "Lifetimes, pieces" : "Lifetimes", reused, no_reuse},
+        {"Lifetimes", reused, no_reuse},
         {"Aliases", aliased, no_reuse || info->flags & BERTH_PLAN_NO_ALIAS},
         {"Fusion", fused, no_reuse || info->flags & BERTH_PLAN_NO_FUSE},
         {"Order", ordered, no_reuse || info->flags & BERTH_PLAN_NO_REORDER},
-        {"Packing", info->arena_bytes, no_reuse},
     };
 
-    for (size_t i = 0; i < BTH_COUNT(savings) && !overflow; i++)
+    if (overflow)
+        return;
+
+    for (size_t i = 0; i < BTH_COUNT(savings); i++)
         scene->savings[scene->saving_count++] = savings[i];
+    if (is_cut)
+        scene->savings[scene->saving_count++] =
+            (struct bth_saving){"Streaming", info->lower_bound_bytes};
+    scene->savings[scene->saving_count++] =
+        (struct bth_saving){"Packing", info->arena_bytes, no_reuse};
 }
 
 enum berth_status bth_scene_add_totals(struct bth_scene *scene, const struct berth_plan_info *info,

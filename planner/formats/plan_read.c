@@ -331,6 +331,7 @@ static enum berth_status read_figures(const struct reader *r, const json_t *root
         {"alias_saving_bytes", &info->alias_saving_bytes, true},
         {"fusion_saving_bytes", &info->fusion_saving_bytes, true},
         {"order_saving_bytes", &info->order_saving_bytes, true},
+        {"uncut_bound_bytes", &info->uncut_bound_bytes, true},
         {"uploaded_bytes", &info->uploaded_bytes, true},
         {"downloaded_bytes", &info->downloaded_bytes, true},
         {"mapped_bytes", &info->mapped_bytes, true},

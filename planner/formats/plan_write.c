@@ -9,6 +9,11 @@ const char *const bth_tensor_kind_names[] = {"input",   "weight",   "state",   "
 const char *const bth_plan_flag_names[] = {"donate-inputs", "no-reuse",  "no-alias", "no-reorder",
                                            "no-fuse",       "no-stream", "as-bound", NULL};
 
+const char *berth_tensor_kind_name(enum berth_tensor_kind kind)
+{
+    return (size_t)kind < BTH_COUNT(bth_tensor_kind_names) ? bth_tensor_kind_names[kind] : NULL;
+}
+
 /* Both take over their arguments, and turn a NULL into a NULL result: memory has run out. */
 static json_t *append(json_t *list, json_t *item)
 {
@@ -151,6 +156,7 @@ static json_t *head_json(const struct berth_plan *plan)
     json = set(json, "alias_saving_bytes", size_json(info->alias_saving_bytes));
     json = set(json, "fusion_saving_bytes", size_json(info->fusion_saving_bytes));
     json = set(json, "order_saving_bytes", size_json(info->order_saving_bytes));
+    json = set(json, "uncut_bound_bytes", size_json(info->uncut_bound_bytes));
     json = set(json, "uploaded_bytes", size_json(info->uploaded_bytes));
     json = set(json, "downloaded_bytes", size_json(info->downloaded_bytes));
     json = set(json, "mapped_bytes", size_json(info->mapped_bytes));

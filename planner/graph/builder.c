@@ -12,7 +12,7 @@ static enum berth_status blame(const struct berth_graph *graph, const char *what
 }
 
 enum berth_status berth_graph_add_input(struct berth_graph *graph, const char *name,
-                                        const struct berth_type *type, uint32_t flags,
+                                        const struct berth_type *type, uint64_t flags,
                                         struct berth_error *error)
 {
     BTH_REQUIRE(graph && name && type && flags <= BERTH_PORT_EXTERNAL, error);
@@ -169,7 +169,7 @@ enum berth_status berth_graph_update_state(struct berth_graph *graph, const char
 }
 
 enum berth_status berth_graph_add_output(struct berth_graph *graph, const char *name,
-                                         uint32_t flags, struct berth_error *error)
+                                         uint64_t flags, struct berth_error *error)
 {
     BTH_REQUIRE(graph && name && flags <= BERTH_PORT_EXTERNAL, error);
     return blame(graph, "output", name,

@@ -467,7 +467,7 @@ enum berth_status berth_graph_feed_like(struct berth_graph *graph, const struct 
     return status;
 }
 
-const struct berth_feed *berth_graph_fed(const struct berth_graph *graph, size_t index)
+const struct berth_feed *berth_graph_get_feed(const struct berth_graph *graph, size_t index)
 {
     return graph->feeds && index < graph->feeds->count ? &graph->feeds->items[index].names : NULL;
 }

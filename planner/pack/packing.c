@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-#define KNOWN_FLAGS (BERTH_PACK_FIT | BERTH_PACK_MINIMIZE)
+#define KNOWN_FLAGS (BERTH_PACK_WITHIN_CAPACITY | BERTH_PACK_MINIMIZE)
 
 struct berth_packing {
     struct bth_region region;
@@ -152,9 +152,10 @@ enum berth_status berth_pack(const struct berth_lifetimes *lifetimes,
     BTH_TRY(bth_options_read(&o, sizeof o, options, error));
     if (o.flags & ~(uint64_t)KNOWN_FLAGS)
         return BTH_FAIL(error, BERTH_UNSUPPORTED, "unsupported pack flags 0x%" PRIx64, o.flags);
-    const bool fit = o.flags & BERTH_PACK_FIT;
+    const bool fit = o.flags & BERTH_PACK_WITHIN_CAPACITY;
     if (o.capacity_bytes > 0 && !fit)
-        return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "a capacity needs the flag BERTH_PACK_FIT");
+        return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
+                        "a capacity needs the flag BERTH_PACK_WITHIN_CAPACITY");
     struct packer p = {
         lifetimes,
         .wish = {fit ? o.capacity_bytes : BTH_NO_CAPACITY, !fit || o.flags & BERTH_PACK_MINIMIZE},

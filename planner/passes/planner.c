@@ -199,6 +199,7 @@ static enum berth_status stream(struct planner *p, enum berth_status status)
     plan->info.alias_saving_bytes = plain->info.alias_saving_bytes;
     plan->info.fusion_saving_bytes = plain->info.fusion_saving_bytes;
     plan->info.order_saving_bytes = plain->info.order_saving_bytes;
+    plan->info.uncut_bound_bytes = plain->info.lower_bound_bytes;
     p->best.plan = plan;
     berth_plan_destroy(plain);
     return BERTH_OK;

@@ -247,7 +247,7 @@ static enum berth_status look_beyond(struct search *s, struct trial *next)
 }
 
 static enum berth_status conclude(const struct search *s, const struct trial *next,
-                                  struct berth_fit *fit)
+                                  struct berth_fit_result *fit)
 {
     const char *dim = s->options.dim;
 
@@ -262,7 +262,7 @@ static enum berth_status conclude(const struct search *s, const struct trial *ne
                         "%s: every value of \"%s\" fits, so there is no largest: the ceiling does "
                         "not grow with it, and is %" PRIu64 " bytes",
                         s->plan->path, dim, s->best.ceiling);
-    *fit = (struct berth_fit){sizeof *fit, s->best.value, s->best.ceiling, BERTH_FIT_GRAPH};
+    *fit = (struct berth_fit_result){sizeof *fit, s->best.value, s->best.ceiling, BERTH_FIT_GRAPH};
     if (is_cancelled(s) || !next->cause) {
         fit->limit = BERTH_FIT_CANCELLED;
     } else if (next->verdict == MISSES) {
@@ -275,7 +275,7 @@ static enum berth_status conclude(const struct search *s, const struct trial *ne
     return BERTH_OK;
 }
 
-static enum berth_status search(struct search *s, struct berth_fit *fit)
+static enum berth_status search(struct search *s, struct berth_fit_result *fit)
 {
     struct trial trial;
     int64_t value = 0;
@@ -296,11 +296,11 @@ static enum berth_status search(struct search *s, struct berth_fit *fit)
     return conclude(s, &trial, fit);
 }
 
-enum berth_status berth_fit(const struct berth_fit_options *options, struct berth_fit *fit,
+enum berth_status berth_fit(const struct berth_fit_options *options, struct berth_fit_result *fit,
                             struct berth_plan **out_plan, struct berth_error *error)
 {
     struct search s = {.graphs = {&s.options}, .error = error};
-    struct berth_fit found;
+    struct berth_fit_result found;
 
     if (out_plan)
         *out_plan = NULL;

@@ -42,15 +42,15 @@ enum berth_status bth_buffer_read_options(const struct berth_runtime *runtime, c
 
     BTH_TRY(bth_options_read(out_options, sizeof *out_options, given, error));
     if (o->flags & ~(uint64_t)KNOWN_FLAGS || (size_t)o->storage > BERTH_STORAGE_WRAPPED ||
-        (size_t)o->access > BERTH_CONSTANT)
+        (size_t)o->access > BERTH_ACCESS_CONSTANT)
         return BTH_FAIL(error, BERTH_UNSUPPORTED, "a flag, the storage or the access is unknown");
     BTH_TRY(bth_check_owner(o->owner, error));
     if (o->data && o->flags & BERTH_BUFFER_ZEROED)
         return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "a buffer is zeroed or has data, not both");
-    if (o->access == BERTH_CONSTANT && (!o->data || o->storage != BERTH_STORAGE_DEVICE))
+    if (o->access == BERTH_ACCESS_CONSTANT && (!o->data || o->storage != BERTH_STORAGE_DEVICE))
         return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
                         "a constant block needs its data now, and lies on the device");
-    if (o->access == BERTH_CONSTANT && o->size > constant_bytes)
+    if (o->access == BERTH_ACCESS_CONSTANT && o->size > constant_bytes)
         return BTH_FAIL(error, BERTH_DOES_NOT_FIT,
                         "a constant block may have %" PRIu64 " bytes on this device, not %" PRIu64,
                         constant_bytes, o->size);
@@ -62,7 +62,7 @@ enum berth_status bth_buffer_read_options(const struct berth_runtime *runtime, c
 
 static bool is_pooled(const struct berth_buffer_options *o)
 {
-    return o->access == BERTH_READ_WRITE && !(o->flags & BERTH_BUFFER_DEDICATED) &&
+    return o->access == BERTH_ACCESS_READ_WRITE && !(o->flags & BERTH_BUFFER_DEDICATED) &&
            (o->storage == BERTH_STORAGE_DEVICE || o->storage == BERTH_STORAGE_MANAGED);
 }
 
@@ -119,7 +119,7 @@ enum berth_status bth_buffer_create(struct berth_runtime *runtime,
     memory->host = options->host;
     enum berth_status status = give_contents(runtime, memory, options, error);
     bth_lock(runtime);
-    memory->immutable = options->access == BERTH_CONSTANT;
+    memory->immutable = options->access == BERTH_ACCESS_CONSTANT;
     if (status == BERTH_OK)
         status = bth_grant(runtime, memory, out_buffer, error);
     else

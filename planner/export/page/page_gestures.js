@@ -8,7 +8,7 @@ function pointOf(event) {
 
 /* With all in view there is nothing to zoom out to, so the wheel scrolls the page. */
 function onWheel(event) {
-  const { x, y } = pointOf(event);
+  const { x, y } = view.pointer = pointOf(event);
   const turn = (event.deltaY || event.deltaX) * (event.deltaMode ? 30 : 1) * (event.ctrlKey ? 4 : 1);
   const factor = Math.exp(clamp(turn, -400, 400) / 400);
   const overSteps = x >= box.left && !event.altKey;

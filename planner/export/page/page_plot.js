@@ -35,7 +35,7 @@ function drawCurve(pen) {
     pen.lineJoin = "bevel";
     pen.stroke();
   });
-  for (const { style, bytes } of levels.filter(isOnScale)) {
+  for (const { style, bytes } of levels.filter(isOnScale).reverse()) {
     rule(pen, colours[style], box.left, curveY(bytes), box.right, curveY(bytes), style === "bound" ? [5, 3] : []);
   }
 }
