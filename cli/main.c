@@ -1,5 +1,6 @@
 /* The berth command. */
 #include "cli/commands.h"
+#include "cli/help.h"
 
 #include <errno.h>
 #include <string.h>
@@ -12,58 +13,11 @@ enum exit_status {
     NO_ANSWER
 };
 
-static const struct command {
-    const char *name;
-    enum command_bit bit;
-    enum berth_status (*run)(const struct options *options, struct berth_error *error);
-    const char *operands;
-    size_t least;
-    size_t most;
-    const char *summary;
-    const char *example;
-} commands[] = {
-    {"plan", FOR_PLAN, plan_command, " GRAPH", 1, 1, "work out how many bytes a graph needs",
-     "model.onnx --dim batch=8 --budget 256MiB -o plan.json"},
-    {"fit", FOR_FIT, fit_command, " GRAPH", 1, 1,
-     "find the largest batch or sequence that fits a budget",
-     "model.onnx --budget 2GiB --vary batch"},
-    {"pack", FOR_PACK, pack_command, " LIFETIMES.csv", 0, 1,
-     "give buffers with lifetimes the lowest offsets", "buffers.csv --capacity 1MiB -o packed.csv"},
-    {"check", FOR_CHECK, check_command, " PLAN.json|PACKED.csv [GRAPH]", 1, 2,
-     "prove that a saved plan or a packing is safe", "plan.json model.onnx"},
-    {"run", FOR_RUN, run_command, " GRAPH", 1, 1,
-     "run a graph on an OpenCL device, in the planned bytes",
-     "model.onnx --input x=x.npy --output-dir out"},
-    {"replay", FOR_REPLAY, replay_command, " LIFETIMES.csv", 1, 1,
-     "run a trace of buffers through the pool, on an OpenCL device", "trace.csv --budget 2GiB"},
-    {"record", FOR_RECORD, record_command, " -- PROGRAM [ARGUMENT]...", 1, SIZE_MAX,
-     "run any OpenCL program, and report on its device memory",
-     "-o lifetimes.csv -- python3 train.py"},
-    {"devices", FOR_DEVICES, devices_command, "", 0, 0, "list the OpenCL devices",
-     "--device gpu --json > target.json"},
-    {NULL},
-};
-
-static void print_commands(FILE *stream)
-{
-    fputs("Usage: berth COMMAND [OPTION]...\n\n", stream);
-    for (const struct command *command = commands; command->name; command++)
-        fprintf(stream, "  %-9s%s\n", command->name, command->summary);
-    fputs("\nGRAPH is a .berth or .onnx file. SIZE is like 4096, 64KiB or 1.5GB.\n"
-          "\"berth COMMAND --help\" lists a command's options.\n\n"
-          "Exit status: 0 done; 1 the answer is no; 2 bad usage or input; 3 the device failed;\n"
-          "4 the search ended without an answer.\n",
-          stream);
-}
-
 static enum berth_status obey(const struct command *command, const struct options *options,
                               struct berth_error *error)
 {
     if (options->help) {
-        printf("Usage: berth %s [OPTION]...%s\n%c%s.\n\n", command->name, command->operands,
-               command->summary[0] - 'a' + 'A', command->summary + 1);
-        options_print_help(stdout, command->bit);
-        printf("\nExample: berth %s %s\n", command->name, command->example);
+        print_help(command);
         return BERTH_OK;
     }
     if (options->operand_count < command->least && command->bit == FOR_RECORD)
@@ -89,15 +43,19 @@ static enum berth_status dispatch(const char *name, size_t count, char **argumen
         printf("berth %s\n", berth_version());
         return BERTH_OK;
     }
-    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+    const bool asks = !strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help");
+    if (asks && (count == 0 || arguments[0][0] == '-' || !strcmp(arguments[0], "help"))) {
         print_commands(stdout);
         return BERTH_OK;
     }
+    name = asks ? arguments[0] : name;
     while (command->name && strcmp(command->name, name) != 0)
         command++;
     if (!command->name)
         return USAGE(error, "unknown command \"%s\"; \"berth --help\" lists them", name);
-    enum berth_status status = options_parse(command->bit, count, arguments, &options, error);
+    enum berth_status status =
+        options_parse(command->bit, asks ? 0 : count, arguments, &options, error);
+    options.help |= asks;
     if (status == BERTH_OK)
         status = obey(command, &options, error);
     options_free(&options);

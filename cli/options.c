@@ -46,7 +46,7 @@ static const struct option table[] = {
     {"--feed", "OUTPUT=INPUT", PLANNING | FOR_CHECK, FEED, 0, "keep OUTPUT on the device as the next INPUT; * matches any text"},
     {"--vary", "DIM", FOR_FIT, TEXT, AT(vary), "the dim to make as large as possible"},
     {"--budget", "SIZE", FOR_FIT, LIMIT, AT(budget), "the most that the ceiling may be"},
-    {"--budget", "SIZE", FOR_PLAN | FOR_RUN, LIMIT, AT(budget), "fail if the ceiling is above SIZE"},
+    {"--budget", "SIZE", FOR_PLAN | FOR_RUN, LIMIT, AT(budget), "stream and split until the ceiling is within SIZE"},
     {"--budget", "SIZE", FOR_REPLAY, LIMIT, AT(budget), "never hold more than SIZE"},
     {"--capacity", "SIZE", FOR_CHECK, LIMIT, AT(budget), "fail if the ceiling, or the height, is above SIZE"},
     {"--capacity", "SIZE", FOR_PACK, LIMIT, AT(budget), "stop at the first packing within SIZE"},

@@ -9,7 +9,7 @@ static const struct berth_feed *feed_of(const struct run *run, const char *name,
 {
     const struct berth_feed *feed = NULL;
 
-    for (size_t i = 0; (feed = berth_graph_fed(run->bound, i)); i++)
+    for (size_t i = 0; (feed = berth_graph_get_feed(run->bound, i)); i++)
         if (strcmp(is_output ? feed->output : feed->input, name) == 0)
             break;
     return feed;
@@ -40,7 +40,7 @@ static enum berth_status sample_outputs(const struct run *run, const struct bert
 {
     const struct berth_feed *feed = NULL;
 
-    for (size_t i = 0; (feed = berth_graph_fed(run->bound, i)); i++) {
+    for (size_t i = 0; (feed = berth_graph_get_feed(run->bound, i)); i++) {
         const struct berth_type *type = output_type(graph, feed->output);
         struct berth_array *array = NULL;
 
