@@ -224,7 +224,7 @@ bin_PROGRAMS = berth
 berth_CPPFLAGS = $(AM_CPPFLAGS) $(FOLDER_CPPFLAGS)
 berth_SOURCES = \
 	cli/check.c cli/commands.h cli/export.c \
-	cli/fit.c cli/main.c cli/options.c cli/options.h cli/pack.c \
+	cli/fit.c cli/help.c cli/help.h cli/main.c cli/options.c cli/options.h cli/pack.c \
 	cli/picture.c cli/picture.h cli/plan.c cli/planning.c cli/report.c cli/report.h cli/summary.c \
 	cli/watch.c cli/watch.h
 berth_LDADD = libberth-plan.la $(JANSSON_LIBS)
@@ -236,6 +236,49 @@ berth_LDADD += libberth.la $(OPENCL_LIBS)
 else
 berth_SOURCES += cli/no_runtime.c
 endif
+
+# It finds its libraries before ldconfig has run, and in a prefix that has been moved.
+if RPATH
+berth_LDFLAGS = -Wl,-rpath,'$$ORIGIN/../lib'
+endif
+
+## ---- The manual ----
+
+# A tarball holds the pages, so its build does not run the command.
+COMMAND_PAGES = \
+	man/berth.1 man/berth-check.1 man/berth-devices.1 man/berth-fit.1 man/berth-pack.1 \
+	man/berth-plan.1 man/berth-record.1 man/berth-replay.1 man/berth-run.1
+dist_man_MANS = $(COMMAND_PAGES) man/berth.5 man/libberth.3
+MAINTAINERCLEANFILES += $(dist_man_MANS)
+EXTRA_DIST += man/help.awk man/markdown.awk man/roff.awk cli/completion.bash
+TO_ROFF = $(AWK) -v version=$(VERSION) -f $(srcdir)/man/roff.awk -v
+
+$(COMMAND_PAGES): cli/help.c cli/options.c man/help.awk man/roff.awk | berth$(EXEEXT)
+	$(AM_V_GEN)$(MKDIR_P) man && page=$$(basename $@ .1) && \
+	./berth $$(echo $$page | cut -s -d- -f2) --help | \
+	$(TO_ROFF) page=$$page -v section=1 -f $(srcdir)/man/help.awk >$@.new && mv $@.new $@
+
+man/berth.5: docs/dsl.md man/markdown.awk man/roff.awk
+	$(AM_V_GEN)$(MKDIR_P) man && \
+	$(TO_ROFF) page=berth -v section=5 -v summary='the language of tensor graphs' \
+		-f $(srcdir)/man/markdown.awk $(srcdir)/docs/dsl.md >$@.new && mv $@.new $@
+
+man/libberth.3: docs/api.md man/markdown.awk man/roff.awk
+	$(AM_V_GEN)$(MKDIR_P) man && \
+	$(TO_ROFF) page=libberth -v section=3 -v summary='plan and run tensor graphs from C' \
+		-f $(srcdir)/man/markdown.awk $(srcdir)/docs/api.md >$@.new && mv $@.new $@
+
+completiondir = $(datadir)/bash-completion/completions
+
+install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(completiondir)" "$(DESTDIR)$(docdir)/docs"
+	$(INSTALL_DATA) $(srcdir)/cli/completion.bash "$(DESTDIR)$(completiondir)/berth"
+	$(INSTALL_DATA) $(srcdir)/README.md "$(DESTDIR)$(docdir)"
+	$(INSTALL_DATA) $(srcdir)/docs/*.* "$(DESTDIR)$(docdir)/docs"
+
+uninstall-local:
+	rm -f "$(DESTDIR)$(completiondir)/berth" "$(DESTDIR)$(docdir)/README.md"
+	for page in $(srcdir)/docs/*.*; do rm -f "$(DESTDIR)$(docdir)/docs/$${page##*/}"; done
 
 ## ---- Programs that are built only on request ----
 
@@ -273,7 +316,10 @@ dist-hook:
 
 ## ---- Tests ----
 
-EXTRA_DIST += tests/stored
+# Some tests compile what berth writes, and what its manual shows.
+TOOLS = CC="$(CC)"
+AM_TESTS_ENVIRONMENT = export $(TOOLS);
+EXTRA_DIST += tests/install tests/interface.py tests/programs/engine.c tests/stored
 AM_CPPFLAGS += $(CHECK_CFLAGS) $(CLBLAST_CFLAGS)
 
 # Only the tests' programs take this default.
@@ -285,21 +331,22 @@ endif
 
 PLANNER_TESTS = \
 	tests/alias_test tests/array_test tests/base_test tests/budget_test tests/builder_test \
-	tests/check_test tests/command_test tests/dsl_test tests/exact_test tests/fit_test \
-	tests/fuse_test tests/host_faults_test tests/instances_test tests/lifetimes_test \
-	tests/onnx_test tests/order_test tests/pack_test tests/plan_test tests/site_test \
-	tests/within_test
+	tests/check_test tests/command_test tests/compatibility_test tests/dsl_test tests/exact_test \
+	tests/export_test tests/fit_test tests/fuse_test tests/host_faults_test tests/instances_test \
+	tests/lifetimes_test tests/onnx_test tests/order_test tests/pack_test tests/page_test \
+	tests/plan_test tests/site_test tests/within_test
 DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
 	tests/driver_test tests/executor_test tests/fusion_test tests/heap_test tests/kernel_test \
-	tests/ledger_test tests/models_test tests/onnx_run_test tests/operator_test tests/passes_test \
-	tests/pool_test tests/queues_test tests/record_test tests/replay_test tests/resident_test \
-	tests/run_test tests/store_test tests/streaming_test tests/stress_test tests/trace_test \
-	tests/transfer_test tests/user_kernel_test tests/workspace_test
+	tests/ledger_test tests/models_test tests/names_test tests/onnx_run_test tests/operator_test \
+	tests/passes_test tests/pool_test tests/queues_test tests/record_test tests/replay_test \
+	tests/resident_test tests/run_test tests/store_test tests/streaming_test tests/stress_test \
+	tests/trace_test tests/transfer_test tests/user_kernel_test tests/workspace_test
 
 tests_libsupport_la_SOURCES = \
 	tests/support/allocations.c tests/support/allocations.h \
 	tests/support/samples.c tests/support/samples.h \
+	tests/support/browser.c tests/support/browser.h tests/support/hostile.c tests/support/hostile.h \
 	tests/support/command.c tests/support/command.h tests/support/onnx_text.c \
 	tests/support/onnx_text.h tests/support/packing.c tests/support/packing.h \
 	tests/support/paper.c tests/support/paper.h tests/support/random_graph.c \
@@ -339,15 +386,9 @@ check-local:
 	@echo "The tests need Check (Debian: check). Install it, and configure again." >&2; exit 1
 endif
 
-# The installed command plans, and a program builds against the installed library alone.
 installcheck-local:
-	LD_LIBRARY_PATH="$(libdir)" "$(bindir)/berth" plan $(srcdir)/examples/mlp/model.berth
-if RUNTIME
-	$(CC) $(CFLAGS) $(srcdir)/examples/library.c -o installed-example \
-		$$(PKG_CONFIG_PATH="$(pkgconfigdir):$$PKG_CONFIG_PATH" $(PKG_CONFIG) --cflags --libs berth)
-	LD_LIBRARY_PATH="$(libdir)" ./installed-example
-CLEANFILES += installed-example
-endif
+	$(TOOLS) PKG_CONFIG="$(PKG_CONFIG)" CFLAGS="$(CFLAGS)" LDFLAGS="$(LDFLAGS)" \
+		$(SHELL) $(srcdir)/tests/install/check.sh "$(bindir)" "$(pkgconfigdir)" "$(mandir)"
 
 conformance: all
 	$(srcdir)/bench/conformance.py --berth ./berth

@@ -43,6 +43,14 @@ To build the planner alone, use --disable-runtime.])])
 ])
 AM_CONDITIONAL([RUNTIME], [test "$enable_runtime" != no])
 
+dnl What is linked with pkg-config's flags then runs with no LD_LIBRARY_PATH or ldconfig.
+AC_ARG_ENABLE([rpath],
+    [AS_HELP_STRING([--disable-rpath], [put no library folder into programs (the default under /usr)])],
+    [], [AS_CASE([$prefix], [/usr | /usr/ | /], [enable_rpath=no], [enable_rpath=yes])])
+AS_IF([test "$enable_rpath" != no && test "$enable_shared" != no], [RPATH_LIBS='-Wl,-rpath,${libdir}'])
+AC_SUBST([RPATH_LIBS])
+AM_CONDITIONAL([RPATH], [test -n "$RPATH_LIBS"])
+
 PKG_CHECK_MODULES([CHECK], [check >= 0.12], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 

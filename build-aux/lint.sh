@@ -48,7 +48,7 @@ kernel_arguments | tidy -L1 || failed="$failed clang-tidy(kernels)"
 
 echo "shellcheck"
 cd "$source"
-files '*.sh' | xargs -d '\n' shellcheck -x bootstrap .ci/run || failed="$failed shellcheck"
+files '*.sh' | xargs -d '\n' shellcheck -x bootstrap .ci/run cli/completion.bash || failed="$failed shellcheck"
 
 echo "ruff and mypy"
 tools=$build/lint-tools

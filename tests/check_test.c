@@ -173,19 +173,6 @@ START_TEST(truncated_and_newer_plans_are_refused)
 }
 END_TEST
 
-/* These files are never regenerated: they stand for what users have stored. */
-START_TEST(stored_files_still_open)
-{
-    struct berth_graph *graph = NULL;
-    struct berth_plan *plan = NULL;
-
-    OK(berth_graph_load(source_path("tests/stored/v1.berth"), NULL, &graph, &fault));
-    OK(berth_plan_load(source_path("tests/stored/v1.json"), &plan, &fault));
-    OK(berth_plan_check(keep_plan(plan), keep_graph(graph), &fault));
-    ck_assert_uint_eq(tensor_of(plan, "t")->size, 4096);
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, one_shared_byte_is_named);
@@ -194,5 +181,4 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_plan_is_for_one_graph_and_one_kind_of_device);
     ADD_LOOP(tests, malformed_plans_are_bad_input, malformed);
     tcase_add_test(tests, truncated_and_newer_plans_are_refused);
-    tcase_add_test(tests, stored_files_still_open);
 }
