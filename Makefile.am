@@ -170,15 +170,15 @@ libruntime_la_SOURCES = \
 	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/commands.c runtime/exec/commands.h \
 	runtime/exec/constants.c runtime/exec/executor.c runtime/exec/executor.h runtime/exec/fetch.c \
 	runtime/exec/formulas.c runtime/exec/formulas.h runtime/exec/gates.c runtime/exec/generate.c \
-	runtime/exec/generate.h runtime/exec/generate_text.c runtime/exec/launch.c runtime/exec/load.c \
-	runtime/exec/lower.c runtime/exec/lower.h runtime/exec/lower_attention.c \
-	runtime/exec/lower_depthwise.c runtime/exec/lower_elementwise.c runtime/exec/lower_lookup.c \
-	runtime/exec/lower_move.c runtime/exec/lower_product.c runtime/exec/lower_reduce.c \
-	runtime/exec/lower_resample.c runtime/exec/lower_user.c runtime/exec/lower_window.c \
-	runtime/exec/lowerers.h runtime/exec/recipes.c runtime/exec/shapes.c runtime/exec/shapes.h \
-	runtime/exec/states.c runtime/exec/steps.c runtime/exec/store.c runtime/exec/store.h \
-	runtime/exec/transfers.c runtime/exec/weights.c runtime/exec/workspace.c \
-	runtime/exec/workspace.h \
+	runtime/exec/generate.h runtime/exec/generate_text.c runtime/exec/launch.c \
+	runtime/exec/links.c runtime/exec/load.c runtime/exec/lower.c runtime/exec/lower.h \
+	runtime/exec/lower_attention.c runtime/exec/lower_depthwise.c runtime/exec/lower_elementwise.c \
+	runtime/exec/lower_lookup.c runtime/exec/lower_move.c runtime/exec/lower_product.c \
+	runtime/exec/lower_reduce.c runtime/exec/lower_resample.c runtime/exec/lower_user.c \
+	runtime/exec/lower_window.c runtime/exec/lowerers.h runtime/exec/recipes.c \
+	runtime/exec/shapes.c runtime/exec/shapes.h runtime/exec/states.c runtime/exec/steps.c \
+	runtime/exec/store.c runtime/exec/store.h runtime/exec/transfers.c runtime/exec/weights.c \
+	runtime/exec/workspace.c runtime/exec/workspace.h \
 	runtime/kernels/sources.h \
 	runtime/memory/arena.c runtime/memory/buffer.c runtime/memory/buffer.h runtime/memory/cache.c \
 	runtime/memory/chores.c runtime/memory/collect.c runtime/memory/copy.c runtime/memory/copy.h \

@@ -1,7 +1,5 @@
 #include "runtime/exec/commands.h"
 
-#include <string.h>
-
 enum berth_status bth_add_command(const struct bth_setup *setup, struct bth_command command)
 {
     struct berth_executor *executor = setup->executor;
@@ -18,74 +16,6 @@ enum berth_status bth_keep_for_trace(const struct bth_setup *setup, const char *
         BTH_KEEP(*out_copy, bth_region_printf(&setup->executor->region, "%s", text), setup->error);
     return BERTH_OK;
 }
-
-static size_t queue_of(const struct bth_command *command)
-{
-    return command->kind >= BTH_COMMAND_COPY;
-}
-
-/* ---- Linking ---- */
-
-/* A step may have no command, as a view has none. What it waits for then passes to the next command
- * of its queue, and a wait for it is one for the command before. */
-struct lane {
-    struct bth_command *last;
-    struct bth_command *due; /* the latest of the other queue that the next command must follow */
-    struct bth_command *followed;
-};
-
-static void follow(struct lane *lane, struct bth_command *command)
-{
-    if (lane->due != lane->followed) {
-        command->after = lane->followed = lane->due;
-        command->after->awaited = true;
-    }
-    lane->last = command;
-}
-
-static enum berth_status add_marks(const struct bth_setup *setup)
-{
-    struct berth_executor *executor = setup->executor;
-    struct bth_command mark = {BTH_COMMAND_MARK, BERTH_NONE};
-
-    BTH_KEEP(mark.blame, bth_region_printf(&executor->region, "%s", setup->graph->path),
-             setup->error);
-    BTH_TRY(bth_add_command(setup, mark));
-    memmove(executor->commands + 1, executor->commands,
-            (executor->command_count - 1) * sizeof mark);
-    executor->commands[0] = mark;
-    return bth_add_command(setup, mark);
-}
-
-enum berth_status bth_link_commands(struct bth_setup *setup)
-{
-    const size_t steps = berth_plan_info(setup->plan)->step_count;
-    struct bth_command **ends = NULL; /* by step: the last command of its queue up to it */
-
-    if (!setup->executor->transfers)
-        return BERTH_OK;
-    BTH_TRY(add_marks(setup));
-    BTH_NEW(ends, &setup->region, steps, setup->error);
-    struct bth_command *command = setup->executor->commands;
-    struct lane lanes[2] = {{.last = command}, {.due = command}};
-    command++;
-    for (size_t i = 0; i < steps; i++) {
-        const struct berth_plan_step *step = berth_plan_step(setup->plan, i);
-        struct lane *lane = &lanes[step->queue];
-
-        for (const size_t *wait = step->waits; wait < step->waits + step->wait_count; wait++)
-            if (ends[*wait] && (!lane->due || ends[*wait] > lane->due))
-                lane->due = ends[*wait];
-        for (; command->step == i; command++)
-            follow(lane, command);
-        ends[i] = lane->last;
-    }
-    lanes[0].due = lanes[1].last;
-    follow(&lanes[0], command);
-    return BERTH_OK;
-}
-
-/* ---- Enqueueing ---- */
 
 static cl_int enqueue_mark(const struct bth_context *context, struct bth_links links)
 {
@@ -211,7 +141,8 @@ static cl_int enqueue(const struct berth_executor *executor, struct bth_command 
     if (code != CL_SUCCESS || !command->awaited)
         return code;
     command->event = event;
-    return context->cl->Flush(queue_of(command) ? executor->transfers : context->queue);
+    return context->cl->Flush(bth_is_on_second_queue(command) ? executor->transfers
+                                                              : context->queue);
 }
 
 enum berth_status bth_enqueue_commands(struct berth_executor *executor, struct berth_error *error)

@@ -43,6 +43,11 @@ struct bth_command {
     cl_event event; /* from when it is enqueued until its waiter is */
 };
 
+static inline bool bth_is_on_second_queue(const struct bth_command *command)
+{
+    return command->kind >= BTH_COMMAND_COPY;
+}
+
 /* What a command waits for, and where its event goes. Either may be NULL. */
 struct bth_links {
     const cl_event *wait;
@@ -58,16 +63,18 @@ enum berth_status bth_add_command(const struct bth_setup *setup, struct bth_comm
 enum berth_status bth_keep_for_trace(const struct bth_setup *setup, const char *text,
                                      const char **out_copy);
 
-/* Gives the commands the plan's waits. Where there are transfers, it adds a mark at each end, so
- * that the runtime's queue alone orders a run with all else. */
-enum berth_status bth_link_commands(struct bth_setup *setup);
-
 /* After a failure, nothing is left on the second queue. */
 enum berth_status bth_enqueue_commands(struct berth_executor *executor, struct berth_error *error);
 
 /* Enqueues it on the second queue, and counts it. */
 cl_int bth_rows_enqueue(const struct berth_executor *executor, const struct bth_rows *rows,
                         struct bth_links links);
+
+/* ---- links.c ---- */
+
+/* Gives the commands the plan's waits. Where there are transfers, it adds a mark at each end, so
+ * that the runtime's queue alone orders a run with all else. */
+enum berth_status bth_link_commands(struct bth_setup *setup);
 
 /* ---- fetch.c: rows of a table on the host, by indices on the device ---- */
 

@@ -1,0 +1,93 @@
+/* From the waits between a plan's steps to those between commands, and the order of enqueueing. */
+#include "runtime/exec/commands.h"
+
+#include <string.h>
+
+/* A step may have no command, as a view has none. What it waits for then passes to the next command
+ * of its queue, and a wait for it is one for the command before. */
+struct lane {
+    struct bth_command *last;
+    struct bth_command *due; /* the latest of the other queue that the next command must follow */
+    struct bth_command *followed;
+};
+
+static void follow(struct lane *lane, struct bth_command *command)
+{
+    if (lane->due != lane->followed) {
+        command->after = lane->followed = lane->due;
+        command->after->awaited = true;
+    }
+    lane->last = command;
+}
+
+static enum berth_status add_marks(const struct bth_setup *setup)
+{
+    struct berth_executor *executor = setup->executor;
+    struct bth_command mark = {BTH_COMMAND_MARK, BERTH_NONE};
+
+    BTH_KEEP(mark.blame, bth_region_printf(&executor->region, "%s", setup->graph->path),
+             setup->error);
+    BTH_TRY(bth_add_command(setup, mark));
+    memmove(executor->commands + 1, executor->commands,
+            (executor->command_count - 1) * sizeof mark);
+    executor->commands[0] = mark;
+    return bth_add_command(setup, mark);
+}
+
+/* Each transfer is enqueued as late as can be, just before what waits for it. It still starts as
+ * planned, since the host runs ahead of the device. But a driver that blocks in a transfer then has
+ * kernels to run meanwhile. And PoCL, which of two commands that become ready starts the later, has
+ * one core copy while the rest compute; the other way round, all would wait for the copy. */
+static enum berth_status put_transfers_late(struct bth_setup *setup)
+{
+    const size_t count = setup->executor->command_count;
+    struct bth_command *const commands = setup->executor->commands;
+    struct bth_command *next = commands;
+    struct bth_command *old = NULL;
+    struct bth_command **places = NULL; /* by the old order */
+    size_t transfer = 0;
+
+    BTH_KEEP(old, bth_region_copy(&setup->region, commands, count, sizeof *old), setup->error);
+    BTH_NEW(places, &setup->region, count, setup->error);
+    for (size_t i = 0; i < count; i++) {
+        if (bth_is_on_second_queue(&old[i]))
+            continue;
+        for (; old[i].after && commands + transfer <= old[i].after; transfer++)
+            if (bth_is_on_second_queue(&old[transfer]))
+                places[transfer] = next++;
+        places[i] = next++;
+    }
+    for (size_t i = 0; i < count; i++) {
+        *places[i] = old[i];
+        places[i]->after = old[i].after ? places[old[i].after - commands] : NULL;
+    }
+    return BERTH_OK;
+}
+
+enum berth_status bth_link_commands(struct bth_setup *setup)
+{
+    const size_t steps = berth_plan_info(setup->plan)->step_count;
+    struct bth_command **ends = NULL; /* by step: the last command of its queue up to it */
+
+    if (!setup->executor->transfers)
+        return BERTH_OK;
+    BTH_TRY(add_marks(setup));
+    BTH_NEW(ends, &setup->region, steps, setup->error);
+    struct bth_command *command = setup->executor->commands;
+    struct lane lanes[2] = {{.last = command}, {.due = command}};
+    command++;
+    for (size_t i = 0; i < steps; i++) {
+        const struct berth_plan_step *step = berth_plan_step(setup->plan, i);
+        struct lane *lane = &lanes[step->queue];
+
+        for (const size_t *wait = step->waits; wait < step->waits + step->wait_count; wait++)
+            if (ends[*wait] && (!lane->due || ends[*wait] > lane->due))
+                lane->due = ends[*wait];
+        for (; command->step == i; command++)
+            follow(lane, command);
+        ends[i] = lane->last;
+    }
+    lanes[0].due = lanes[1].last;
+    follow(&lanes[0], command);
+    return put_transfers_late(setup);
+}
