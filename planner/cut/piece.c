@@ -103,23 +103,30 @@ static bool leave_out(const struct question *q)
     return true;
 }
 
+/* The operand's axis `own` is a whole number of times as long as the result's `axis`, or as short.
+ */
+static bool scale_range(const struct question *q, size_t own, size_t axis)
+{
+    const int64_t length = q->node->inputs[0]->type.dims[own];
+    const int64_t start = q->result->start[axis];
+    const int64_t end = start + q->result->type.dims[axis];
+    const int64_t dim = q->whole->dims[axis];
+    const int64_t finer = BTH_MAX(length / dim, 1);
+    const int64_t coarser = BTH_MAX(dim / length, 1);
+
+    set_range(q->box, own, start * finer / coarser, end * finer / coarser);
+    return length * coarser == dim * finer && start % coarser == 0 && end % coarser == 0;
+}
+
 /* A range of an axis is a range of the operand's axis that has as much in front of it. */
 static bool through_reshape(const struct question *q, size_t axis)
 {
     const struct berth_type *x = &q->node->inputs[0]->type;
     const int64_t before = bth_type_span(q->whole, 0, axis);
-    const int64_t start = q->result->start[axis];
-    const int64_t end = start + q->result->type.dims[axis];
-    const int64_t dim = q->whole->dims[axis];
 
-    for (size_t own = 0; own < x->rank; own++) {
-        if (x->dims[own] == 1 || bth_type_span(x, 0, own) != before)
-            continue;
-        const int64_t finer = BTH_MAX(x->dims[own] / dim, 1);
-        const int64_t coarser = BTH_MAX(dim / x->dims[own], 1);
-        set_range(q->box, own, start * finer / coarser, end * finer / coarser);
-        return x->dims[own] * coarser == dim * finer && start % coarser == 0 && end % coarser == 0;
-    }
+    for (size_t own = 0; own < x->rank; own++)
+        if (x->dims[own] != 1 && bth_type_span(x, 0, own) == before)
+            return scale_range(q, own, axis);
     return false;
 }
 
@@ -318,6 +325,16 @@ static bool box_of_resize(const struct question *q)
     return broadcast(q, 0);
 }
 
+/* DepthToSpace and SpaceToDepth are cut between images, and between blocks. */
+static bool box_of_blocks(const struct question *q)
+{
+    for (size_t axis = 2; axis < q->whole->rank; axis++)
+        if (!scale_range(q, axis, axis))
+            return false;
+    follow(q, 0, 0);
+    return !is_cut(q, 1);
+}
+
 static bool is_selection(const struct bth_node *node)
 {
     return node->op->infer == bth_infer_slice || node->op->infer == bth_infer_expand ||
@@ -350,7 +367,9 @@ static bool find_box(const struct question *q)
         return box_of_transpose(q);
     if (rule == bth_infer_concat)
         return box_of_concat(q);
-    if (rule == bth_infer_pad)
+    if (rule == bth_infer_depth_to_space || rule == bth_infer_space_to_depth)
+ return box_of_blocks(q);
+ if (rule == bth_infer_pad)
         return box_of_pad(q);
     if (is_selection(node))
         return q->slot > 0 || bth_selection_of(node, q->result, q->box, &(struct bth_move){0});

@@ -10,4 +10,6 @@
 #define BTH_COST_TOUCH 0.03    /* for a kernel to read or write a byte */
 #define BTH_COST_PRODUCT 0.012 /* to multiply and add */
 
+#define BTH_TINY_WEIGHT 32768 /* bytes; to launch its upload costs far more than to copy it */
+
 #endif

@@ -1,10 +1,11 @@
 #include "planner/stream/outline.h"
 
 #include "planner/cut/cuts.h"
+#include "planner/stream/costs.h"
 
 #include <math.h>
 
-#define ROWS_WORTH_FETCHING 4 /* the table is that many times the result */
+#define ROWS_WORTH_FETCHING 4 /* even from a tiny table, if that has so many times their bytes */
 
 double bth_padded(const struct bth_outline *outline, uint64_t size)
 {
@@ -46,8 +47,9 @@ bool bth_fetches_rows(const struct bth_outline *outline, const struct bth_node *
 {
     if (!bth_gathers_rows(step) || !bth_is_streamed(step->inputs[0]) || step->outputs[0]->state)
         return false;
-    return step->inputs[0]->size / ROWS_WORTH_FETCHING >= step->outputs[0]->size ||
-           bth_padded(outline, step->inputs[0]->size) > (double)outline->largest;
+    const uint64_t table = step->inputs[0]->size;
+    const uint64_t rows = step->outputs[0]->size;
+    return table / ROWS_WORTH_FETCHING >= rows || table > BTH_MAX(rows, BTH_TINY_WEIGHT) || bth_padded(outline, table) > (double)outline->largest;
 }
 
 static void note_tensor(struct bth_outline *o, const struct bth_tensor *tensor)

@@ -6,8 +6,6 @@
 #include "planner/cut/cuts.h"
 #include "planner/passes/draft.h"
 
-#define BTH_TINY_WEIGHT 32768 /* bytes; to launch its upload costs far more than to copy it */
-
 struct bth_allowance {
     double bytes;  /* for the arena and the resident weights */
     double margin; /* the share that packing may add to the arena */

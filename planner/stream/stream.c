@@ -7,7 +7,7 @@
  * can name it. */
 #include "planner/stream/stream.h"
 
-#include "planner/stream/demand.h"
+#include "planner/stream/costs.h"
 #include "planner/stream/emit.h"
 #include "planner/stream/price.h"
 #include "planner/stream/stays.h"
