@@ -334,7 +334,7 @@ PLANNER_TESTS = \
 	tests/check_test tests/command_test tests/compatibility_test tests/dsl_test tests/exact_test \
 	tests/export_test tests/fit_test tests/fuse_test tests/host_faults_test tests/instances_test \
 	tests/lifetimes_test tests/onnx_test tests/order_test tests/pack_test tests/page_test \
-	tests/plan_test tests/site_test tests/within_test
+	tests/piece_test tests/plan_test tests/site_test tests/within_test
 DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
 	tests/driver_test tests/executor_test tests/fusion_test tests/heap_test tests/kernel_test \

@@ -68,15 +68,6 @@ static const struct berth_plan_info *info_within(const char *dsl, uint64_t budge
     return berth_plan_info(checked_plan(graph_of(dsl), within(budget)));
 }
 
-static size_t count_steps(const struct berth_plan *plan, const char *op)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; berth_plan_step(plan, i); i++)
-        count += strcmp(berth_plan_step(plan, i)->op, op) == 0;
-    return count;
-}
-
 static uint64_t least_budget(const struct berth_graph *graph, struct berth_plan_options options,
                              uint64_t budget)
 {

@@ -368,8 +368,8 @@ static bool find_box(const struct question *q)
     if (rule == bth_infer_concat)
         return box_of_concat(q);
     if (rule == bth_infer_depth_to_space || rule == bth_infer_space_to_depth)
- return box_of_blocks(q);
- if (rule == bth_infer_pad)
+        return box_of_blocks(q);
+    if (rule == bth_infer_pad)
         return box_of_pad(q);
     if (is_selection(node))
         return q->slot > 0 || bth_selection_of(node, q->result, q->box, &(struct bth_move){0});

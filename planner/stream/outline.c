@@ -49,7 +49,8 @@ bool bth_fetches_rows(const struct bth_outline *outline, const struct bth_node *
         return false;
     const uint64_t table = step->inputs[0]->size;
     const uint64_t rows = step->outputs[0]->size;
-    return table / ROWS_WORTH_FETCHING >= rows || table > BTH_MAX(rows, BTH_TINY_WEIGHT) || bth_padded(outline, table) > (double)outline->largest;
+    return table / ROWS_WORTH_FETCHING >= rows || table > BTH_MAX(rows, BTH_TINY_WEIGHT) ||
+           bth_padded(outline, table) > (double)outline->largest;
 }
 
 static void note_tensor(struct bth_outline *o, const struct bth_tensor *tensor)

@@ -60,12 +60,3 @@ uint64_t smallest_budget(const struct berth_runtime *runtime, const struct berth
     FAILS(berth_plan_create(graph, &options, &plan, &fault), BERTH_DOES_NOT_FIT, words);
     return strtoull(strstr(fault.message, words) + strlen(words), NULL, 10);
 }
-
-size_t count_steps(const struct berth_plan *plan, const char *op)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < berth_plan_info(plan)->step_count; i++)
-        count += strcmp(berth_plan_step(plan, i)->op, op) == 0;
-    return count;
-}

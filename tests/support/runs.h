@@ -20,6 +20,4 @@ struct berth_plan *plan_under(const struct berth_runtime *runtime, const struct 
 uint64_t smallest_budget(const struct berth_runtime *runtime, const struct berth_graph *graph,
                          uint64_t flags);
 
-size_t count_steps(const struct berth_plan *plan, const char *op);
-
 #endif

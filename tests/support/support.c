@@ -146,6 +146,15 @@ struct berth_array *array_of(const char *path)
     return keep_array(array);
 }
 
+size_t count_steps(const struct berth_plan *plan, const char *op)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < berth_plan_info(plan)->step_count; i++)
+        count += strcmp(berth_plan_step(plan, i)->op, op) == 0;
+    return count;
+}
+
 const struct berth_plan_tensor *tensor_of(const struct berth_plan *plan, const char *name)
 {
     const struct berth_plan_tensor *tensor =

@@ -59,6 +59,7 @@ struct berth_plan *plan_with(const struct berth_graph *graph, struct berth_plan_
 struct berth_plan *plan_of(const char *dsl, uint64_t flags); /* at alignment 1 */
 struct berth_array *array_of(const char *path);
 const struct berth_plan_tensor *tensor_of(const struct berth_plan *plan, const char *name);
+size_t count_steps(const struct berth_plan *plan, const char *op);
 
 uint64_t element_count(const struct berth_array *array);
 

@@ -1,0 +1,54 @@
+/* Each kind of operator that can run in pieces gives there what it gives whole. Its operand is made
+ * from the caller's buffers, so a budget below that operand's size can only be kept by cutting. */
+#include "tests/support/runs.h"
+
+#define OPERAND_BYTES (UINT64_C(2) * 12 * 20 * 16 * sizeof(float))
+
+static const struct {
+    const char *weights;
+    const char *call;
+} operators[] = {
+    {"f32[6, 12, 3, 2]", "conv(a, w, pads=[2, 0, 1, 1], strides=[2, 1], dilations=[2, 3])"},
+    {"f32[6, 4, 3, 3]", "conv(a, w, group=3, pads=[1, 1, 1, 1])"},
+    {"f32[12, 5, 3, 4]", "conv_transpose(a, w, strides=[2, 3], pads=[1, 0, 0, 2])"},
+    {"f32[12, 16, 9]", "matmul(a, w)"},
+    {"f32[16]", "layer_normalization(a, w, w)"},
+    {"f32[12]", "instance_normalization(a, w, w)"},
+    {"f32[1]", "max_pool(a, kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1], ceil_mode=1)"},
+    {"f32[1]", "average_pool(a, kernel_shape=[3, 2], pads=[1, 1, 1, 0], count_include_pad=1)"},
+    {"f32[1]", "reduce_max(a, axes=[1, 3], keepdims=0)"},
+    {"f32[1]", "softmax(a, axis=2)"},
+    {"f32[1]", "resize(a, scales=[1, 1, 2, 1.5], mode=\"linear\")"},
+    {"f32[1]", "pad(a, pads=[0, 1, 3, 0, 0, 2, 1, 2])"},
+    {"f32[1]", "reshape(transpose(a, perm=[2, 0, 3, 1]), shape=[4, 5, 2, 192])"},
+    {"f32[2, 3, 20, 16]", "concat(a, w, a, axis=1)"},
+    {"f32[1]", "slice(a, starts=[1, 2], ends=[11, 19], axes=[1, 2], steps=[3, 2])"},
+    {"f32[1]", "gather(a, 7, axis=1)"},
+    {"f32[1]", "expand(unsqueeze(a, axes=[2]), shape=[2, 12, 3, 20, 16])"},
+    {"f32[1]", "depth_to_space(a, blocksize=2, mode=\"CRD\")"},
+    {"f32[1]", "space_to_depth(a, blocksize=2)"},
+};
+
+START_TEST(pieces_give_what_the_whole_gives)
+{
+    const struct berth_graph *graph = graph_of(format(
+        "input p : f32[2, 12, 20, 1] external\ninput q : f32[12, 1, 16] external\n"
+        "weight w : %s = random(1)\na = add(p, q)\n"
+        "weight twice : f32[2, 1, 1, 1, 1, 1] = [1, 2]\ny = add(%s, twice)\noutput y external\n",
+        operators[_i].weights, operators[_i].call));
+    struct berth_runtime *runtime = runtime_of();
+    const struct berth_array **expected =
+        outputs_under(runtime, graph, plan_for(runtime, graph, BERTH_PLAN_NO_FUSE));
+    const uint64_t least = smallest_budget(runtime, graph, BERTH_PLAN_NO_FUSE);
+
+    ck_assert_uint_lt(least, OPERAND_BYTES / 4);
+    for (uint64_t budget = OPERAND_BYTES / 2; budget >= least; budget /= 4)
+        expect_close(outputs_under(runtime, graph,
+                                   plan_under(runtime, graph, budget, BERTH_PLAN_NO_FUSE))[0],
+                     expected[0], operators[_i].call);
+}
+
+void add_tests(TCase *tests)
+{
+    ADD_LOOP(tests, pieces_give_what_the_whole_gives, operators);
+}
