@@ -293,7 +293,7 @@ bench: all
 ## ---- The rest of the tarball ----
 
 BENCHMARK_FILES = \
-	bench/arenas.py bench/budgets.py bench/conformance.py bench/decode.py bench/encoder.py \
+	bench/arenas.py bench/budgets.py bench/conformance.py bench/decode.py bench/encoder.py bench/gpu.py \
 	bench/instances.py bench/measuring.py bench/models.py bench/pack.py bench/page.py \
 	bench/requirements.txt bench/scale_graphs.py bench/zoo.py bench/zoo_export.py \
 	bench/zoo_models.py

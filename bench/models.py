@@ -23,6 +23,9 @@ import onnxruntime
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Feed = dict[str, NDArray[np.generic]]
+
+SEQUENCE = 128
 
 
 @dataclass
@@ -52,10 +55,30 @@ def with_weights(path: Path, rng: np.random.Generator) -> onnx.ModelProto:
     return model
 
 
-def count_flops(path: Path, feed: dict[str, Floats]) -> int:
-    """Count two operations for each multiplication in Conv and Gemm, by onnxruntime's shapes."""
+def made_up_input(port: onnx.ValueInfoProto, rng: np.random.Generator) -> NDArray[np.generic]:
+    """Return an image, tokens or a mask, at batch 1."""
+    kind = port.type.tensor_type
+    shape = [dim.dim_value or (SEQUENCE if i else 1) for i, dim in enumerate(kind.shape.dim)]
+    if kind.elem_type == onnx.TensorProto.FLOAT:
+        return rng.uniform(-1, 1, shape).astype(np.float32)
+    return np.ones(shape, np.int64) if "mask" in port.name else rng.integers(0, 1000, shape)
+
+
+def prepare(source: Path, folder: Path) -> Feed:
+    """Write the model with weights, and its inputs, and return those."""
+    rng = np.random.default_rng(0)
+    model = with_weights(source, rng)
+    onnx.save(model, folder / "model.onnx")
+    feed = {port.name: made_up_input(port, rng) for port in model.graph.input}
+    for i, values in enumerate(feed.values()):
+        np.save(folder / f"input_{i}.npy", values)
+    return feed
+
+
+def count_flops(path: Path, feed: Feed) -> int:
+    """Count two operations for each multiplication in the products, by onnxruntime's shapes."""
     model = onnx.load(path)
-    products = [node for node in model.graph.node if node.op_type in ("Conv", "Gemm")]
+    products = [node for node in model.graph.node if node.op_type in ("Conv", "Gemm", "MatMul")]
     names = sorted({name for node in products for name in (node.input[1], node.output[0])})
     del model.graph.output[:]
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
@@ -63,12 +86,13 @@ def count_flops(path: Path, feed: dict[str, Floats]) -> int:
     shapes = {name: value.shape for name, value in zip(names, values, strict=True)}
     flops = 0
     for node in products:
-        weights, result = shapes[node.input[1]], shapes[node.output[0]]
-        flops += 2 * math.prod(result) * math.prod(weights) // result[1]
+        factor, result = shapes[node.input[1]], shapes[node.output[0]]
+        depth = factor[-2] if node.op_type == "MatMul" else math.prod(factor) // result[1]
+        flops += 2 * math.prod(result) * depth
     return flops
 
 
-def time_peer(path: Path, feed: dict[str, Floats], repeat: int) -> tuple[float, Floats]:
+def time_peer(path: Path, feed: Feed, repeat: int) -> tuple[float, Floats]:
     """Return onnxruntime's median time in milliseconds, and its first output."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = len(os.sched_getaffinity(0))
@@ -82,29 +106,24 @@ def time_peer(path: Path, feed: dict[str, Floats], repeat: int) -> tuple[float, 
     return statistics.median(times), output
 
 
-def time_berth(folder: Path, tolerance: float, args: argparse.Namespace) -> float:
-    """Return berth's median time in milliseconds. It fails unless its output is the peer's."""
+def run_berth(folder: Path, expected: Floats, args: argparse.Namespace) -> tuple[float, int]:
+    """Return berth's median milliseconds and its held bytes. It fails on any other output."""
+    np.save(folder / "output_0.npy", expected)
+    tolerance = 1e-4 * float(np.abs(expected).max())
     command = [args.berth, "run", folder / "model.onnx", "--donate-inputs", "--json"]
     command += [f"--test-data={folder}", f"--atol={tolerance}", "-o", folder / "plan.json"]
     command += [f"--device={args.device}", f"--repeat={args.repeat}"]
-    return float(json.loads(subprocess.check_output(command))["run_ms"])
+    report = json.loads(subprocess.check_output(command))
+    return float(report["run_ms"]), int(report["ledger"]["held_high_water_bytes"])
 
 
 def measure(source: Path, folder: Path, args: argparse.Namespace) -> Result:
-    rng = np.random.default_rng(0)
-    model = with_weights(source, rng)
+    feed = prepare(source, folder)
     path = folder / "model.onnx"
-    onnx.save(model, path)
-    port = model.graph.input[0]
-    shape = [dim.dim_value or 1 for dim in port.type.tensor_type.shape.dim]
-    feed = {port.name: rng.uniform(-1, 1, shape).astype(np.float32)}
-    np.save(folder / "input_0.npy", feed[port.name])
-
     ours, theirs = [], []
     for _ in range(args.rounds):
         peer_ms, expected = time_peer(path, feed, args.repeat)
-        np.save(folder / "output_0.npy", expected)
-        ours.append(time_berth(folder, 1e-4 * float(np.abs(expected).max()), args))
+        ours.append(run_berth(folder, expected, args)[0])
         theirs.append(peer_ms)
     plan = json.loads((folder / "plan.json").read_text())
     return Result(
@@ -116,16 +135,19 @@ def measure(source: Path, folder: Path, args: argparse.Namespace) -> Result:
     )
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+", type=Path, help="each with one f32 input")
+def arguments(description: str, device: str, repeat: int) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("models", nargs="+", type=Path, help="of images, or of tokens and a mask")
     parser.add_argument("--berth", default="berth", help="the command's path")
-    parser.add_argument("--device", default="cpu", help="berth's; the peer is always on the CPU")
+    parser.add_argument("--device", default=device, help="berth's")
     parser.add_argument("--rounds", type=int, default=3, help="turns that each side takes")
-    parser.add_argument("--repeat", type=int, default=15, help="runs in a turn")
-    args = parser.parse_args()
+    parser.add_argument("--repeat", type=int, default=repeat, help="runs in a turn")
     onnxruntime.set_default_logger_severity(3)
+    return parser.parse_args()
 
+
+def main() -> int:
+    args = arguments(__doc__, "cpu", 15)
     print("| Model | Arena, bytes | Of no reuse | ms | GFLOP/s | onnxruntime, ms | Time ratio |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for source in args.models:

@@ -69,6 +69,7 @@ static enum berth_status ask(const struct bth_driver *cl, struct bth_device *dev
         {CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &device->platform},
         {CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint), &device->about.compute_units},
         {CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof(size_t), &device->max_group_size},
+        {CL_DEVICE_LOCAL_MEM_SIZE, sizeof(cl_ulong), &device->local_bytes},
         {CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, sizeof(cl_uint), &device->vector_width},
         {CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof(cl_ulong), &device->target.max_buffer_bytes},
         {CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong), &device->target.memory_bytes},

@@ -10,6 +10,7 @@ struct bth_device {
     struct berth_target target;
     cl_platform_id platform;
     size_t max_group_size;
+    uint64_t local_bytes; /* for one work-group */
     uint64_t max_constant_bytes;
     size_t max_image_width; /* 0 if it has no images */
     size_t max_image_height;

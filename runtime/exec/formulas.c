@@ -26,7 +26,7 @@ static const struct formula formulas[] = {
     {"Asinh", "asinh(a)"},
     {"Atan", "atan(a)"},
     {"Atanh", "atanh(a)"},
-    {"BatchNormalization", "(a - d) * (b / sqrt(e + alpha)) + c"},
+    {"BatchNormalization", "(a - d) * (b * rsqrt(e + alpha)) + c"},
     {"BitwiseAnd", "a & b"},
     {"BitwiseNot", "~a"},
     {"BitwiseOr", "a | b"},

@@ -79,9 +79,18 @@ static inline int64_t bth_rows_held(int64_t width)
     return width == 16 ? 8 : 4;
 }
 
+static inline int64_t bth_volume(const int64_t *box)
+{
+    return box[0] * box[1] * box[2];
+}
+
 enum berth_status bth_generate_chain(struct bth_generator *g);
 enum berth_status bth_generate_product(struct bth_generator *g);
 enum berth_status bth_generate_attention(struct bth_generator *g);
+
+/* lower_tiles.c: cuts a product into work-groups, and names its kernel. */
+void bth_share_tiles(const struct bth_generator *g, struct bth_product *p, struct bth_pooling *pool,
+                     struct bth_kernel_call *call);
 
 /* lower_depthwise.c: cuts the work of a depthwise convolution, and names its kernel. */
 void bth_share_planes(struct bth_generator *g, struct bth_product *p, struct bth_kernel_call *call);

@@ -2,7 +2,7 @@
 #include "runtime/exec/generate.h"
 
 #define MIN_HEAD 64
-#define LOCAL_FLOATS 2048 /* in each of the two tiles of attention_tiled.cl */
+#define LOCAL_FLOATS 2048 /* for the queries of attention_tiled.cl */
 
 enum berth_status bth_generate_attention(struct bth_generator *g)
 {

@@ -13,13 +13,7 @@
 #define POOL_TILE 256
 #define ITEMS_PER_UNIT 8 /* enough for the cores to end together */
 /* For product_tiled.cl: */
-#define HELD 4         /* rows and columns, in a work-item */
 #define TILED_BLOCK 32 /* lanes that it loads together */
-
-static int64_t volume(const int64_t *box)
-{
-    return box[0] * box[1] * box[2];
-}
 
 /* How the core would have its second operand, if that is a weight. */
 static struct bth_weight_layout layout_for(const struct bth_device *device,
@@ -36,7 +30,7 @@ static struct bth_weight_layout layout_for(const struct bth_device *device,
     const bool forward = node->op->infer == bth_infer_conv;
     const int64_t lanes = w->out_channels / w->groups;
     const int64_t channels = w->in_channels / w->groups;
-    const int64_t taps = volume(w->kernel);
+    const int64_t taps = bth_volume(w->kernel);
     const int64_t block = width > 1 ? bth_rows_held(width) : TILED_BLOCK;
     return (struct bth_weight_layout){bth_form_is_depthwise(form) ? 0 : block,
                                       lanes,
@@ -72,18 +66,17 @@ static int64_t block_of(const struct bth_generator *g)
 }
 
 /* Cuts the columns into parts of at most `width`; or the pool's results, into tiles of at most
- * `results`. On vectors a tile's rows are as long as they can be; else it is near a square, which
- * has the least border. */
+ * `results`. A tile's rows are as long as they can be. */
 static void cut_columns(const struct bth_generator *g, struct bth_product *p,
                         struct bth_pooling *pool, int64_t width, int64_t results)
 {
-    p->column_parts = g->form.pool ? 1 : bth_ceil_div(p->columns, width);
+    p->column_parts = g->form.pool ? 1 : bth_ceil_div(p->columns - p->spares, width);
     for (size_t axis = BTH_SPATIAL; g->form.pool && axis-- > 0;) {
         const int64_t *out = pool->window.out;
         int64_t most = results;
 
         while (axis == BTH_SPATIAL - 1 && most > 1 &&
-               results / most < BTH_MIN(out[1], g->width > 1 ? 2 : most / 2))
+               results / most < BTH_MIN(out[1], 2))
             most /= 2;
         pool->tiles[axis] = bth_ceil_div(out[axis], most);
         pool->tile[axis] = bth_ceil_div(out[axis], pool->tiles[axis]);
@@ -99,6 +92,8 @@ static void share_among_cores(const struct bth_generator *g, struct bth_product 
     const int64_t most = g->form.pool ? POOL_PART_ROWS : MAX_PART_ROWS;
     const int64_t units = BTH_MAX(g->l->device->about.compute_units, 1);
 
+    p->spares = g->form.core == BTH_CORE_CONV && g->width == 16 && p->block && p->rows % rows == 0 &&
+                (g->form.pool || (p->columns > 1 && p->columns % (VECTORS * g->width) == 1));
     cut_columns(g, p, pool, VECTORS * g->width, POOL_TILE);
     const int64_t strips = g->form.stages[BTH_STAGE_RESULT].extents[BTH_BATCH] * p->column_parts;
     const int64_t wanted =
@@ -112,29 +107,6 @@ static void share_among_cores(const struct bth_generator *g, struct bth_product 
     bth_define(call, "VECTORS", "%d", VECTORS);
     bth_define(call, "PART_ROWS", "%" PRId64, most);
     bth_define(call, "POOL_TILE", "%d", POOL_TILE);
-}
-
-/* Takes the largest tiles that still keep the device busy. */
-static void share_among_groups(const struct bth_generator *g, struct bth_product *p,
-                               struct bth_pooling *pool, struct bth_kernel_call *call)
-{
-    const struct bth_device *device = g->l->device;
-
-    for (int64_t side = bth_on_cpu(device) ? 4 : 16;; side /= 2) {
-        p->row_parts = bth_ceil_div(p->rows, side * HELD);
-        cut_columns(g, p, pool, side * HELD, side * HELD);
-        call->work =
-            g->form.stages[BTH_STAGE_RESULT].extents[BTH_BATCH] * p->row_parts * p->column_parts;
-        call->group = side * side;
-        if (side == 4 || ((size_t)call->group <= device->max_group_size &&
-                          (side == 8 || call->work >= 2 * (int64_t)device->about.compute_units))) {
-            bth_define(call, "SIDE", "%" PRId64, side);
-            break;
-        }
-    }
-    call->files[1] = bth_source_product_tiled;
-    call->items = call->work * call->group;
-    bth_define(call, "HELD", "%d", HELD);
 }
 
 /* A factor as the kernel computes with it: VALUE(Y) of prelude.cl. */
@@ -187,15 +159,16 @@ static enum berth_status launch(struct bth_generator *g, struct bth_product p)
     uint64_t factors[2];
 
     p.rows = form->stages[BTH_STAGE_RESULT].extents[BTH_ROWS];
-    p.columns = volume(p.window.out);
+    p.columns = bth_volume(p.window.out);
     if (bth_form_is_depthwise(form))
         bth_share_planes(g, &p, &call);
     else if (g->width > 1)
         share_among_cores(g, &p, &pool, &call);
     else
-        share_among_groups(g, &p, &pool, &call);
+        bth_share_tiles(g, &p, &pool, &call);
     bth_define_type(&call, "Y", dtype);
     bth_define(&call, "CONVOLVES", "%d", convolves);
+    bth_define(&call, "EVEN_CHANNELS", "%d", g->tables[BTH_STAGE_INPUT].sides[BTH_ROWS].rank <= 1);
     bth_define(&call, "POOLS", "%d", form->pool != NULL);
 
     const struct bth_argument arguments[] = {BTH_INDICES(p),
@@ -243,7 +216,7 @@ static void flatten(struct bth_product *p)
         if (w->taps[axis] != 1 || w->stride[axis] != 1 || w->pad[axis] != 0 ||
             w->in[axis] != w->out[axis] || (w->in[axis] > 1 && p->in_strides[axis] != stride))
             return;
-    w->in[2] = w->out[2] = volume(w->in);
+    w->in[2] = w->out[2] = bth_volume(w->in);
     w->in[0] = w->in[1] = w->out[0] = w->out[1] = 1;
 }
 
@@ -319,7 +292,7 @@ enum berth_status bth_generate_product(struct bth_generator *g)
         return launch(g, convolution(g));
     for (size_t axis = 0; axis < BTH_SPATIAL; axis++)
         phases[axis] = BTH_MIN(w->stride[axis], w->out[axis]);
-    for (int64_t number = 0; number < volume(phases); number++) {
+    for (int64_t number = 0; number < bth_volume(phases); number++) {
         struct bth_product p = convolution(g);
         int64_t rest = number;
 

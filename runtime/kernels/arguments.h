@@ -62,6 +62,7 @@ struct bth_product {
     bth_long row_parts;
     bth_long part_rows;
     bth_long column_parts;
+    bth_long spares; /* 1 if the last strip may have a column after its last vector */
     bth_long tile[3];
     bth_long tiles[3];
 };

@@ -1,120 +1,131 @@
 /* Convolutions with one input channel in each group, as struct bth_product: each of a batch is a
  * plane, and its rows are the few results of that plane.
  *
- * On vectors, a work-item copies the input under a tile of results to its stack, padded and already
- * through the stage INPUT, so that no tap needs a test. The sums go to the stack too, without gaps,
- * so that RESULT runs on whole vectors even where a row is short.
+ * On vectors, a work-item makes one tile of results in several planes. It copies the input under
+ * the tile to its stack, padded and already through the stage INPUT, as sheets: one for each column
+ * of taps and each phase of the stride down. A sheet is as wide as the tile, so a tap of all the
+ * results is one run of it, and vectors are full even where a row is short.
  */
-/* lint: -DWIDTH=8 -DCONVOLVES=1 -DPOOLS=0 -DROOM=8192 -DROWS=4 */
+/* lint: -DWIDTH=8 -DCONVOLVES=1 -DPOOLS=0 -DROOM=8192 -DMAX_TAPS=64 */
 /* lint: -include ../../build-aux/lint-stages.cl -include product.cl */
 
 #if WIDTH > 1
+#define HELD 4 /* vectors of sums */
+
 struct tile {
     index front; /* its first result */
     index top;
     index left;
     int height;
     int width;
-    int lines; /* of the padded input, for each tap along the first axis */
-    int pitch;
+    int lines; /* of the padded input */
+    int phases;
+    int sheet;          /* floats, with room for a vector that spills */
+    int taps[MAX_TAPS]; /* where their runs start */
 };
 
-INLINE struct tile tile_at(const struct bth_product *p, index part)
+INLINE void find_tile(struct tile *tile, const struct bth_product *p, index part)
 {
     const struct bth_sliding *w = &p->window;
-    const struct point point = part ? point_at(part, p->tiles) : (struct point){{0}};
-    struct tile tile = {point.along[0], point.along[1] * p->tile[1], point.along[2] * p->tile[2]};
+    const struct point point = point_at(part, p->tiles);
+    int *tap = tile->taps;
 
-    tile.height = min(p->tile[1], w->out[1] - tile.top);
-    tile.width = min(p->tile[2], w->out[2] - tile.left);
-    tile.lines = ((tile.height + ROWS - 1) / ROWS * ROWS - 1) * w->stride[1] +
-                 (w->taps[1] - 1) * w->dilation[1] + 1;
-    tile.pitch = ((tile.width - 1) * w->stride[2] + (w->taps[2] - 1) * w->dilation[2] + WIDTH) /
-                 WIDTH * WIDTH;
-    return tile;
+    tile->front = point.along[0];
+    tile->top = point.along[1] * p->tile[1];
+    tile->left = point.along[2] * p->tile[2];
+    tile->height = min(p->tile[1], w->out[1] - tile->top);
+    tile->width = min(p->tile[2], w->out[2] - tile->left);
+    const index reach = (w->taps[1] - 1) * w->dilation[1];
+    tile->lines = tile->height + reach / w->stride[1];
+    tile->phases = min(reach + 1, w->stride[1]);
+    tile->sheet = (tile->lines * tile->width / WIDTH + 2) * WIDTH;
+    ROLLED_FOR (index i = 0; i < volume(w->taps); i++) {
+        const struct point at = point_at(i, w->taps);
+        const index line = at.along[1] * w->dilation[1];
+
+        *tap++ = ((at.along[0] * w->taps[2] + at.along[2]) * tile->phases + line % w->stride[1]) *
+                     tile->sheet +
+                 line / w->stride[1] * tile->width;
+    }
 }
 
-/* A whole vector is read wherever that stays within the tensor. */
-INLINE void copy_input(const struct tensors *t, const struct bth_product *p,
-                       const struct tile *tile, struct place at, float *to)
+/* Fills a sheet from the plane's element `corner` on. A vector may spill into the next line, so the
+ * first of each line is copied last. A whole one is read wherever that stays within the tensor. */
+INLINE void fill_sheet(const struct tensors *t, const struct bth_product *p,
+                       const struct tile *tile, struct place at, struct point corner, float *sheet)
 {
     const struct bth_sliding *w = &p->window;
-    const index left = tile->left * w->stride[2] - w->pad[2];
-    const index top = tile->top * w->stride[1] - w->pad[1];
-    const float fill = FILL;
+    const index spacing = p->in_strides[2] == 1 && w->stride[2] <= 2 ? w->stride[2] : 0;
+    const size_t starts = whole_starts(p, spacing);
+    const size_t heights =
+        corner.along[0] >= 0 && corner.along[0] < w->in[0] && p->in_span > 0 ? w->in[1] : 0;
+    const long slab = at.of[IMAGE_OPERAND] + (long)corner.along[0] * p->in_strides[0];
+    const vector fill = FILL;
     INPUT_ROW(at)
 
-    for (index slab = 0; slab < w->taps[0]; slab++) {
-        const index depth = tile->front * w->stride[0] + slab * w->dilation[0] - w->pad[0];
+    for (int i = (tile->width - 1) & -WIDTH; i >= 0; i -= WIDTH) {
+        const index left = corner.along[2] + i * w->stride[2];
+        const index_vector columns = left + lanes_from(0, tile->width - i) * w->stride[2];
+        const index_vector inside = (columns >= 0) & (columns < w->in[2]);
+        long height = corner.along[1];
+        float *to = sheet + i;
 
-        for (index height = top; height < top + tile->lines; height++, to += tile->pitch) {
-            if (depth < 0 || depth >= w->in[0] || height < 0 || height >= w->in[1]) {
-                for (int i = 0; i < tile->pitch; i += WIDTH)
-                    store_private(to + i, (vector)fill);
+        ROLLED_FOR (int n = tile->lines; n > 0; n--, height += w->stride[1], to += tile->width) {
+            const long line = slab + height * p->in_strides[1];
+            vector x = 0;
+
+            if ((size_t)height >= heights) {
+                store_private(to, fill);
                 continue;
             }
-            const index line =
-                at.of[IMAGE_OPERAND] + depth * p->in_strides[0] + height * p->in_strides[1];
-            for (int i = 0; i < tile->pitch; i += WIDTH) {
-                const index_vector columns = left + i + lane_numbers();
-                const index_vector inside = (columns >= 0) & (columns < w->in[2]);
-                const index start = line + left + i;
-                vector x = 0;
+            if ((size_t)(line + left) < starts) {
+                x = load_spaced(IMAGE + line + left, spacing);
+            } else {
+                const struct spots spots = {{(columns & inside) * p->in_strides[2]}, false};
 
-                if (p->in_strides[2] == 1 && start >= 0 && start + WIDTH <= p->in_span) {
-                    x = LOAD_VECTOR(IMAGE + start);
-                } else if (p->in_span > 0) {
-                    const struct spots spots = {{(columns & inside) * p->in_strides[2]}, false};
+                x = READ_SPOTS(f32, IMAGE, line, &spots);
+            }
+            INPUT_LANES(READ_IMAGE, 0)
+            store_private(to, AS_MASK(inside) ? INPUT_VALUE : fill);
+        }
+    }
+}
 
-                    x = READ_SPOTS(f32, IMAGE, line, &spots);
-                }
-                INPUT_LANES(READ_IMAGE, 0)
-                store_private(to + i, AS_MASK(inside) ? INPUT_VALUE : (vector)fill);
+INLINE void fill_sheets(const struct tensors *t, const struct bth_product *p,
+                        const struct tile *tile, struct place at, float *sheet)
+{
+    const struct bth_sliding *w = &p->window;
+
+    for (index slab = 0; slab < w->taps[0]; slab++) {
+        for (index column = 0; column < w->taps[2]; column++) {
+            for (int phase = 0; phase < tile->phases; phase++, sheet += tile->sheet) {
+                const struct point corner = {
+                    {tile->front * w->stride[0] + slab * w->dilation[0] - w->pad[0],
+                     tile->top * w->stride[1] + phase - w->pad[1],
+                     tile->left * w->stride[2] + column * w->dilation[2] - w->pad[2]}};
+
+                fill_sheet(t, p, tile, at, corner, sheet);
             }
         }
     }
-    store_private(to, (vector)0);
-    store_private(to + WIDTH, (vector)0);
 }
 
-/* `stride` is a constant, 1 or 2. A vector may spill into the next row of sums, so the first of
- * each row is made last. */
-INLINE void convolve(const struct bth_sliding *w, const struct tile *tile, const int stride,
-                     global const float *weights, const float *from, float *sums)
+INLINE void convolve(const struct tile *tile, int taps, global const float *weights,
+                     const float *sheets, vector *sums)
 {
-    const int down = w->stride[1] * tile->pitch;
+    for (int i = 0; i < tile->height * tile->width; i += HELD * WIDTH, sums += HELD) {
+        vector held[HELD];
 
-    for (int row = 0; row < tile->height; row += ROWS) {
-        for (int column = (tile->width - 1) / WIDTH * WIDTH; column >= 0; column -= WIDTH) {
-            global const float *weight = weights;
-            vector held[ROWS];
+        UNROLLED_FOR (int v = 0; v < HELD; v++)
+            held[v] = 0;
+        ROLLED_FOR (int tap = 0; tap < taps; tap++) {
+            const float *run = sheets + i + tile->taps[tap];
 
-            UNROLLED_FOR (int r = 0; r < ROWS; r++)
-                held[r] = 0;
-            for (index slab = 0; slab < w->taps[0]; slab++) {
-                const float *line =
-                    from + slab * tile->lines * tile->pitch + row * down + column * stride;
-
-                for (index i = w->taps[1]; i > 0; i--, line += w->dilation[1] * tile->pitch) {
-                    const float *x = line;
-
-                    _Pragma("nounroll") for (index j = w->taps[2]; j > 0;
-                                             j--, x += w->dilation[2], weight++)
-                    {
-                        UNROLLED_FOR (int r = 0; r < ROWS; r++) {
-                            const vector first = LOAD_PRIVATE(x + r * down);
-                            const vector second =
-                                stride == 2 ? LOAD_PRIVATE(x + r * down + WIDTH) : 0;
-
-                            held[r] +=
-                                *weight * (stride == 2 ? (vector)(first.even, second.even) : first);
-                        }
-                    }
-                }
-            }
-            UNROLLED_FOR (int r = 0; r < ROWS; r++)
-                store_private(sums + (row + r) * tile->width + column, held[r]);
+            UNROLLED_FOR (int v = 0; v < HELD; v++)
+                held[v] += weights[tap] * LOAD_PRIVATE(run + v * WIDTH);
         }
+        UNROLLED_FOR (int v = 0; v < HELD; v++)
+            sums[v] = held[v];
     }
 }
 
@@ -137,27 +148,31 @@ INLINE void write_sums(const struct tensors *t, const struct bth_sliding *w,
     }
 }
 
-/* `total` counts tiles, and a work-item takes `part_rows` of them. */
+/* `total` counts planes, and a work-item takes `part_rows` of them. */
 KERNEL void depthwise(PRODUCT_ARGUMENTS)
 {
     OPEN_TENSORS;
-    vector padded[ROOM / WIDTH + 2];
-    vector sums[ROOM / WIDTH + 1];
-    const long first = (long)get_global_id(0) * p.part_rows;
+    vector sheets[ROOM / WIDTH + HELD];
+    vector sums[ROOM / WIDTH + HELD];
+    const index first = (index)get_global_id(0) / p.column_parts * p.part_rows;
+    const index taps = volume(p.window.taps);
+    struct tile tile;
 
-    for (long item = first; item < min(first + p.part_rows, total); item++) {
-        const index plane = (index)item / p.column_parts;
-        const struct tile tile = tile_at(&p, (index)item - plane * p.column_parts);
+    if (total == 0)
+        return;
+    find_tile(&tile, &p, (index)get_global_id(0) % p.column_parts);
+    /* What lies past a sheet is multiplied too, and could be slow denormals. */
+    const int used = p.window.taps[0] * p.window.taps[2] * tile.phases * tile.sheet / WIDTH;
+    for (int end = 0; end <= used; end += tile.sheet / WIDTH)
+        UNROLLED_FOR (int v = -2; v < HELD; v++)
+            sheets[max(end + v, 0)] = 0;
+    for (index plane = first; plane < min(first + p.part_rows, (index)total); plane++) {
         const struct place matrix = matrix_at(&result, plane);
 
-        copy_input(t, &p, &tile, matrix_at(&input, plane), (float *)padded);
+        fill_sheets(t, &p, &tile, matrix_at(&input, plane), (float *)sheets);
         for (index row = 0; row < p.rows; row++) {
-            global const float *weights = FACTOR_A + matrix.of[FACTOR_A_OPERAND] + row * p.depth;
-
-            if (p.window.stride[2] == 1)
-                convolve(&p.window, &tile, 1, weights, (float *)padded, (float *)sums);
-            else
-                convolve(&p.window, &tile, 2, weights, (float *)padded, (float *)sums);
+            convolve(&tile, taps, FACTOR_A + matrix.of[FACTOR_A_OPERAND] + row * p.depth,
+                     (float *)sheets, sums);
             write_sums(t, &p.window, &tile, &result.columns, moved(matrix, &result.rows, row),
                        (float *)sums, alpha, beta);
         }

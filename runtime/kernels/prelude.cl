@@ -15,6 +15,7 @@
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 #define UNROLLED_FOR _Pragma("unroll") for
+#define ROLLED_FOR _Pragma("nounroll") for
 #define INLINE static inline __attribute__((always_inline))
 
 typedef INDEX index;
@@ -22,6 +23,7 @@ typedef INDEX index;
 /* An element is stored as STORED(T), and computed with as VALUE(T). */
 #define STORED(T) JOIN(T, _stored)
 #define VALUE(T) JOIN(T, _value)
+#define QUAD(T) JOIN(T, _quad) /* four values */
 #define LOAD(T, data, at) JOIN(T, _load)(data, at)
 #define STORE(T, data, at, value) JOIN(T, _store)(data, at, value)
 #define LOWEST(T) JOIN(T, _lowest)()
@@ -30,6 +32,7 @@ typedef INDEX index;
 #define ELEMENT(T, stored, value, lowest, highest, load, store)                                    \
     typedef stored T##_stored;                                                                     \
     typedef value T##_value;                                                                       \
+    typedef value##4 T##_quad; \
     INLINE value T##_lowest(void)                                                                  \
     {                                                                                              \
         return lowest;                                                                             \

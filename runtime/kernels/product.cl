@@ -78,6 +78,32 @@ INLINE index input_offset(const struct bth_product *p, struct point result, stru
     return inside ? offset : -1;
 }
 
+/* With EVEN_CHANNELS, the input's channels are one loop. */
+INLINE struct place channel_at(struct place image, const struct table *input, index channel)
+{
+    if (!EVEN_CHANNELS)
+        return moved(image, &input->rows, channel);
+    FOR_OPERANDS (k)
+        image.of[k] += channel * input->rows.strides[k][0];
+    return image;
+}
+
+#if WIDTH > 1
+/* The count of the input's elements from which load_spaced stays within it; 0 with no spacing. */
+INLINE size_t whole_starts(const struct bth_product *p, index spacing)
+{
+    return spacing ? max(p->in_span - spacing * WIDTH + 1, (index)0) : 0;
+}
+
+/* Every element from `data` on, or with a `spacing` of 2 every other. */
+INLINE vector load_spaced(global const float *data, index spacing)
+{
+    const vector x = LOAD_VECTOR(data);
+
+    return spacing == 1 ? x : (vector)(x.even, LOAD_VECTOR(data + WIDTH).even);
+}
+#endif
+
 struct box {
     index first[3];
     index size[3];

@@ -1,17 +1,40 @@
 /* Convolution and matrix product for a GPU, and for every type that has no vector kernel.
  *
- * A work-group of SIDE x SIDE makes a square of sums, and each work-item HELD x HELD of it, in
- * registers. Both factors pass through local memory, DEPTH at a time. With a pool, the group's
- * columns are the pool's results, and it makes one square after another of the sums under them.
+ * A work-group of GROUP makes a tile of TILE_ROWS x TILE_COLUMNS sums. A small layer has too few
+ * tiles to fill a device, so the group is cut into slices, which share the depth and add up their
+ * sums at the end. A work-item holds HELD_ROWS x 4 sums in registers.
+ *
+ * Both factors pass through local memory, and the next part of them is on its way while one is
+ * multiplied. With a pool, the group's columns are the pool's results, and it makes one tile after
+ * another of the sums under them.
  */
-/* lint: -DWIDTH=1 -DCONVOLVES=1 -DPOOLS=1 -DAVERAGES=1 -DCOMBINE=SUM -DSIDE=8 -DHELD=4 */
+/* lint: -DWIDTH=1 -DCONVOLVES=1 -DPOOLS=1 -DAVERAGES=1 -DCOMBINE=SUM -DGROUP=256 -DRUN=8 */
+/* lint: -DTILE_ROWS=32 -DTILE_COLUMNS=64 -DHELD_ROWS=4 -DEVEN_CHANNELS=1 */
 /* lint: -include ../../build-aux/lint-stages.cl -include product.cl */
 
-#define TILE (SIDE * HELD)
-#define DEPTH 16
-#define FOR_HELD(i) UNROLLED_FOR (int i = 0; i < HELD; i++)
+/* A loader is as many work-items as the tile's longer side. It goes along its own part of the
+ * depth, by RUN channels of a tap at a time. On the shorter side, work-items share a run. */
+#define LOADER (TILE_ROWS > TILE_COLUMNS ? TILE_ROWS : TILE_COLUMNS)
+#define LOADERS (GROUP / LOADER)
+#define RUN_A (RUN * TILE_ROWS / LOADER)
+#define RUN_B (RUN * TILE_COLUMNS / LOADER)
+#define DEPTH (LOADERS * RUN)
+
+#define ACROSS (TILE_COLUMNS / 4) /* work-items of a slice */
+#define DOWN (TILE_ROWS / HELD_ROWS)
+#define SLICES (GROUP / (ACROSS * DOWN))
+#define TILE (TILE_ROWS * TILE_COLUMNS)
+
+/* At the end a work-item has one column, and every ROW_STEP-th row. */
+#define ROW_STEP (GROUP / TILE_COLUMNS)
+#define OWN_ROWS ((TILE_ROWS + ROW_STEP - 1) / ROW_STEP)
+#define TOGETHER (OWN_ROWS < 4 ? OWN_ROWS : 4) /* rows, whose operands are read before any write */
+
+#define STAGED (DEPTH * (TILE_ROWS + TILE_COLUMNS))
+#define ROOM (STAGED > SLICES * TILE ? STAGED : SLICES * TILE)
 
 typedef VALUE(Y) element;
+typedef QUAD(Y) quad;
 
 struct job {
     const struct bth_product *p;
@@ -21,247 +44,342 @@ struct job {
     struct place image;
     struct box box; /* its points are the columns */
     index first_row;
-    index depth;
+    index chunks; /* runs in a tap */
+    index runs;
     element alpha;
     element beta;
 };
 
-/* A step along the depth: a channel of a tap. */
-struct step {
-    index tap;
+/* A work-item's way along the depth. Past the last row, column or channel it reads the last again,
+ * so that no load waits for a test. */
+struct walk {
+    struct lane row;
+    struct lane column; /* of a matrix */
+    struct point result; /* of a convolution */
+    index runs;          /* that are left */
     index channel;
-    struct point where;
+    struct point tap;
+    index in_a; /* where the tap is */
+    index in_b; /* -1 in the padding */
+    element a[RUN_A];
+    element b[RUN_B];
 };
 
-INLINE void advance(struct step *step, index steps, const struct bth_product *p)
+INLINE void find_tap(struct walk *walk, const struct bth_product *p)
 {
-    step->channel += steps;
-    if (CONVOLVES && step->channel >= p->channels) {
-        step->tap += step->channel / p->channels;
-        step->channel %= p->channels;
-        step->where = point_at(step->tap, p->window.taps);
+    walk->in_a = p->first_tap + offset_of(walk->tap, p->tap_strides);
+    walk->in_b = input_offset(p, walk->result, walk->tap);
+}
+
+INLINE void start_walk(struct walk *walk, const struct job *job, index first_column, index share)
+{
+    const struct bth_product *p = job->p;
+    const struct place origin = {{0}};
+    const int member = get_local_id(0);
+    const index row = min(job->first_row + member % TILE_ROWS, p->rows - 1);
+    const index column = min(first_column + member % TILE_COLUMNS, volume(job->box.size) - 1);
+    const index first = min(member / LOADER * share, job->runs - 1);
+    const index tap = CONVOLVES ? first / job->chunks : 0;
+
+    walk->runs = job->runs - member / LOADER * share;
+    walk->channel = (first - tap * job->chunks) * RUN;
+#if CONVOLVES
+    walk->row = p->block ? packed_lane(p, row) : (struct lane){row * p->lane_stride, 1};
+    walk->result = point_in(&job->box, column);
+    walk->tap = point_at(tap, p->window.taps);
+    find_tap(walk, p);
+#else
+    walk->row = (struct lane){moved(origin, &job->result->rows, row).of[FACTOR_A_OPERAND], 1};
+    walk->column =
+        p->block ? packed_lane(p, column)
+                 : (struct lane){moved(origin, &job->result->columns, column).of[FACTOR_B_OPERAND], 1};
+    walk->in_a = 0;
+#endif
+}
+
+INLINE void advance(struct walk *walk, const struct bth_product *p)
+{
+    if (--walk->runs <= 0)
+        return;
+    walk->channel += RUN;
+    if (!CONVOLVES || walk->channel < p->channels)
+        return;
+    bool carry = true;
+    UNROLLED_FOR (int axis = 2; axis >= 0; axis--) {
+        walk->tap.along[axis] += carry;
+        carry = walk->tap.along[axis] == p->window.taps[axis];
+        walk->tap.along[axis] = carry ? 0 : walk->tap.along[axis];
     }
+    walk->channel = 0;
+    find_tap(walk, p);
 }
 
-INLINE struct lane row_of_a(const struct job *job, index row)
-{
-    const struct place first = {{0}};
-    const struct lane plain = {CONVOLVES
-                                   ? row * job->p->lane_stride
-                                   : moved(first, &job->result->rows, row).of[FACTOR_A_OPERAND],
-                               1};
+/* Where this work-item's share of a run begins, on a side of the tile. */
+#define SHARE(side) ((int)get_local_id(0) % LOADER / (side) * (RUN * (side) / LOADER))
 
-    return CONVOLVES && job->p->block ? packed_lane(job->p, row) : plain;
-}
+/* Reads `count` channels of a row or a column; four at a time, where they lie so. */
+#define FETCH(to, count, data, start, step, channel, channels)                                     \
+    if (!CONVOLVES && (count) % 4 == 0 && sizeof(STORED(Y)) == sizeof(element) && (step) == 1 &&   \
+        (channel) + (count) <= (channels) &&                                                       \
+        (size_t)((data) + (start) + (channel)) % sizeof(quad) == 0) {                              \
+        UNROLLED_FOR (int i = 0; i + 3 < (count); i += 4) {                                        \
+            const quad x = *(global const quad *)((data) + (start) + (channel) + i);               \
+            (to)[i] = x.s0;                                                                        \
+            (to)[i + 1] = x.s1;                                                                    \
+            (to)[i + 2] = x.s2;                                                                    \
+            (to)[i + 3] = x.s3;                                                                    \
+        }                                                                                          \
+    } else {                                                                                       \
+        UNROLLED_FOR (int i = 0; i < (count); i++)                                                 \
+            (to)[i] = LOAD(Y, data, (start) + min((channel) + i, (channels)-1) * (step));          \
+    }
 
 #if CONVOLVES
-typedef struct point column_of_b;
-#define COLUMN_OF_B(job, column) point_in(&(job)->box, column)
-
-INLINE element read_b(const struct tensors *t, const struct job *job, struct point result,
-                      const struct step *step)
+INLINE struct place plane_at(const struct job *job, index channel)
 {
-    const index offset = input_offset(job->p, result, step->where);
+    return channel_at(job->image, job->input, min(channel, job->p->channels - 1));
+}
+#endif
 
-    if (offset < 0)
-        return FILL;
-    const struct place at = moved(job->image, &job->input->rows, step->channel);
-    const element x = LOAD(Y, IMAGE, at.of[IMAGE_OPERAND] + offset);
+INLINE void fetch(const struct tensors *t, const struct job *job, struct walk *walk)
+{
+    const struct bth_product *p = job->p;
+    const index a_start =
+        job->matrix.of[FACTOR_A_OPERAND] + walk->row.start + walk->in_a * walk->row.scale;
+    const index channel = walk->channel + SHARE(TILE_COLUMNS);
+
+    FETCH(walk->a, RUN_A, FACTOR_A, a_start, p->a_step * walk->row.scale,
+          walk->channel + SHARE(TILE_ROWS), p->channels)
+#if CONVOLVES
+    if (p->in_span > 0)
+        UNROLLED_FOR (int i = 0; i < RUN_B; i++)
+            walk->b[i] = LOAD(Y, IMAGE,
+                              plane_at(job, channel + i).of[IMAGE_OPERAND] +
+                                  max(walk->in_b, (index)0));
+#else
+    FETCH(walk->b, RUN_B, FACTOR_B, job->matrix.of[FACTOR_B_OPERAND] + walk->column.start,
+          p->b_step * walk->column.scale, channel, p->channels)
+#endif
+}
+
+INLINE element value_of_b(const struct tensors *t, const struct job *job, const struct walk *walk,
+                          index channel, element x)
+{
+#if CONVOLVES
+    const struct place at = plane_at(job, channel);
+    const element fill = FILL;
     INPUT_ROW(at)
     INPUT_LANES(READ_IMAGE, 0)
-    return INPUT_VALUE;
-}
+
+    return walk->in_b < 0 ? fill : INPUT_VALUE;
 #else
-typedef struct lane column_of_b;
-#define COLUMN_OF_B(job, column) lane_of_b(job, column)
-
-INLINE struct lane lane_of_b(const struct job *job, index column)
-{
-    const struct place first = {{0}};
-    const struct lane plain = {moved(first, &job->result->columns, column).of[FACTOR_B_OPERAND], 1};
-
-    return job->p->block ? packed_lane(job->p, column) : plain;
-}
-
-INLINE element read_b(const struct tensors *t, const struct job *job, struct lane column,
-                      const struct step *step)
-{
-    return LOAD(Y, FACTOR_B,
-                job->matrix.of[FACTOR_B_OPERAND] + column.start +
-                    step->channel * job->p->b_step * column.scale);
-}
+    return x;
 #endif
+}
 
-/* A work-item loads one lane of each tile, at every `loaders`-th step of the depth. */
-INLINE void multiply(const struct tensors *t, const struct job *job, index first_column,
-                     local element (*a_tile)[TILE], local element (*b_tile)[TILE],
-                     element (*sums)[HELD])
+/* Puts what was fetched in local memory: a's DEPTH rows, and then b's. */
+INLINE void stage(const struct tensors *t, const struct job *job, const struct walk *walk,
+                  local element *shared)
 {
-    const struct bth_product *p = job->p;
     const int member = get_local_id(0);
-    const int loaders = SIDE * SIDE / TILE;
-    const int lane = member % TILE;
-    const bool has_row = job->first_row + lane < p->rows;
-    const bool has_column = first_column + lane < volume(job->box.size);
-    const struct lane row = row_of_a(job, has_row ? job->first_row + lane : 0);
-    const column_of_b column = COLUMN_OF_B(job, has_column ? first_column + lane : 0);
-    struct step step = {0};
+    const index count = walk->runs > 0 ? job->p->channels - walk->channel : 0;
 
-    FOR_HELD (i)
-        FOR_HELD (j)
-            sums[i][j] = 0;
-    if (job->depth > 0)
-        advance(&step, member / TILE, p);
-    for (index done = 0; done < job->depth; done += DEPTH) {
-        UNROLLED_FOR (int first = 0; first < DEPTH; first += loaders) {
-            const int k = first + member / TILE;
-            const index in_a =
-                p->first_tap + offset_of(step.where, p->tap_strides) + step.channel * p->a_step;
-            const index at = job->matrix.of[FACTOR_A_OPERAND] + row.start + in_a * row.scale;
+    UNROLLED_FOR (int i = 0; i < RUN_A; i++) {
+        const int k = SHARE(TILE_ROWS) + i;
 
-            a_tile[k][lane] = has_row && done + k < job->depth ? LOAD(Y, FACTOR_A, at) : 0;
-            b_tile[k][lane] =
-                has_column && done + k < job->depth ? read_b(t, job, column, &step) : 0;
-            advance(&step, loaders, p);
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-        for (int k = 0; k < DEPTH; k++)
-            FOR_HELD (i)
-                FOR_HELD (j)
-                    sums[i][j] +=
-                        a_tile[k][member / SIDE + i * SIDE] * b_tile[k][member % SIDE + j * SIDE];
-        barrier(CLK_LOCAL_MEM_FENCE);
+        shared[(k * LOADERS + member / LOADER) * TILE_ROWS + member % TILE_ROWS] =
+            k < count ? walk->a[i] : 0;
+    }
+    shared += DEPTH * TILE_ROWS;
+    UNROLLED_FOR (int i = 0; i < RUN_B; i++) {
+        const int k = SHARE(TILE_COLUMNS) + i;
+        const element x = value_of_b(t, job, walk, walk->channel + k, walk->b[i]);
+
+        shared[(k * LOADERS + member / LOADER) * TILE_COLUMNS + member % TILE_COLUMNS] =
+            k < count ? x : 0;
     }
 }
 
-/* Writes one result; or returns it, for the pool. */
-INLINE element finish(const struct tensors *t, const struct job *job, index row, index column,
-                      element sum)
+/* Leaves each slice's tile of sums in `shared`. */
+INLINE void multiply(const struct tensors *t, const struct job *job, index first_column,
+                     local quad *shared)
 {
-    const struct bth_product *p = job->p;
-    const index own =
-        CONVOLVES ? p->first_column + offset_of(point_in(&job->box, column), p->column_strides)
-                  : column;
-    const struct place at =
-        moved(moved(job->matrix, &job->result->columns, own), &job->result->rows, row);
-    const element beta = job->beta;
+    const int member = get_local_id(0);
+    const int slice = member / (ACROSS * DOWN);
+    const int down = member / ACROSS % DOWN * (HELD_ROWS / 4);
+    local const quad *a = shared + slice * (TILE_ROWS / 4) + down;
+    local const quad *b = shared + DEPTH * TILE_ROWS / 4 + slice * ACROSS + member % ACROSS;
+    const index share = (job->runs + LOADERS - 1) / LOADERS;
+    struct walk walk = {{0}};
+    quad sums[HELD_ROWS];
 
+    UNROLLED_FOR (int r = 0; r < HELD_ROWS; r++)
+        sums[r] = 0;
+    if (share > 0) {
+        start_walk(&walk, job, first_column, share);
+        fetch(t, job, &walk);
+    }
+    for (index left = share; left > 0; left--) {
+        stage(t, job, &walk, (local element *)shared);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (left > 1) {
+            advance(&walk, job->p);
+            fetch(t, job, &walk);
+        }
+        UNROLLED_FOR (int k = 0; k < DEPTH; k += SLICES) {
+            const quad columns = b[k * ACROSS];
+
+            UNROLLED_FOR (int r = 0; r < HELD_ROWS; r += 4) {
+                const quad rows = a[(k * TILE_ROWS + r) / 4];
+
+                sums[r] += rows.s0 * columns;
+                sums[r + 1] += rows.s1 * columns;
+                sums[r + 2] += rows.s2 * columns;
+                sums[r + 3] += rows.s3 * columns;
+            }
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    UNROLLED_FOR (int r = 0; r < HELD_ROWS; r++)
+        shared[(slice * TILE_ROWS + down * 4 + r) * ACROSS + member % ACROSS] = sums[r];
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+INLINE VALUE(RESULT_TYPE) result_at(const struct tensors *t, const struct job *job, struct place at,
+                         local const element *sums)
+{
+    const element beta = job->beta;
+    element sum = 0;
+
+    UNROLLED_FOR (int slice = 0; slice < SLICES; slice++)
+        sum += sums[slice * TILE];
     RESULT_ROW(at)
     RESULT_LANES(READ_HERE, job->alpha * sum)
-#if POOLS
     return RESULT_VALUE;
-#else
-    STORE(RESULT_TYPE, t->y, at.of[RESULT_OPERAND], RESULT_VALUE);
-    return sum;
-#endif
 }
 
-INLINE void finish_all(const struct tensors *t, const struct job *job, index first_column,
-                       element (*sums)[HELD])
+/* Writes the tile's results; or leaves them in the first slice, for the pool. */
+INLINE void finish(const struct tensors *t, const struct job *job, index first_column,
+                   local element *shared)
 {
-    const int member = get_local_id(0);
+    const struct bth_product *p = job->p;
+    const int lane = get_local_id(0) % TILE_COLUMNS;
+    const int rows = min(p->rows - job->first_row, (index)TILE_ROWS);
+    const index column = first_column + lane;
 
-    FOR_HELD (j) {
-        FOR_HELD (i) {
-            const index row = job->first_row + member / SIDE + i * SIDE;
-            const index column = first_column + member % SIDE + j * SIDE;
+    if (column >= volume(job->box.size))
+        return;
+    const struct place top = moved(
+        job->matrix, &job->result->columns,
+        CONVOLVES ? p->first_column + offset_of(point_in(&job->box, column), p->column_strides)
+                  : column);
+    for (int first = get_local_id(0) / TILE_COLUMNS; first < rows; first += TOGETHER * ROW_STEP) {
+        struct place places[TOGETHER];
+        VALUE(RESULT_TYPE) values[TOGETHER];
+        int own[TOGETHER];
 
-            if (row < job->p->rows && column < volume(job->box.size))
-                sums[i][j] = finish(t, job, row, column, sums[i][j]);
+        UNROLLED_FOR (int i = 0; i < TOGETHER; i++) {
+            own[i] = first + i * ROW_STEP < rows ? first + i * ROW_STEP : first;
+            places[i] = moved(top, &job->result->rows, job->first_row + own[i]);
+        }
+        UNROLLED_FOR (int i = 0; i < TOGETHER; i++)
+            values[i] = result_at(t, job, places[i], shared + own[i] * TILE_COLUMNS + lane);
+        UNROLLED_FOR (int i = 0; i < TOGETHER; i++) {
+#if POOLS
+            shared[own[i] * TILE_COLUMNS + lane] = values[i];
+#else
+            STORE(RESULT_TYPE, t->y, places[i].of[RESULT_OPERAND], values[i]);
+#endif
         }
     }
 }
 
 #if POOLS
-INLINE bool in_window(const struct bth_sliding *w, struct point window, struct point point)
+/* Takes into a total those of a window's results that are in this tile. */
+INLINE element pool_in(element total, const struct job *job, const struct box *window,
+                       index first_column, local const element *row)
 {
-    bool inside = true;
+    const struct box *box = &job->box;
 
-    UNROLLED_FOR (int axis = 0; axis < 3; axis++) {
-        const index tap = point.along[axis] + w->pad[axis] - window.along[axis] * w->stride[axis];
+    for (index i = 0; i < window->size[0]; i++) {
+        for (index j = 0; j < window->size[1]; j++) {
+            const index line = (window->first[0] - box->first[0] + i) * box->size[1] +
+                               window->first[1] - box->first[1] + j;
+            const index start =
+                line * box->size[2] + window->first[2] - box->first[2] - first_column;
+            const index end = min(start + window->size[2], (index)TILE_COLUMNS);
 
-        inside &= tap >= 0 && tap < w->taps[axis];
+            for (index k = max(start, (index)0); k < end; k++)
+                total = COMBINE(row[k], total);
+        }
     }
-    return inside;
+    return total;
 }
 
-/* A square passes through `shared`, SIDE columns at a time. */
-INLINE void pool_square(const struct job *job, const struct bth_sliding *w, index first_column,
-                        const struct point *windows, element (*sums)[HELD],
-                        local element (*shared)[TILE], element (*totals)[HELD])
+/* A total is a row of one of the pool's results, and the work-items take them in turn. */
+INLINE void make_pooled(const struct tensors *t, struct job *job, const struct bth_pooling *pool,
+                        const struct table *pooled, index matrix, index part, bool works,
+                        local quad *shared)
 {
-    const int member = get_local_id(0);
+    const struct box tile = pool_tile(pool, part);
+    const int results = volume(tile.size);
+    const int count = works ? results * min(job->p->rows - job->first_row, (index)TILE_ROWS) : 0;
+    element totals[OWN_ROWS];
 
-    FOR_HELD (part) {
-        const index first = first_column + part * SIDE;
-
-        FOR_HELD (i)
-            shared[member % SIDE][member / SIDE + i * SIDE] = sums[i][part];
+    for (int i = 0; i < OWN_ROWS; i++)
+        totals[i] = POOL_START;
+    job->box = under_windows(&pool->window, &tile);
+    for (index first = 0; works && first < volume(job->box.size); first += TILE_COLUMNS) {
+        multiply(t, job, first, shared);
+        finish(t, job, first, (local element *)shared);
         barrier(CLK_LOCAL_MEM_FENCE);
-        for (int k = 0; k < min((index)SIDE, volume(job->box.size) - first); k++) {
-            const struct point point = point_in(&job->box, first + k);
+        for (int i = get_local_id(0); i < count; i += GROUP) {
+            const struct point at = point_in(&tile, i % results);
+            const struct box one = {{at.along[0], at.along[1], at.along[2]}, {1, 1, 1}};
+            const struct box window = under_windows(&pool->window, &one);
 
-            FOR_HELD (j)
-                if (in_window(w, windows[j], point))
-                    FOR_HELD (i)
-                        totals[i][j] = COMBINE(shared[k][member / SIDE + i * SIDE], totals[i][j]);
+            totals[i / GROUP] = pool_in(totals[i / GROUP], job, &window, first,
+                                        (local element *)shared + i / results * TILE_COLUMNS);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    for (int i = get_local_id(0); i < count; i += GROUP) {
+        const struct point at = point_in(&tile, i % results);
+        const struct place top =
+            moved(matrix_at(pooled, matrix), &pooled->columns, pool_column(pool, at));
+
+        STORE(RESULT_TYPE, t->y,
+              moved(top, &pooled->rows, job->first_row + i / results).of[RESULT_OPERAND],
+              totals[i / GROUP] / pool_divisor(pool, at));
     }
 }
 #endif
 
-kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1))) void product(PRODUCT_ARGUMENTS)
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void product(PRODUCT_ARGUMENTS)
 {
     OPEN_TENSORS;
-    local element a_tile[DEPTH][TILE];
-    local element b_tile[DEPTH][TILE];
+    local quad shared[ROOM / 4];
     const index group = get_group_id(0);
     const index part = group % p.column_parts;
     const index matrix = group / p.column_parts / p.row_parts;
+    const index chunks = (p.channels + RUN - 1) / RUN;
     struct job job = {&p,
                       &result,
                       INPUT_TABLE,
                       matrix_at(&result, matrix),
                       matrix_at(INPUT_TABLE, matrix),
                       all_results(&p),
-                      group / p.column_parts % p.row_parts * TILE,
-                      total > 0 ? volume(p.window.taps) * p.channels : 0,
+                      group / p.column_parts % p.row_parts * TILE_ROWS,
+                      chunks,
+                      total > 0 ? volume(p.window.taps) * chunks : 0,
                       alpha,
                       beta};
-    element sums[HELD][HELD];
+
 #if POOLS
-    const int member = get_local_id(0);
-    const struct box tile = pool_tile(&pool, part);
-    struct point windows[HELD];
-    element totals[HELD][HELD];
-
-    job.box = under_windows(&pool.window, &tile);
-    FOR_HELD (j) {
-        windows[j] = point_in(&tile, member % SIDE + j * SIDE);
-        FOR_HELD (i)
-            totals[i][j] = POOL_START;
-    }
-    for (index first = 0; total > 0 && first < volume(job.box.size); first += TILE) {
-        multiply(t, &job, first, a_tile, b_tile, sums);
-        finish_all(t, &job, first, sums);
-        pool_square(&job, &pool.window, first, windows, sums, a_tile, totals);
-    }
-    FOR_HELD (j) {
-        const struct place at =
-            moved(matrix_at(&pooled, matrix), &pooled.columns, pool_column(&pool, windows[j]));
-
-        FOR_HELD (i) {
-            const index row = job.first_row + member / SIDE + i * SIDE;
-
-            if (total > 0 && row < p.rows && member % SIDE + j * SIDE < volume(tile.size))
-                STORE(RESULT_TYPE, t->y, moved(at, &pooled.rows, row).of[RESULT_OPERAND],
-                      totals[i][j] / pool_divisor(&pool, windows[j]));
-        }
-    }
+    make_pooled(t, &job, &pool, &pooled, matrix, part, total > 0, shared);
 #else
-    multiply(t, &job, part * TILE, a_tile, b_tile, sums);
+    multiply(t, &job, part * TILE_COLUMNS, shared);
     if (total > 0)
-        finish_all(t, &job, part * TILE, sums);
+        finish(t, &job, part * TILE_COLUMNS, (local element *)shared);
 #endif
 }

@@ -6,6 +6,9 @@
  * in registers. Between panels the sums wait on the stack, so the result is written once, and may
  * lie over a residual. With a pool, a work-item takes all the strips under a tile of the pool's
  * results.
+ *
+ * A strip touches a few lines in each of many planes, which no hardware prefetcher follows. So it
+ * asks for those of the strip after it, and for the next weights.
  */
 /* lint: -DWIDTH=8 -DCONVOLVES=1 -DPOOLS=1 -DAVERAGES=1 -DCOMBINE=SUM -DROWS=4 -DVECTORS=3 */
 /* lint: -DPART_ROWS=64 -DPOOL_TILE=64 -include ../../build-aux/lint-stages.cl */
@@ -14,8 +17,6 @@
 #define DEPTH (2048 / WIDTH) /* so that a panel stays in the first cache */
 #define MAX_TAPS 64          /* in one panel */
 
-/* A strip touches a few lines in each of many planes, which no hardware prefetcher follows. So it
- * asks for those of the strip after it. */
 #if defined __clang__ && (defined __x86_64__ || defined __aarch64__)
 /* NOLINTNEXTLINE(performance-no-int-to-ptr): the builtin takes no global pointer */
 #define PREFETCH(data) __builtin_prefetch((const void *)(size_t)(data), 0, 2)
@@ -23,16 +24,33 @@
 #define PREFETCH(data)
 #endif
 
+/* A strip may have one spare column after its last vector, as for a plane of 7 x 7. The lanes of
+ * its sums are rows, which needs packed weights, and registers that only AVX-512 has. */
+#define SPARES (CONVOLVES && WIDTH == 16)
+#define STRIP (VECTORS + SPARES)
+
+union column {
+    JOIN(float, ROWS) all;
+    float each[ROWS];
+};
+
+struct __attribute__((packed, may_alias)) loose_column {
+    JOIN(float, ROWS) all;
+};
+
 struct panel {
     vector rows[DEPTH][VECTORS];
+    float spare[DEPTH];
+    global const float *next[VECTORS]; /* where a matrix has the next panel */
+    index next_step;
     index tap_offsets[MAX_TAPS]; /* in a */
     int taps;
     int channels; /* of each tap */
 };
 
 struct strip {
-    union indices results[VECTORS][3]; /* the columns, as points */
-    struct spots spots[VECTORS][OPERANDS];
+    union indices results[STRIP][3]; /* the columns, as points */
+    struct spots spots[STRIP][OPERANDS];
     index first;
     int count;
     int vectors;
@@ -88,56 +106,52 @@ INLINE struct window window_of(const struct bth_product *p, const union indices 
     return window;
 }
 
-/* Fills `count` rows for one tap. A whole vector is read wherever that stays within the tensor. */
+/* Fills a vector of the panel's rows for one tap, from `first` on. A whole vector is read wherever
+ * that stays within the tensor. */
 INLINE void fill_rows(const struct tensors *t, const struct job *job, const struct strip *strip,
-                      vector (*rows)[VECTORS], int count, struct point tap, index channel)
+                      int v, struct panel *panel, int first, struct point tap, index channel)
 {
-    const float fill = FILL;
-    struct window windows[VECTORS];
+    const struct window window = window_of(job->p, strip->results[v], tap);
+    const size_t starts = whole_starts(job->p, window.spacing);
+    const vector fill = FILL;
 
-    for (int v = 0; v < strip->vectors; v++)
-        windows[v] = window_of(job->p, strip->results[v], tap);
-    for (int k = 0; k < count; k++) {
-        const struct place at = moved(job->image, &job->input->rows, channel + k);
+    ROLLED_FOR (int k = first; k < first + panel->channels; k++, channel++) {
+        const struct place at = channel_at(job->image, job->input, channel);
+        const long start = at.of[IMAGE_OPERAND] + window.start;
+        vector x = 0;
         INPUT_ROW(at)
 
-        for (int v = 0; v < strip->vectors; v++) {
-            const index start = at.of[IMAGE_OPERAND] + windows[v].start;
-            const int spacing = windows[v].spacing;
-            const bool within = start >= 0 && start + spacing * WIDTH <= job->p->in_span;
-            vector x = 0;
-
-            PREFETCH(IMAGE + start + VECTORS * WIDTH);
-            if (spacing == 1 && within)
-                x = LOAD_VECTOR(IMAGE + start);
-            else if (spacing == 2 && within)
-                x = (vector)(LOAD_VECTOR(IMAGE + start).even,
-                             LOAD_VECTOR(IMAGE + start + WIDTH).even);
-            else if (job->p->in_span > 0)
-                x = READ_SPOTS(f32, IMAGE, at.of[IMAGE_OPERAND], &windows[v].spots);
-            INPUT_LANES(READ_IMAGE, 0)
-            rows[k][v] = windows[v].inside ? INPUT_VALUE : (vector)fill;
-        }
+        PREFETCH(IMAGE + start + VECTORS * WIDTH);
+        if ((size_t)start < starts)
+            x = load_spaced(IMAGE + start, window.spacing);
+        else if (job->p->in_span > 0)
+            x = READ_SPOTS(f32, IMAGE, at.of[IMAGE_OPERAND], &window.spots);
+        INPUT_LANES(READ_IMAGE, 0)
+        x = window.inside ? INPUT_VALUE : fill;
+        if (SPARES && v == VECTORS)
+            panel->spare[k] = x.s0;
+        else
+            panel->rows[k][v] = x;
     }
 }
 #else
 INLINE void fill_rows(const struct tensors *t, const struct job *job, const struct strip *strip,
-                      vector (*rows)[VECTORS], int count, struct point tap, index channel)
+                      int v, struct panel *panel, int first, struct point tap, index channel)
 {
-    for (int v = 0; v < strip->vectors; v++) {
-        struct spots spots = strip->spots[v][FACTOR_B_OPERAND];
-        index step = job->p->b_step;
+    struct spots spots = strip->spots[v][FACTOR_B_OPERAND];
+    index step = job->p->b_step;
 
-        if (job->p->block) {
-            const struct lane lane = packed_lane(job->p, strip->first + v * WIDTH);
+    if (job->p->block) {
+        const struct lane lane = packed_lane(job->p, strip->first + v * WIDTH);
 
-            spots = spots_at(lanes_from(lane.start, lane.scale));
-            step *= lane.scale;
-        }
-        for (int k = 0; k < count; k++)
-            rows[k][v] = READ_SPOTS(
-                f32, FACTOR_B, job->matrix.of[FACTOR_B_OPERAND] + (channel + k) * step, &spots);
+        spots = spots_at(lanes_from(lane.start, lane.scale));
+        step *= lane.scale;
     }
+    const index start = job->matrix.of[FACTOR_B_OPERAND] + channel * step;
+    ROLLED_FOR (int k = 0; k < panel->channels; k++)
+        panel->rows[k][v] = READ_SPOTS(f32, FACTOR_B, start + k * step, &spots);
+    panel->next[v] = FACTOR_B + start + spots.offsets.each[0] + (long)panel->channels * step;
+    panel->next_step = step;
 }
 #endif
 
@@ -146,11 +160,12 @@ INLINE void fill_panel(const struct tensors *t, const struct job *job, const str
 {
     const struct bth_product *p = job->p;
 
-    for (int i = 0; i < panel->taps; i++) {
+    ROLLED_FOR (int i = 0; i < panel->taps; i++) {
         const struct point tap = point_at(first_tap + i, p->window.taps);
 
         panel->tap_offsets[i] = p->first_tap + offset_of(tap, p->tap_strides) + channel * p->a_step;
-        fill_rows(t, job, strip, panel->rows + i * panel->channels, panel->channels, tap, channel);
+        ROLLED_FOR (int v = 0; v < strip->vectors; v++)
+            fill_rows(t, job, strip, v, panel, i * panel->channels, tap, channel);
     }
 }
 
@@ -159,19 +174,28 @@ struct block {
     global const float *start;
     long offsets[ROWS];
     index scale;
+    global const float *ahead; /* weights that it asks for while it runs */
+    long ahead_step;
 };
 
-INLINE struct block block_at(const struct tensors *t, const struct job *job, index row)
+INLINE struct block block_at(const struct tensors *t, const struct job *job,
+                             const struct strip *strip, const struct panel *panel, index row)
 {
     const struct bth_product *p = job->p;
     struct block block = {FACTOR_A + job->matrix.of[FACTOR_A_OPERAND], {0}, 1};
     const struct place first = {{0}};
 
     if (CONVOLVES && p->block) {
-        const struct lane lane = packed_lane(p, row);
+        block.start += row * p->depth;
+        block.scale = min((index)ROWS, p->rows - row);
+    }
+    if (CONVOLVES) {
+        block.ahead = block.start + (long)(p->depth + panel->tap_offsets[0]) * ROWS;
+    } else {
+        const index number = (row - job->first_row) / ROWS;
 
-        block.start += lane.start;
-        block.scale = lane.scale;
+        block.ahead = panel->next[min(number, (index)strip->vectors - 1)];
+        block.ahead_step = number < strip->vectors ? panel->next_step : 0;
     }
     UNROLLED_FOR (int r = 0; r < ROWS; r++) {
         const index own = min(row + r, job->end_row - 1);
@@ -183,34 +207,45 @@ INLINE struct block block_at(const struct tensors *t, const struct job *job, ind
     return block;
 }
 
-/* Adds the panel's products to `sums`, or with `first` sets them. `vectors` is a constant, but a
- * driver may unroll before it inlines, so no loop is bounded by it. */
-INLINE void multiply(vector (*sums)[VECTORS], const int vectors, const struct panel *panel,
-                     const struct block *block, long step, bool first)
+/* Adds the panel's products to `sums`, or with `first` sets them. `rows` and `vectors` are
+ * constants, but a driver may unroll before it inlines, so no loop is bounded by them. */
+INLINE void multiply(vector (*sums)[STRIP], const int rows, const int vectors,
+                     const struct panel *panel, const struct block *block, long step, bool first)
 {
     const vector(*b)[VECTORS] = panel->rows;
+    const float *spare = panel->spare;
+    global const float *ahead = block->ahead;
     vector held[ROWS][VECTORS];
+    union column spares = {0};
 
     UNROLLED_FOR (int r = 0; r < ROWS; r++)
         UNROLLED_FOR (int v = 0; v < VECTORS; v++)
             held[r][v] = 0;
-    for (int i = 0; i < panel->taps; i++) {
+    ROLLED_FOR (int i = 0; i < (CONVOLVES ? panel->taps : 1); i++) {
         global const float *at = block->start + panel->tap_offsets[i] * block->scale;
 
-        for (int k = panel->channels; k > 0; k--, b++, at += step * block->scale) {
+        ROLLED_FOR (int k = panel->channels; k > 0; k--, b++, at += step * block->scale) {
+            PREFETCH(ahead);
+            ahead += CONVOLVES ? ROWS : block->ahead_step;
             UNROLLED_FOR (int r = 0; r < ROWS; r++) {
-                const vector weight = at[block->offsets[r]];
+                const vector weight = at[vectors > VECTORS ? r : block->offsets[r]];
 
                 UNROLLED_FOR (int v = 0; v < VECTORS; v++)
-                    if (v < vectors)
+                    if (r < rows && v < vectors)
                         held[r][v] = weight * (*b)[v] + held[r][v];
             }
+            if (vectors > VECTORS)
+                spares.all = *spare++ * ((global const struct loose_column *)at)->all + spares.all;
         }
     }
-    UNROLLED_FOR (int r = 0; r < ROWS; r++)
-        UNROLLED_FOR (int v = 0; v < VECTORS; v++)
-            if (v < vectors)
-                sums[r][v] = first ? held[r][v] : sums[r][v] + held[r][v];
+    UNROLLED_FOR (int r = 0; r < ROWS; r++) {
+        UNROLLED_FOR (int v = 0; v < STRIP; v++) {
+            const vector sum = v < VECTORS ? held[r][v % VECTORS] : (vector)spares.each[r];
+
+            if (r < rows && v < vectors)
+                sums[r][v] = first ? sum : sums[r][v] + sum;
+        }
+    }
 }
 
 #define READ_STRIP(T, data, k) READ_SPOTS(T, data, at.of[k], &strip->spots[v][k])
@@ -223,7 +258,7 @@ INLINE void finish_row(const struct tensors *t, const struct job *job, const str
     const float beta = job->beta;
     RESULT_ROW(at)
 
-    for (int v = 0; v < strip->vectors; v++) {
+    ROLLED_FOR (int v = 0; v < strip->vectors; v++) {
         RESULT_LANES(READ_STRIP, job->alpha * sums[v])
 #if POOLS
         sums[v] = RESULT_VALUE;
@@ -243,7 +278,7 @@ INLINE void find_strip(struct strip *strip, const struct job *job, const struct 
     strip->first = first;
     strip->count = count;
     strip->vectors = (count + WIDTH - 1) / WIDTH;
-    for (int v = 0; v < strip->vectors; v++) {
+    ROLLED_FOR (int v = 0; v < strip->vectors; v++) {
         index_vector rest = lanes_from(first + v * WIDTH, count - v * WIDTH);
         index_vector columns = job->p->first_column;
 
@@ -261,7 +296,7 @@ INLINE void find_strip(struct strip *strip, const struct job *job, const struct 
 }
 
 INLINE void make_strip(const struct tensors *t, const struct job *job, const struct strip *strip,
-                       vector (*sums)[VECTORS])
+                       vector (*sums)[STRIP])
 {
     const struct bth_product *p = job->p;
     const index taps = CONVOLVES ? volume(p->window.taps) : 1;
@@ -282,17 +317,21 @@ INLINE void make_strip(const struct tensors *t, const struct job *job, const str
             tap += panel.taps;
         }
         for (index row = job->first_row; row < job->end_row; row += ROWS) {
-            const struct block block = block_at(t, job, row);
-            vector(*own)[VECTORS] =
+            const struct block block = block_at(t, job, strip, &panel, row);
+            vector(*own)[STRIP] =
                 sums + (first && tap == taps && !POOLS ? 0 : row - job->first_row);
 
-            if (strip->vectors == 3)
-                multiply(own, 3, &panel, &block, p->a_step, first);
+            if (SPARES && strip->vectors > VECTORS)
+                multiply(own, ROWS, STRIP, &panel, &block, 1, first);
+            else if (!CONVOLVES && strip->vectors == 3 && row + 1 == job->end_row)
+                multiply(own, 1, 3, &panel, &block, p->a_step, first);
+            else if (strip->vectors == 3)
+                multiply(own, ROWS, 3, &panel, &block, p->a_step, first);
             else if (strip->vectors == 2)
-                multiply(own, 2, &panel, &block, p->a_step, first);
+                multiply(own, ROWS, 2, &panel, &block, p->a_step, first);
             else
-                multiply(own, 1, &panel, &block, p->a_step, first);
-            for (int r = 0; tap == taps && r < min((index)ROWS, job->end_row - row); r++)
+                multiply(own, ROWS, 1, &panel, &block, p->a_step, first);
+            ROLLED_FOR (int r = 0; tap == taps && r < min((index)ROWS, job->end_row - row); r++)
                 finish_row(t, job, strip, own[r], row + r);
         }
     } while (tap < taps);
@@ -305,7 +344,7 @@ typedef union lanes totals_of_window[PART_ROWS / WIDTH];
 /* Takes one column of a strip into the windows of the tile that hold it. */
 INLINE void pool_column_in(totals_of_window *totals, const struct bth_sliding *w,
                            const struct box *tile, const struct strip *strip,
-                           union lanes (*sums)[VECTORS], int column, int rows)
+                           union lanes (*sums)[STRIP], int column, int rows)
 {
     const int v = column / WIDTH;
     const int lane = column % WIDTH;
@@ -346,15 +385,18 @@ INLINE void make_tile(const struct tensors *t, const struct job *job,
     const struct box box = under_windows(&pool->window, &tile);
     const int rows = job->end_row - job->first_row;
     totals_of_window totals[POOL_TILE];
-    union lanes sums[PART_ROWS][VECTORS];
+    union lanes sums[PART_ROWS][STRIP];
     struct strip strip;
 
     for (index i = 0; i < volume(tile.size); i++)
         for (int row = 0; row < rows; row += WIDTH)
             totals[i][row / WIDTH].all = POOL_START;
-    for (index first = 0; first < volume(box.size); first += VECTORS * WIDTH) {
-        find_strip(&strip, job, &box, first, min(volume(box.size) - first, (index)VECTORS * WIDTH));
-        make_strip(t, job, &strip, (vector(*)[VECTORS])sums);
+    for (index first = 0; first < volume(box.size); first += strip.count) {
+        const index left = volume(box.size) - first;
+
+        find_strip(&strip, job, &box, first,
+                   left <= VECTORS * WIDTH + job->p->spares ? left : VECTORS * WIDTH);
+        make_strip(t, job, &strip, (vector(*)[STRIP])sums);
         for (int column = 0; column < strip.count; column++)
             pool_column_in(totals, &pool->window, &tile, &strip, sums, column, rows);
     }
@@ -395,14 +437,15 @@ KERNEL void product(PRODUCT_ARGUMENTS)
     make_tile(t, &job, &pool, &pooled, matrix, part);
 #else
     const struct box box = all_results(&p);
-    const index vectors = (p.columns + WIDTH - 1) / WIDTH;
+    const index vectors = (p.columns - p.spares + WIDTH - 1) / WIDTH;
     const index each = vectors / p.column_parts;
     const index wider = vectors % p.column_parts;
     const index first = (part * each + min(part, wider)) * WIDTH;
-    vector sums[PART_ROWS][VECTORS];
+    vector sums[PART_ROWS][STRIP];
     struct strip strip;
 
-    find_strip(&strip, &job, &box, first, min((each + (part < wider)) * WIDTH, p.columns - first));
+    find_strip(&strip, &job, &box, first,
+               part + 1 < p.column_parts ? (each + (part < wider)) * WIDTH : p.columns - first);
     make_strip(t, &job, &strip, sums);
 #endif
 }
