@@ -174,11 +174,11 @@ libruntime_la_SOURCES = \
 	runtime/exec/links.c runtime/exec/load.c runtime/exec/lower.c runtime/exec/lower.h \
 	runtime/exec/lower_attention.c runtime/exec/lower_depthwise.c runtime/exec/lower_elementwise.c \
 	runtime/exec/lower_lookup.c runtime/exec/lower_move.c runtime/exec/lower_product.c \
-	runtime/exec/lower_reduce.c runtime/exec/lower_resample.c runtime/exec/lower_user.c \
-	runtime/exec/lower_window.c runtime/exec/lowerers.h runtime/exec/recipes.c \
-	runtime/exec/shapes.c runtime/exec/shapes.h runtime/exec/states.c runtime/exec/steps.c \
-	runtime/exec/store.c runtime/exec/store.h runtime/exec/transfers.c runtime/exec/weights.c \
-	runtime/exec/workspace.c runtime/exec/workspace.h \
+	runtime/exec/lower_reduce.c runtime/exec/lower_resample.c runtime/exec/lower_tiles.c \
+	runtime/exec/lower_user.c runtime/exec/lower_window.c runtime/exec/lowerers.h \
+	runtime/exec/recipes.c runtime/exec/shapes.c runtime/exec/shapes.h runtime/exec/states.c \
+	runtime/exec/steps.c runtime/exec/store.c runtime/exec/store.h runtime/exec/transfers.c \
+	runtime/exec/weights.c runtime/exec/workspace.c runtime/exec/workspace.h \
 	runtime/kernels/sources.h \
 	runtime/memory/arena.c runtime/memory/buffer.c runtime/memory/buffer.h runtime/memory/cache.c \
 	runtime/memory/chores.c runtime/memory/collect.c runtime/memory/copy.c runtime/memory/copy.h \
@@ -293,8 +293,8 @@ bench: all
 ## ---- The rest of the tarball ----
 
 BENCHMARK_FILES = \
-	bench/arenas.py bench/budgets.py bench/conformance.py bench/decode.py bench/encoder.py bench/gpu.py \
-	bench/instances.py bench/measuring.py bench/models.py bench/pack.py bench/page.py \
+	bench/arenas.py bench/budgets.py bench/conformance.py bench/decode.py bench/encoder.py \
+	bench/gpu.py bench/instances.py bench/measuring.py bench/models.py bench/pack.py bench/page.py \
 	bench/requirements.txt bench/scale_graphs.py bench/zoo.py bench/zoo_export.py \
 	bench/zoo_models.py
 EXAMPLE_FILES = \

@@ -4,14 +4,16 @@
 #include "tests/support/memory.h"
 #include "tests/support/runs.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* It fetches rows, streams weights and spills. The state carries each run into the next. */
 #define MODEL                                                                                      \
     "input ids : i32[24]\n"                                                                        \
-    "weight table : f32[200, 24] = random(1)\n"                                                    \
-    "weight w : f32[24, 24] = random(2)\n"                                                         \
-    "state h : f32[2, 24] = random(3)\n"                                                           \
+    "weight table : f32[200, 24] = random(1, -1, 1)\n"                                                    \
+    "weight w : f32[24, 24] = random(2, -1, 1)\n"                                                         \
+    "state h : f32[2, 24] = random(3, -1, 1)\n"                                                           \
     "e = gather(table, ids)\n"                                                                     \
     "a = matmul(e, w)\n"                                                                           \
     "b = matmul(matmul(a, a), a)\n"                                                                \
@@ -140,6 +142,44 @@ START_TEST(a_slow_queue_changes_no_output)
 }
 END_TEST
 
+static cl_int describe_apart(cl_device_id device, cl_device_info key, size_t size, void *value,
+                             size_t *out_size)
+{
+    return key == CL_DEVICE_HOST_UNIFIED_MEMORY ? CL_INVALID_VALUE
+                                                : clGetDeviceInfo(device, key, size, value, out_size);
+}
+
+static cl_int upload_a_copy(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
+                            size_t size, const void *data, cl_uint count, const cl_event *waits,
+                            cl_event *event)
+{
+    return upload(queue, buffer, blocks, offset, size, memcpy(defer(malloc(size), free), data, size),
+                  count, waits, event);
+}
+
+static cl_int download_late(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
+                            size_t size, void *data, cl_uint count, const cl_event *waits,
+                            cl_event *event)
+{
+    for (int i = 0; i < 100; i++)
+        clEnqueueNativeKernel(queue, doze, NULL, 0, 0, NULL, NULL, 0, NULL, NULL);
+    return clEnqueueReadBuffer(queue, buffer, blocks, offset, size, data, count, waits, event);
+}
+
+/* As NVIDIA's does, whose device has memory of its own. */
+START_TEST(a_driver_may_read_an_upload_when_it_is_enqueued)
+{
+    driver.GetDeviceInfo = describe_apart;
+    struct berth_runtime *runtime = watched_runtime(NULL);
+    const struct berth_array *expected = output_after_runs(executor_under(runtime, 0));
+    struct berth_executor *executor = executor_under(runtime, BUDGET);
+
+    driver.EnqueueWriteBuffer = upload_a_copy;
+    driver.EnqueueReadBuffer = download_late;
+    expect_close(output_after_runs(executor), expected, "early reads");
+}
+END_TEST
+
 START_TEST(a_run_can_follow_any_command_that_is_refused)
 {
     struct berth_runtime *runtime = watched_runtime(NULL);
@@ -206,6 +246,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_slow_queue_changes_no_output, 0, 4);
+    tcase_add_test(tests, a_driver_may_read_an_upload_when_it_is_enqueued);
     tcase_add_test(tests, a_run_can_follow_any_command_that_is_refused);
     tcase_add_test(tests, a_transfer_that_fails_ends_the_run);
     tcase_add_loop_test(tests, creation_survives_the_failure_of_host_allocations, 0, 2);

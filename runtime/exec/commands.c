@@ -53,6 +53,13 @@ cl_int bth_launch_enqueue(const struct bth_context *context, const struct bth_la
     return code;
 }
 
+/* NVIDIA's driver may read an upload's bytes when it is enqueued, before an earlier download of the
+ * same queue has brought them. So a download blocks, except on the host's own processor. */
+static cl_bool downloads_block(const struct bth_device *device)
+{
+    return device->target.kind != BERTH_DEVICE_CPU || !device->about.shares_host_memory;
+}
+
 static cl_int enqueue_rows(const struct berth_executor *executor, const struct bth_rows *rows,
                            struct bth_links links)
 {
@@ -63,15 +70,16 @@ static cl_int enqueue_rows(const struct berth_executor *executor, const struct b
     const size_t *region = rows->region;
     const bool plain = region[1] == 1 && region[2] == 1;
     const cl_uint waits = links.wait != NULL;
+    const cl_bool blocks = downloads_block(&executor->runtime->context.device);
 
     if (plain && rows->target)
-        return cl->EnqueueReadBuffer(executor->transfers, range->buffer, CL_FALSE, origin[0],
+        return cl->EnqueueReadBuffer(executor->transfers, range->buffer, blocks, origin[0],
                                      region[0], rows->target, waits, links.wait, links.out_event);
     if (plain)
         return cl->EnqueueWriteBuffer(executor->transfers, range->buffer, CL_FALSE, origin[0],
                                       region[0], rows->source, waits, links.wait, links.out_event);
     if (rows->target)
-        return cl->EnqueueReadBufferRect(executor->transfers, range->buffer, CL_FALSE, origin,
+        return cl->EnqueueReadBufferRect(executor->transfers, range->buffer, blocks, origin,
                                          start, region, 0, 0, rows->pitches[0], rows->pitches[1],
                                          rows->target, waits, links.wait, links.out_event);
     return cl->EnqueueWriteBufferRect(executor->transfers, range->buffer, CL_FALSE, origin, start,
