@@ -283,7 +283,7 @@ uninstall-local:
 ## ---- Programs that are built only on request ----
 
 BENCHMARKS = bench/pool
-EXTRA_PROGRAMS = $(BENCHMARKS) examples/clblast examples/clblast_chain
+EXTRA_PROGRAMS = $(BENCHMARKS) examples/clblast examples/clblast_chain tests/programs/grind
 bench_pool_LDADD = libberth.la libberth-plan.la $(OPENCL_LIBS) -ldl -lm
 CLEANFILES += $(EXTRA_PROGRAMS)
 
@@ -355,13 +355,15 @@ tests_libsupport_la_SOURCES = \
 tests_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"' \
 	-DBUILD_DIR='"$(abs_builddir)"'
 tests_libdevice_la_SOURCES = \
-	tests/support/device.c tests/support/device.h tests/support/memory.c tests/support/memory.h \
-	tests/support/runs.c tests/support/runs.h
+	tests/support/device.c tests/support/device.h tests/support/faulty_driver.c \
+	tests/support/faulty_driver.h tests/support/memory.c tests/support/memory.h \
+	tests/support/runs.c tests/support/runs.h tests/support/sweep.c tests/support/sweep.h
 # A module to preload. It bypasses libtool, so that a static build has it too.
 tests_count_buffers_so_SOURCES = tests/support/count_buffers.c
 tests_count_buffers_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_count_buffers_so_LDADD = -ldl
 tests_count_buffers_so_LINK = $(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@
+tests_programs_grind_SOURCES = tests/programs/grind.c
 tests_programs_recorded_SOURCES = tests/programs/recorded.c
 tests_programs_recorded_LDADD = $(OPENCL_LIBS) $(PTHREAD_LIBS)
 
@@ -395,6 +397,12 @@ conformance: all
 
 lint: $(BUILT_SOURCES) config.h
 	$(SHELL) $(srcdir)/build-aux/lint.sh $(srcdir) -std=c11 -I. $(FOLDER_CPPFLAGS) $(tests_libsupport_la_CPPFLAGS)
+
+# Every kernel under Oclgrind, with a buffer for each tensor.
+oclgrind-check: $(BUILT_SOURCES)
+	$(MAKE) $(AM_MAKEFLAGS) tests/programs/grind
+	$(SHELL) $(srcdir)/build-aux/oclgrind.sh tests/programs/grind
+EXTRA_DIST += build-aux/oclgrind.sh
 
 distclean-local:
 	rm -rf fuzzing lint-tools
@@ -435,4 +443,4 @@ fuzz: fuzz-programs
 fuzz-check: fuzz-programs
 	$(SHELL) $(srcdir)/tests/fuzz/run.sh check $(FUZZ_TARGETS)
 
-.PHONY: bench conformance fuzz fuzz-check fuzz-programs lint
+.PHONY: bench conformance fuzz fuzz-check fuzz-programs lint oclgrind-check

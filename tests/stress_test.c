@@ -3,8 +3,12 @@
 #include "base/random.h"
 #include "tests/support/memory.h"
 
+#include <inttypes.h>
+#include <malloc.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #define SLOTS 12
 #define QUEUES 4
@@ -42,6 +46,8 @@ struct user {
     uint64_t refusals;
     struct berth_error error;
 };
+
+static uint64_t most_words = MOST_WORDS; /* in a buffer */
 
 /* Check's own assertions write to a file each time that they pass. */
 static void require(bool condition, const char *what)
@@ -149,7 +155,7 @@ static void begin(struct user *u, struct slot *s)
                        .word = (uint32_t)bth_random_next(&u->seed)};
     s->kind = s->kind < KINDS ? s->kind : RESIDENT;
     s->size = sizeof s->word *
-              (uint64_t)(1 + roll(&u->seed, (int64_t)MOST_WORDS >> 3 * roll(&u->seed, 3)));
+              (uint64_t)(1 + roll(&u->seed, (int64_t)most_words >> 3 * roll(&u->seed, 3)));
     s->queue = u->queues[roll(&u->seed, QUEUES)];
     s->drops = roll(&u->seed, 4) == 0;
     if (!fill(u, s))
@@ -191,7 +197,7 @@ static void use(struct user *u, struct slot *s)
 static void use_cache(struct user *u)
 {
     const uint32_t word = (uint32_t)(1 + roll(&u->seed, 6));
-    const uint64_t size = 20 * KIB * word;
+    const uint64_t size = most_words / 4 * word;
     const struct berth_cache_part part = {sizeof part, repeated(u, word, size), size};
     const struct berth_cache_request request = {sizeof request, &part, 1, word % 2 ? word : 0};
     cl_command_queue queue = u->queues[roll(&u->seed, QUEUES)];
@@ -246,12 +252,20 @@ static void expect_account(struct user *u, enum kind kind, enum berth_owner owne
             "the ledger differs from the model");
 }
 
-static void *work(void *user)
+static void *take_steps(void *user)
 {
     struct user *u = user;
 
     for (int i = 0; i < u->steps; i++)
         step(u);
+    return NULL;
+}
+
+static void *work(void *user)
+{
+    struct user *u = user;
+
+    take_steps(u);
     for (size_t i = 0; i < SLOTS; i++)
         end(u, &u->slots[i]);
     return NULL;
@@ -345,6 +359,52 @@ START_TEST(eight_threads_share_four_queues)
 }
 END_TEST
 
+/* What the process has from malloc, but for what the ledger knows of. A sanitizer's heap shows as
+ * 0.
+ */
+static int64_t unexplained_bytes(const struct berth_runtime *runtime)
+{
+    const struct mallinfo2 heap = mallinfo2();
+    const int64_t bytes = (int64_t)(heap.uordblks + heap.hblkhd);
+
+    return bytes > 0 ? bytes - (int64_t)ledger_of(runtime).host_bytes : 0;
+}
+
+/* With BERTH_TEST_LONG, ten million operations. The slots stay full from round to round. */
+START_TEST(a_long_run_keeps_every_byte_in_flat_memory)
+{
+    const int steps = tests_are_long() ? 1000000 / THREADS : 400;
+    const uint64_t ceiling_bytes = 64 * KIB;
+    int64_t settled_bytes = 0;
+
+    most_words = 2 * KIB;
+    struct user *users = users_of(THREADS, ceiling_bytes, 0);
+    for (int round = 1; round <= 10; round++) {
+        struct rusage usage;
+
+        in_threads(users, steps, take_steps);
+        OK(berth_runtime_wait(users->runtime, 0, &fault));
+        const struct berth_ledger_snapshot ledger = ledger_of(users->runtime);
+        const int64_t bytes = unexplained_bytes(users->runtime);
+        settled_bytes = round <= 2 ? bytes : settled_bytes;
+        getrusage(RUSAGE_SELF, &usage);
+        if (tests_are_long())
+            printf("%8d operations: %" PRIu64 " evictions, %" PRIu64 " bytes held at most, %" PRIu64
+                   " on the host, %" PRId64 " other on the heap, %ld KiB resident at most\n",
+                   round * steps * THREADS, ledger.evictions, buffers_seen().peak_bytes,
+                   ledger.host_bytes, bytes, usage.ru_maxrss);
+        fflush(stdout);
+        ck_assert_uint_le(ledger.host_bytes,
+                          THREADS * SLOTS * (most_words * sizeof(uint32_t) + KIB));
+        ck_assert_int_le(bytes, settled_bytes + (int64_t)(4 * ceiling_bytes));
+    }
+    in_threads(users, 0, work);
+    for (size_t i = 0; i < THREADS; i++)
+        ck_assert_uint_gt(users[i].checks, users[i].refusals);
+    expect_all_is_back(users->runtime, ceiling_bytes);
+}
+END_TEST
+
 #define LARGE (10 * MIB)
 
 /* Under a ceiling for one, so each must wait for another's upload, and evict it or share it. */
@@ -383,4 +443,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, uploads_at_once_succeed_as_they_would_in_turn, 0, 2);
     tcase_add_loop_test(tests, data_and_ledger_follow_the_model, 0, 4);
     tcase_add_loop_test(tests, eight_threads_share_four_queues, 0, 4);
+    tcase_add_test(tests, a_long_run_keeps_every_byte_in_flat_memory);
 }

@@ -1,5 +1,9 @@
 #include "runtime/device/driver.h"
 
+#include <time.h>
+
+#define PAUSE_NANOSECONDS 100000
+
 #define REAL_CALL(name) .name = cl##name,
 const struct bth_driver bth_system_driver = {BTH_DRIVER_CALLS(REAL_CALL)};
 
@@ -58,22 +62,54 @@ enum berth_status bth_driver_failure(cl_int code, const char *action, struct ber
     return status;
 }
 
+/* A second try keeps a passing fault of the query from being taken for the command's. */
 cl_int bth_event_status(const struct bth_driver *cl, cl_event event)
 {
     cl_int status = CL_COMPLETE;
-    const cl_int code =
-        cl->GetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    cl_int code = CL_INVALID_EVENT;
 
+    for (int tries = 0; tries < 2 && code != CL_SUCCESS; tries++)
+        code = cl->GetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
+                                NULL);
     return code == CL_SUCCESS ? status : code;
 }
 
+cl_int bth_event_flush(const struct bth_driver *cl, cl_event event, cl_command_queue *flushed)
+{
+    cl_command_queue queue = NULL;
+    const cl_int code =
+        cl->GetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &queue, NULL);
+
+    if (code != CL_SUCCESS || !queue || queue == *flushed)
+        return code;
+    *flushed = queue;
+    return cl->Flush(queue);
+}
+
+/* A wait that fails leaves the command in flight, and the caller is about to free its memory. So it
+ * goes on for as long as the driver answers at all. */
 cl_int bth_event_finish(const struct bth_driver *cl, cl_event event)
 {
-    const cl_int code = cl->WaitForEvents(1, &event);
-    const cl_int status = bth_event_status(cl, event);
+    cl_int code = cl->WaitForEvents(1, &event);
+    cl_int status = bth_event_status(cl, event);
 
+    while (code != CL_SUCCESS && status > CL_COMPLETE &&
+           bth_event_flush(cl, event, &(cl_command_queue){NULL}) == CL_SUCCESS) {
+        nanosleep(&(struct timespec){.tv_nsec = PAUSE_NANOSECONDS}, NULL);
+        code = cl->WaitForEvents(1, &event);
+        status = bth_event_status(cl, event);
+    }
     cl->ReleaseEvent(event);
     return status > CL_COMPLETE ? code : status;
+}
+
+void bth_queue_finish(const struct bth_driver *cl, cl_command_queue queue)
+{
+    cl_event event = NULL;
+
+    if (cl->Finish(queue) != CL_SUCCESS &&
+        cl->EnqueueMarkerWithWaitList(queue, 0, NULL, &event) == CL_SUCCESS)
+        bth_event_finish(cl, event);
 }
 
 /* Some drivers fill one pattern at a time, so it is as long as the range allows. */

@@ -58,9 +58,15 @@ static inline enum berth_status bth_driver_status(cl_int code, const char *actio
  * cannot be asked counts as failed. */
 cl_int bth_event_status(const struct bth_driver *cl, cl_event event);
 
+/* Flushes the queue of a pending event, unless it is `*flushed`, which it then becomes. */
+cl_int bth_event_flush(const struct bth_driver *cl, cl_event event, cl_command_queue *flushed);
+
 /* Waits, and releases the event. Only its status tells success: drivers report none reliably
  * through the wait itself. */
 cl_int bth_event_finish(const struct bth_driver *cl, cl_event event);
+
+/* For a caller that must go on whatever happens: if the wait fails, it tries another way. */
+void bth_queue_finish(const struct bth_driver *cl, cl_command_queue queue);
 
 cl_int bth_enqueue_zeros(const struct bth_driver *cl, cl_command_queue queue,
                          struct berth_range range, cl_event *out_event);

@@ -119,7 +119,7 @@ void bth_retire_arenas(struct berth_executor *executor)
         runtime->context.cl->Flush(work.queue);
         return;
     }
-    runtime->context.cl->Finish(work.queue);
+    bth_queue_finish(runtime->context.cl, work.queue);
     berth_arena_destroy(runtime, &executor->memory, NULL, NULL);
 }
 

@@ -181,6 +181,7 @@ void bth_finish_transfers(const struct berth_executor *executor)
 
     if (!executor->transfers)
         return;
-    context->cl->Flush(context->queue);
-    context->cl->Finish(executor->transfers);
+    if (context->cl->Flush(context->queue) != CL_SUCCESS)
+        bth_queue_finish(context->cl, context->queue);
+    bth_queue_finish(context->cl, executor->transfers);
 }

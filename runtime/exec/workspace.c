@@ -88,7 +88,7 @@ static void release(struct berth_runtime *runtime, struct berth_buffer *buffer, 
         runtime->context.cl->Flush(work.queue);
     } else {
         if (!finished)
-            runtime->context.cl->Finish(work.queue);
+            bth_queue_finish(runtime->context.cl, work.queue);
         berth_buffer_release(runtime, buffer, NULL, NULL);
     }
     *buffer = (struct berth_buffer){0};

@@ -14,20 +14,17 @@
 #define SHORTEST_PAUSE 20e-6
 #define LONGEST_PAUSE 1e-3
 
+/* The queue of a command that has ended may be gone. A wait flushes too, so it is the last resort.
+ */
 static void flush(const struct bth_driver *cl, struct bth_fence *fence)
 {
     cl_command_queue last = NULL;
 
-    for (size_t i = fence->done_count; i < fence->event_count; i++) {
-        cl_command_queue queue = NULL;
-
-        /* The queue of a command that has ended may be gone, and a user event has none. */
-        if (bth_event_status(cl, fence->events[i]) > CL_COMPLETE)
-            cl->GetEventInfo(fence->events[i], CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue),
-                             &queue, NULL);
-        if (queue && queue != last)
-            cl->Flush(last = queue);
-    }
+    for (size_t i = fence->done_count; i < fence->event_count; i++)
+        if (bth_event_status(cl, fence->events[i]) > CL_COMPLETE &&
+            bth_event_flush(cl, fence->events[i], &last) != CL_SUCCESS &&
+            cl->WaitForEvents(1, &fence->events[i]) != CL_SUCCESS)
+            fence->stuck = true;
     fence->flushed = true;
 }
 
@@ -37,7 +34,7 @@ static bool poll_one(const struct bth_driver *cl, struct bth_fence *fence)
     for (; fence->done_count < fence->event_count; fence->done_count++) {
         cl_event event = fence->events[fence->done_count];
 
-        if (bth_event_status(cl, event) > CL_COMPLETE)
+        if (!fence->stuck && bth_event_status(cl, event) > CL_COMPLETE)
             return false;
         /* Only a wait makes what the command wrote visible to the host. */
         const cl_int code = bth_event_finish(cl, event);

@@ -33,6 +33,7 @@ struct bth_fence {
     /* Only the collecting thread touches these before it settles. */
     cl_int outcome;
     bool flushed;
+    bool stuck; /* the driver will not start its work, so polling would never end */
     size_t done_count;
     size_t event_count;
     cl_event events[];

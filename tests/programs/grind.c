@@ -1,0 +1,158 @@
+/* Runs every kernel on small graphs, for Oclgrind to watch: see build-aux/oclgrind.sh. Each tensor
+ * has a buffer of its own, since Oclgrind checks only a whole buffer's bounds. The sizes are odd,
+ * so that every tile and vector has a ragged end. */
+#include "runtime/memory/runtime.h"
+#include "tests/support/device.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define IMAGE "input x : f32[1, 3, 7, 19]\n"
+#define FILTERS "weight w : f32[5, 3, 3, 3] = random(1)\nweight b : f32[5] = random(2)\n"
+#define MATRIX "input x : f32[5, 37]\n"
+#define INDICES "state i : i64[2, 2] = [0, 4, -1, 2]\n"
+#define HEADS "input q : f32[2, 5, 7]\ninput k : f32[2, 7, 19]\ninput v : f32[2, 19, 5]\n"
+
+static const char *const graphs[] = {
+    MATRIX "input r : f32[37]\ny = tanh(add(mul(x, r), 1))",
+    MATRIX "y = cast(mul(cast(x, to=f16), 3), to=i32)",
+    MATRIX "d = sub(x, reduce_mean(x, axes=[1]))\ny = div(d, reduce_l2(d, axes=[1]))",
+    MATRIX "y = softmax(x)",
+    MATRIX "input g : f32[37]\ny = layer_normalization(x, g, g)",
+    MATRIX "y = reduce_sum(x, axes=[0])",
+    MATRIX "y = arg_max(x, axis=1)",
+    MATRIX "y, at = top_k(x, k=3)",
+    MATRIX "y = cum_sum(x, axis=1)",
+    MATRIX "y = trilu(x)",
+    MATRIX "y = pad(x, pads=[1, 2, 2, 1], mode=\"reflect\")",
+    MATRIX "y = concat(x, slice(x, [1], [4]), axis=0)",
+    "input x : f32[19, 35]\ny = transpose(x)",
+    "input x : f32[6, 5]\ny = transpose(reshape(transpose(x), shape=[10, 3]))",
+    MATRIX INDICES "y = gather(x, i)",
+    MATRIX INDICES "y = gather_elements(x, i)",
+    MATRIX INDICES "y = gather_nd(x, i)",
+    MATRIX INDICES "input u : f32[2, 2]\ny = scatter_elements(x, i, u)",
+    MATRIX INDICES "input u : f32[2]\ny = scatter_nd(x, i, u)",
+    MATRIX "weight w : f32[37, 21] = random(1)\ninput r : f32[21]\ny = relu(add(matmul(x, w), r))",
+    MATRIX "input w : f32[21, 37]\ninput c : f32[5, 1]\ny = gemm(x, w, c, trans_b=1)",
+    "input x : f32[1, 37]\nweight w : f32[37, 21] = random(1)\ny = matmul(x, w)",
+    IMAGE FILTERS "y = relu(conv(x, w, b, pads=[1, 1, 1, 1]))",
+    IMAGE FILTERS "y = conv(x, w, b, strides=[2, 2], pads=[0, 1, 1, 0])",
+    IMAGE "input w : f32[5, 3, 1, 1]\ny = conv(x, w)",
+    IMAGE FILTERS "y = max_pool(conv(x, w, b), kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1)",
+    IMAGE FILTERS "y = global_average_pool(conv(x, w, b))",
+    IMAGE "weight w : f32[3, 2, 3, 2] = random(1)\ny = conv_transpose(x, w, strides=[2, 1])",
+    IMAGE "weight w : f32[3, 1, 3, 3] = random(1)\ny = conv(x, w, group=3, pads=[1, 1, 1, 1])",
+    IMAGE "input w : f32[3, 1, 3, 3]\ny = conv(x, w, group=3, strides=[2, 2], pads=[1, 1, 1, 1])",
+    IMAGE "y = average_pool(x, kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1])",
+    IMAGE "y = max_pool(x, kernel_shape=[2, 3])",
+    IMAGE "y = max_pool_indices(x, kernel_shape=[2, 3], strides=[2, 2])",
+    IMAGE "y = lrn(x, size=3)",
+    IMAGE "y = resize(x, sizes=[1, 3, 9, 11], mode=\"linear\")",
+    IMAGE "y = resize(x, sizes=[1, 3, 9, 23])",
+    IMAGE "input g : f32[1, 3, 5, 2]\ny = grid_sample(x, g)",
+    HEADS "y = matmul(softmax(matmul(q, k)), v)",
+};
+
+/* All that the driver has been given. */
+static const char *sources[256];
+static size_t source_count;
+static const char *kernel_names = "";
+
+static cl_program note_sources(cl_context context, cl_uint count, const char **texts,
+                               const size_t *lengths, cl_int *code)
+{
+    for (cl_uint i = 1; i < count; i++) {
+        size_t known = 0;
+
+        while (known < source_count && sources[known] != texts[i])
+            known++;
+        ck_assert_uint_lt(known, COUNT(sources));
+        sources[known] = texts[i];
+        source_count += known == source_count;
+    }
+    return clCreateProgramWithSource(context, count, texts, lengths, code);
+}
+
+static cl_kernel note_kernel(cl_program program, const char *name, cl_int *code)
+{
+    kernel_names = format("%s %s(", kernel_names, name);
+    return clCreateKernel(program, name, code);
+}
+
+static const struct berth_array *run(struct berth_runtime *runtime, const char *text)
+{
+    const struct berth_graph *graph = graph_of(format("%s\noutput y", text));
+    struct berth_executor *executor = executor_of(runtime, graph, BERTH_PLAN_NO_REUSE);
+
+    for (size_t i = 0; i < berth_graph_input_count(graph); i++)
+        write_random(executor, berth_graph_input(graph, i), i);
+    OK(berth_executor_run(executor, &fault));
+    const struct berth_array *y = read_output(executor, berth_graph_output(graph, 0));
+    berth_executor_destroy(executor);
+    return y;
+}
+
+static struct berth_runtime *runtime_as(enum disguise disguise)
+{
+    disguise_device(disguise);
+    struct berth_runtime *runtime = runtime_with((struct berth_runtime_options){.disk_cache = ""});
+    HAS(berth_runtime_device(runtime)->platform, "Oclgrind");
+    /* Padding would hide a small overrun. */
+    runtime->context.device.target.alignment = 1;
+    return runtime;
+}
+
+static void expect_file_ran(const char *path)
+{
+    static const char mark[] = "\nkernel void";
+    const char *text = read_bytes(path, NULL);
+    size_t i = 0;
+
+    while (i < source_count && strcmp(sources[i], text) != 0)
+        i++;
+    ck_assert_msg(i < source_count, "no graph here runs %s", path);
+    for (const char *at = text; (at = strcasestr(at, mark));) {
+        at += strlen(mark);
+        const char *name = format("%.*s", (int)strcspn(at, "(") + 1, at);
+        ck_assert_msg(strstr(kernel_names, name), "no graph here runs%s) of %s", name, path);
+    }
+}
+
+START_TEST(all_kernels_run_and_their_variants_agree)
+{
+    struct berth_runtime *cpu = runtime_as(AS_AVX_CPU);
+    struct berth_runtime *gpu = runtime_as(AS_GPU);
+    glob_t files;
+
+    driver.CreateProgramWithSource = note_sources;
+    driver.CreateKernel = note_kernel;
+    for (size_t i = 0; i < COUNT(graphs); i++)
+        ck_assert_msg(berth_array_compare(run(cpu, graphs[i]), run(gpu, graphs[i]), 1e-3, 1e-4,
+                                          &fault) == BERTH_OK,
+                      "%s, for\n%s", fault.message, graphs[i]);
+    ck_assert_int_eq(glob(source_path("runtime/kernels/*.cl"), 0, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++)
+        expect_file_ran(files.gl_pathv[i]);
+    globfree(&files);
+}
+END_TEST
+
+/* Oclgrind must object to this. */
+START_TEST(a_kernel_reads_one_element_too_far)
+{
+    write_text("far.cl",
+               "kernel void far(global float *x, ulong x_at, global float *y, ulong y_at)\n"
+               "{ y[y_at / 4 + get_global_id(0)] = x[x_at / 4 + get_global_id(0) + 1]; }\n");
+    run(runtime_as(AS_GPU), "input x : f32[5]\ny : f32[5] = kernel(\"far.cl\", \"far\")(x)");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    if (getenv("BERTH_TEST_OVERRUN"))
+        tcase_add_test(tests, a_kernel_reads_one_element_too_far);
+    else
+        tcase_add_test(tests, all_kernels_run_and_their_variants_agree);
+}
