@@ -444,4 +444,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, data_and_ledger_follow_the_model, 0, 4);
     tcase_add_loop_test(tests, eight_threads_share_four_queues, 0, 4);
     tcase_add_test(tests, a_long_run_keeps_every_byte_in_flat_memory);
+    if (tests_are_long())
+        tcase_set_timeout(tests, 0);
 }

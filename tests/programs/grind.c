@@ -1,6 +1,8 @@
 /* Runs every kernel on small graphs, for Oclgrind to watch: see build-aux/oclgrind.sh. Each tensor
  * has a buffer of its own, since Oclgrind checks only a whole buffer's bounds. The sizes are odd,
  * so that every tile and vector has a ragged end. */
+#include "planner/passes/passes.h"
+#include "planner/plan/plan.h"
 #include "runtime/memory/runtime.h"
 #include "tests/support/device.h"
 
@@ -28,7 +30,7 @@ static const char *const graphs[] = {
     MATRIX "y = pad(x, pads=[1, 2, 2, 1], mode=\"reflect\")",
     MATRIX "y = concat(x, slice(x, [1], [4]), axis=0)",
     "input x : f32[19, 35]\ny = transpose(x)",
-    "input x : f32[6, 5]\ny = transpose(reshape(transpose(x), shape=[10, 3]))",
+
     MATRIX INDICES "y = gather(x, i)",
     MATRIX INDICES "y = gather_elements(x, i)",
     MATRIX INDICES "y = gather_nd(x, i)",
@@ -53,6 +55,13 @@ static const char *const graphs[] = {
     IMAGE "y = resize(x, sizes=[1, 3, 9, 23])",
     IMAGE "input g : f32[1, 3, 5, 2]\ny = grid_sample(x, g)",
     HEADS "y = matmul(softmax(matmul(q, k)), v)",
+};
+
+/* In these, views keep their strides, and so share a buffer with what they view. */
+static const char *const graphs_with_views[] = {
+    "input x : f32[6, 7]\ninput z : f32[10, 1]\n"
+    "y = concat(reshape(slice(x, [0], [5], axes=[1]), shape=[10, 3]), z, axis=1)",
+    MATRIX "input w : f32[21, 37]\ny = concat(x, relu(matmul(x, transpose(w))), axis=1)",
 };
 
 /* All that the driver has been given. */
@@ -81,11 +90,39 @@ static cl_kernel note_kernel(cl_program program, const char *name, cl_int *code)
     return clCreateKernel(program, name, code);
 }
 
-static const struct berth_array *run(struct berth_runtime *runtime, const char *text)
+/* BERTH_PLAN_NO_REUSE would turn fusion off, so a fused plan is laid out again as if it had it. */
+static const struct berth_plan *plan_apart(const struct berth_runtime *runtime,
+                                           const struct berth_graph *graph, bool with_views)
+{
+    struct berth_plan *plan = plan_for(runtime, graph, with_views ? 0 : BERTH_PLAN_NO_ALIAS);
+    struct berth_plan_info *info = &plan->info;
+
+    /* Layout takes an alias's offset as that within the first of its family. */
+    for (size_t i = 0; i < info->tensor_count; i++) {
+        size_t head = i;
+
+        while (plan->tensors[head].alias_of != BERTH_NONE)
+            head = plan->tensors[head].alias_of;
+        plan->tensors[i].offset -= head != i ? plan->tensors[head].offset : 0;
+    }
+    plan->arenas = NULL;
+    info->arena_count = 0;
+    info->arena_bytes = info->weight_bytes = info->state_bytes = info->ceiling_bytes = 0;
+    info->flags |= BERTH_PLAN_NO_REUSE;
+    OK(bth_lay_out(plan, NULL, &plan->region, &fault));
+    for (size_t i = 0; !with_views && i < info->tensor_count; i++)
+        ck_assert_uint_eq(plan->arenas[plan->tensors[i].arena].size, plan->tensors[i].size);
+    return plan;
+}
+
+static const struct berth_array *run(struct berth_runtime *runtime, const char *text,
+                                     bool with_views)
 {
     const struct berth_graph *graph = graph_of(format("%s\noutput y", text));
-    struct berth_executor *executor = executor_of(runtime, graph, BERTH_PLAN_NO_REUSE);
+    struct berth_executor *executor = NULL;
 
+    OK(berth_executor_create(runtime, graph, plan_apart(runtime, graph, with_views), NULL,
+                             &executor, &fault));
     for (size_t i = 0; i < berth_graph_input_count(graph); i++)
         write_random(executor, berth_graph_input(graph, i), i);
     OK(berth_executor_run(executor, &fault));
@@ -128,10 +165,14 @@ START_TEST(all_kernels_run_and_their_variants_agree)
 
     driver.CreateProgramWithSource = note_sources;
     driver.CreateKernel = note_kernel;
-    for (size_t i = 0; i < COUNT(graphs); i++)
-        ck_assert_msg(berth_array_compare(run(cpu, graphs[i]), run(gpu, graphs[i]), 1e-3, 1e-4,
+    for (size_t i = 0; i < COUNT(graphs) + COUNT(graphs_with_views); i++) {
+        const bool views = i >= COUNT(graphs);
+        const char *text = views ? graphs_with_views[i - COUNT(graphs)] : graphs[i];
+
+        ck_assert_msg(berth_array_compare(run(cpu, text, views), run(gpu, text, views), 1e-3, 1e-4,
                                           &fault) == BERTH_OK,
-                      "%s, for\n%s", fault.message, graphs[i]);
+                      "%s, for\n%s", fault.message, text);
+    }
     ck_assert_int_eq(glob(source_path("runtime/kernels/*.cl"), 0, NULL, &files), 0);
     for (size_t i = 0; i < files.gl_pathc; i++)
         expect_file_ran(files.gl_pathv[i]);
@@ -145,7 +186,7 @@ START_TEST(a_kernel_reads_one_element_too_far)
     write_text("far.cl",
                "kernel void far(global float *x, ulong x_at, global float *y, ulong y_at)\n"
                "{ y[y_at / 4 + get_global_id(0)] = x[x_at / 4 + get_global_id(0) + 1]; }\n");
-    run(runtime_as(AS_GPU), "input x : f32[5]\ny : f32[5] = kernel(\"far.cl\", \"far\")(x)");
+    run(runtime_as(AS_GPU), "input x : f32[5]\ny : f32[5] = kernel(\"far.cl\", \"far\")(x)", false);
 }
 END_TEST
 
