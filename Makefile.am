@@ -338,10 +338,11 @@ PLANNER_TESTS = \
 DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
 	tests/driver_test tests/executor_test tests/fusion_test tests/heap_test tests/kernel_test \
-	tests/ledger_test tests/models_test tests/names_test tests/onnx_run_test tests/operator_test \
-	tests/passes_test tests/pool_test tests/queues_test tests/record_test tests/replay_test \
-	tests/resident_test tests/run_test tests/store_test tests/streaming_test tests/stress_test \
-	tests/trace_test tests/transfer_test tests/user_kernel_test tests/workspace_test
+	tests/ledger_test tests/memory_faults_test tests/models_test tests/names_test \
+	tests/onnx_run_test tests/operator_test tests/passes_test tests/pool_test tests/queues_test \
+	tests/record_test tests/replay_test tests/resident_test tests/run_faults_test tests/run_test \
+	tests/store_test tests/streaming_test tests/stress_test tests/trace_test tests/transfer_test \
+	tests/user_kernel_test tests/workspace_test
 
 tests_libsupport_la_SOURCES = \
 	tests/support/allocations.c tests/support/allocations.h \

@@ -11,13 +11,8 @@ if ! command -v oclgrind >/dev/null; then
     exit 1
 fi
 
-# Oclgrind 21.10 lacks an intrinsic that LLVM emits when it inlines a function that returns a struct.
-# It also ignores -w, and "n == 0" is a constant operand wherever a macro makes n one.
-options="-fno-inline -Wno-constant-logical-operand"
-
 is_clean() {
-    oclgrind --check-api --data-races --max-errors 20 --build-options "$options" \
-        "$program" 2>"$log" && [ ! -s "$log" ]
+    oclgrind --check-api --data-races --max-errors 20 "$program" 2>"$log" && [ ! -s "$log" ]
 }
 
 if (export BERTH_TEST_OVERRUN=1 && is_clean >/dev/null) || ! grep -q 'Invalid read' "$log"; then

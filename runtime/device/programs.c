@@ -80,9 +80,12 @@ static const char *options_for(struct bth_programs *programs, const char *path)
 {
     const char *slash = path ? strrchr(path, '/') : NULL;
     const bool plain = slash && path + strcspn(path, " \t\n\"'\\") > slash;
+    /* Oclgrind 21.10 lacks an intrinsic that LLVM emits when it inlines. */
+    const bool inlines = strcmp(programs->context->device.about.platform, "Oclgrind") != 0;
 
     return bth_region_printf(
-        &programs->region, "-w -cl-kernel-arg-info%s%s%.*s",
+        &programs->region, "-w -cl-kernel-arg-info%s%s%s%.*s",
+        inlines ? "" : " -fno-inline -Dalways_inline=noinline",
         programs->context->device.exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "",
         plain ? " -I " : "", plain ? (int)(slash + 1 - path) : 0, plain ? path : "");
 }

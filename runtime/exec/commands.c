@@ -79,8 +79,8 @@ static cl_int enqueue_rows(const struct berth_executor *executor, const struct b
         return cl->EnqueueWriteBuffer(executor->transfers, range->buffer, CL_FALSE, origin[0],
                                       region[0], rows->source, waits, links.wait, links.out_event);
     if (rows->target)
-        return cl->EnqueueReadBufferRect(executor->transfers, range->buffer, blocks, origin,
-                                         start, region, 0, 0, rows->pitches[0], rows->pitches[1],
+        return cl->EnqueueReadBufferRect(executor->transfers, range->buffer, blocks, origin, start,
+                                         region, 0, 0, rows->pitches[0], rows->pitches[1],
                                          rows->target, waits, links.wait, links.out_event);
     return cl->EnqueueWriteBufferRect(executor->transfers, range->buffer, CL_FALSE, origin, start,
                                       region, 0, 0, rows->pitches[0], rows->pitches[1],

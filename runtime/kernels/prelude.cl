@@ -12,6 +12,11 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
+/* Macros make such operands, and Oclgrind prints the warning in spite of -w. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wconstant-logical-operand"
+#endif
+
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 #define UNROLLED_FOR _Pragma("unroll") for
@@ -32,7 +37,7 @@ typedef INDEX index;
 #define ELEMENT(T, stored, value, lowest, highest, load, store)                                    \
     typedef stored T##_stored;                                                                     \
     typedef value T##_value;                                                                       \
-    typedef value##4 T##_quad; \
+    typedef value##4 T##_quad;                                                                     \
     INLINE value T##_lowest(void)                                                                  \
     {                                                                                              \
         return lowest;                                                                             \
