@@ -138,7 +138,7 @@ static void set_up_budgeted(void)
     for (size_t i = 0; i < berth_plan_info(plan)->step_count; i++)
         ops = format("%s %s", ops, berth_plan_step(plan, i)->op);
     HAS(ops, "upload", "download", "fetch_rows");
-    ck_assert_uint_gt(berth_plan_info(plan)->mapped_bytes, 64 * 16 * KIB);
+    ck_assert_uint_gt(berth_plan_info(plan)->mapped_bytes, MIB);
 }
 
 static void set_up_shared(void)

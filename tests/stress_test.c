@@ -44,6 +44,7 @@ struct user {
     uint32_t words[MOST_WORDS];
     uint64_t checks;
     uint64_t refusals;
+    uint64_t operations; /* calls that ask for memory, copy it or give it back */
     struct berth_error error;
 };
 
@@ -61,12 +62,14 @@ static bool granted(struct user *u, enum berth_status status)
 {
     require(status == BERTH_OK || status == BERTH_DOES_NOT_FIT, u->error.message);
     u->refusals += status != BERTH_OK;
+    u->operations++;
     return status == BERTH_OK;
 }
 
-static void must(const struct user *u, enum berth_status status)
+static void must(struct user *u, enum berth_status status)
 {
     require(status == BERTH_OK, u->error.message);
+    u->operations++;
 }
 
 static const void *repeated(struct user *u, uint32_t word, uint64_t size)
@@ -225,7 +228,7 @@ static void step(struct user *u)
         end(u, slot);
     else
         use(u, slot);
-    must(u, berth_ledger_read(berth_runtime_ledger(u->runtime), BERTH_OWNER_ALL, &now, &u->error));
+    berth_ledger_read(berth_runtime_ledger(u->runtime), BERTH_OWNER_ALL, &now, NULL);
     require(now.held_bytes == now.live_bytes + now.retired_bytes + now.idle_bytes &&
                 now.held_bytes == now.created_bytes - now.released_bytes &&
                 now.live_bytes == now.allocated_bytes - now.freed_bytes,
@@ -252,20 +255,12 @@ static void expect_account(struct user *u, enum kind kind, enum berth_owner owne
             "the ledger differs from the model");
 }
 
-static void *take_steps(void *user)
+static void *work(void *user)
 {
     struct user *u = user;
 
     for (int i = 0; i < u->steps; i++)
         step(u);
-    return NULL;
-}
-
-static void *work(void *user)
-{
-    struct user *u = user;
-
-    take_steps(u);
     for (size_t i = 0; i < SLOTS; i++)
         end(u, &u->slots[i]);
     return NULL;
@@ -370,10 +365,29 @@ static int64_t unexplained_bytes(const struct berth_runtime *runtime)
     return bytes > 0 ? bytes - (int64_t)ledger_of(runtime).host_bytes : 0;
 }
 
+/* Goes on until it has made `steps` operations. As in a real program, most are for temporaries. */
+static void *serve(void *user)
+{
+    struct user *u = user;
+
+    while (u->operations < (uint64_t)u->steps) {
+        struct berth_buffer taken[4];
+        size_t count = 0;
+
+        step(u);
+        for (size_t i = 0; i < COUNT(taken); i++)
+            count += granted(u, berth_pool_take(u->runtime, (uint64_t)(1 + roll(&u->seed, 512)),
+                                                NULL, &taken[count], &u->error));
+        while (count > 0)
+            must(u, berth_buffer_release(u->runtime, &taken[--count], NULL, &u->error));
+    }
+    return NULL;
+}
+
 /* With BERTH_TEST_LONG, ten million operations. The slots stay full from round to round. */
 START_TEST(a_long_run_keeps_every_byte_in_flat_memory)
 {
-    const int steps = tests_are_long() ? 1000000 / THREADS : 400;
+    const int steps = tests_are_long() ? 1000000 / THREADS : 1000;
     const uint64_t ceiling_bytes = 64 * KIB;
     int64_t settled_bytes = 0;
 
@@ -382,7 +396,7 @@ START_TEST(a_long_run_keeps_every_byte_in_flat_memory)
     for (int round = 1; round <= 10; round++) {
         struct rusage usage;
 
-        in_threads(users, steps, take_steps);
+        in_threads(users, round * steps, serve);
         OK(berth_runtime_wait(users->runtime, 0, &fault));
         const struct berth_ledger_snapshot ledger = ledger_of(users->runtime);
         const int64_t bytes = unexplained_bytes(users->runtime);
@@ -395,7 +409,7 @@ START_TEST(a_long_run_keeps_every_byte_in_flat_memory)
                    ledger.host_bytes, bytes, usage.ru_maxrss);
         fflush(stdout);
         ck_assert_uint_le(ledger.host_bytes,
-                          THREADS * SLOTS * (most_words * sizeof(uint32_t) + KIB));
+                          (most_words * sizeof(uint32_t) + KIB) * THREADS * SLOTS);
         ck_assert_int_le(bytes, settled_bytes + (int64_t)(4 * ceiling_bytes));
     }
     in_threads(users, 0, work);

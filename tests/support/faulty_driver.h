@@ -24,7 +24,7 @@ enum driver_fault {
 };
 
 /* Before the runtime is made. It lasts until the test ends. */
-void use_faulty_driver(enum habit habit);
+void use_faulty_driver(enum habit wanted);
 
 /* From here on, the `nth` call fails with `code`, counted from 1; for ONE_COMMAND, the nth enqueue.
  */
