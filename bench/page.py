@@ -15,6 +15,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from measuring import row, table
+
 FRAMES = 40
 NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
@@ -89,7 +91,7 @@ def browser(program: str) -> Iterator[Page]:
 GESTURES = {
     "zoom": "zoom(700, 400, {i} % 2 ? 1.05 : 0.95, {i} % 2 ? 1.05 : 0.95)",
     "pan": "{i} || zoomMiddle(0.5); pan({i} % 2 ? 9 : -9, 0)",
-    "hover": "{i} || showAll(); view.pointer = {{x: 100 + 30 * {i}, y: 400}}; schedule(drawOverlay)",
+    "hover": "{i} || showAll(); view.pointer = {{x: 30 * {i}, y: 400}}; schedule(drawOverlay)",
     "scroll": "byId('table').scrollTop += 400",
     "search": "byId('search').value = {i}; schedule(search)",
     "sort": "byId('search').value = ''; {i} || search(); sortBy(columns[{i} % columns.length])",
@@ -101,7 +103,7 @@ def main() -> None:
     parser.add_argument("pages", nargs="+", type=Path)
     parser.add_argument("--browser", default="chromium")
     arguments = parser.parse_args()
-    print("| Page | load |", " | ".join(GESTURES), "|\n|---|" + "--:|" * (len(GESTURES) + 1))
+    table("Page", "load", *GESTURES)
     for path in arguments.pages:
         with browser(arguments.browser) as page:
             page.load(path)
@@ -113,7 +115,7 @@ def main() -> None:
                     page.run(script.format(i=i))
                     times.append(page.milliseconds() - before)
                 cells.append(f"{sorted(times)[FRAMES // 2]:.1f}")
-            print(f"| {path.name} |", " | ".join(cells), "|", flush=True)
+            row(path.name, *cells)
 
 
 if __name__ == "__main__":

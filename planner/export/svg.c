@@ -19,6 +19,7 @@
 #define MAP_TOP 238
 #define MAP_BOTTOM 478
 #define QUEUE_HEIGHT 14
+#define THINNEST 0.3
 #define LETTER 6.3 /* the width of one, at the usual size */
 #define MAX_NAMED_LANES 8
 #define MAX_HOLDERS 3
@@ -106,8 +107,8 @@ static void open_rect(const struct svg *s, double x, double y, double width, dou
                       const char *fill)
 {
     bth_text_printf(s->text, "<rect x=\"%s\" y=\"%s\" width=\"%s\" height=\"%s\" fill=\"%s\"",
-                    number(x).text, number(y).text, number(BTH_MAX(width, 0.1)).text,
-                    number(BTH_MAX(height, 0.1)).text, fill);
+                    number(x).text, number(y).text, number(BTH_MAX(width, THINNEST)).text,
+                    number(BTH_MAX(height, THINNEST)).text, fill);
 }
 
 static void add_heading(const struct svg *s)
@@ -298,6 +299,27 @@ static void add_peak(const struct svg *s, double y)
     bth_text_printf(s->text, "</text>\n");
 }
 
+static void add_savings(const struct svg *s, double y)
+{
+    const struct bth_saving *all = s->scene->savings;
+
+    if (s->scene->saving_count == 0)
+        return;
+    open_text(s, LEFT, y, DIM);
+    bth_text_printf(s->text, "%s %s", all->pass, berth_size_format(all->bytes).text);
+    for (const struct bth_saving *saving = all + 1; saving < all + s->scene->saving_count;
+         saving++) {
+        const uint64_t before = saving[-1].bytes;
+
+        if (saving->bytes != before)
+            bth_text_printf(
+                s->text, " &#183; %s %s%s", saving->pass, saving->bytes < before ? "&#8722;" : "+",
+                berth_size_format(BTH_MAX(before, saving->bytes) - BTH_MIN(before, saving->bytes))
+                    .text);
+    }
+    bth_text_printf(s->text, "</text>\n");
+}
+
 static void add_start(const struct svg *s, double height)
 {
     bth_text_printf(s->text,
@@ -335,7 +357,7 @@ void bth_write_svg(const struct bth_scene *scene, struct bth_text *text)
     for (size_t i = 0; i < scene->step_count; i++)
         transfers |= scene->steps[i].queue > 0;
     const double bottom = MAP_BOTTOM + (transfers ? 8 + 2 * QUEUE_HEIGHT : 0);
-    add_start(&s, bottom + 84);
+    add_start(&s, bottom + 102);
     add_heading(&s);
     add_curve(&s);
     add_offsets(&s);
@@ -347,5 +369,6 @@ void bth_write_svg(const struct bth_scene *scene, struct bth_text *text)
     add_steps(&s, bottom);
     add_legend(&s, bottom + 43);
     add_peak(&s, bottom + 64);
+    add_savings(&s, bottom + 82);
     bth_text_printf(text, "</svg>\n");
 }

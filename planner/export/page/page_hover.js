@@ -37,18 +37,11 @@ function showTip(title, facts) {
   tip.style.transform = `translate(${beside(plot.left + x, tip.offsetWidth, innerWidth - 20)}px, ${beside(plot.top + y, tip.offsetHeight, innerHeight)}px)`;
 }
 
-const rootOf = (item) => {
-  while (item.aliasOf >= 0) item = items[item.aliasOf];
-  return item;
-};
-
 /* The item over all of its life, and more faintly those that share its storage. */
 function outline(pen, item, colour) {
-  const root = rootOf(item);
   within(pen, box.top, box.bottom, () => {
     for (const r of view.space.rectangles) {
-      const isKin = r.item === item || (r.item.aliasOf >= 0 ? rootOf(r.item) : r.item) === root;
-      if (!isKin || r.fill === HELD) continue;
+      if (r.item.family !== item.family || r.fill === HELD) continue;
       const whole = steps.length > 0 ? { ...r, upper: r.item.upper } : r;
       if (!isInView(whole)) continue;
       pen.strokeStyle = colour + (r.item === item ? "" : "70");

@@ -78,7 +78,7 @@ function drawStepAxis(pen) {
     for (let step = Math.floor(view.lower / unit) * unit; step < view.upper; step += unit) {
       rule(pen, colours.line, xOf(step), box.axisTop, xOf(step), box.axisTop + 18);
       const text = stepText(Math.round(step));
-      if (xOf(step) + 4 + pen.measureText(text).width <= box.right) write(pen, text, xOf(step) + 4, box.axisTop + 13);
+      if (xOf(step) + 4 >= box.left && xOf(step) + 4 + pen.measureText(text).width <= box.right) write(pen, text, xOf(step) + 4, box.axisTop + 13);
     }
   });
 }

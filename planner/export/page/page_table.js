@@ -48,7 +48,8 @@ function search() {
   view.matches = words.length > 0 ? items.map(matches) : null;
   byId("found").textContent = view.matches ? `${countText(view.matches.filter(Boolean).length)} found` : "";
   listRows();
-  schedule(drawPlot, drawOverlay);
+  drawPlot();
+  drawOverlay();
 }
 
 function listRows() {

@@ -9,7 +9,7 @@ const view = {
 };
 
 /* The parts of the plot, in CSS pixels. */
-const box = { left: 76, right: 0, curveTop: 14, curveBottom: 104, top: 120, bottom: 0, queueTop: 0, axisTop: 0, width: 0, height: 0, scale: 1 };
+const box = { left: 76, right: 0, curveTop: 22, curveBottom: 108, top: 124, bottom: 0, queueTop: 0, axisTop: 0, width: 0, height: 0, scale: 1 };
 const QUEUE_HEIGHT = 16;
 const colours = {};
 
