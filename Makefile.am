@@ -300,7 +300,7 @@ BENCHMARK_FILES = \
 EXAMPLE_FILES = \
 	examples/mlp/model.berth \
 	examples/pipeline/filters.cl examples/pipeline/model.berth \
-	examples/blur.py examples/reference.py \
+	examples/unet.berth examples/blur.py examples/reference.py \
 	examples/residual_cnn/model.berth \
 	examples/mlp/data \
 	examples/pipeline/data \
@@ -318,8 +318,10 @@ dist-hook:
 
 # Some tests compile what berth writes, and what its manual shows.
 TOOLS = CC="$(CC)"
-AM_TESTS_ENVIRONMENT = export $(TOOLS);
-EXTRA_DIST += tests/install tests/interface.py tests/programs/engine.c tests/stored
+AM_TESTS_ENVIRONMENT = export $(TOOLS) BERTH_TEST_LIBS="$(CFLAGS) $(LDFLAGS) $(OPENCL_CFLAGS) \
+	-L$(abs_builddir)/.libs -Wl,-rpath,$(abs_builddir)/.libs -lberth -lberth-plan $(OPENCL_LIBS) \
+	$(XXHASH_LIBS) $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(PTHREAD_CFLAGS) -lm";
+EXTRA_DIST += tests/docs tests/install tests/interface.py tests/programs/engine.c tests/stored
 AM_CPPFLAGS += $(CHECK_CFLAGS) $(CLBLAST_CFLAGS)
 
 # Only the tests' programs take this default.
@@ -333,16 +335,16 @@ PLANNER_TESTS = \
 	tests/alias_test tests/array_test tests/base_test tests/budget_test tests/builder_test \
 	tests/check_test tests/command_test tests/compatibility_test tests/dsl_test tests/exact_test \
 	tests/export_test tests/fit_test tests/fuse_test tests/host_faults_test tests/instances_test \
-	tests/lifetimes_test tests/onnx_test tests/order_test tests/pack_test tests/page_test \
-	tests/piece_test tests/plan_test tests/site_test tests/within_test
+	tests/lifetimes_test tests/manual_test tests/onnx_test tests/order_test tests/pack_test \
+	tests/page_test tests/piece_test tests/plan_test tests/site_test tests/within_test
 DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
-	tests/driver_test tests/executor_test tests/fusion_test tests/heap_test tests/kernel_test \
-	tests/ledger_test tests/memory_faults_test tests/models_test tests/names_test \
-	tests/onnx_run_test tests/operator_test tests/passes_test tests/pool_test tests/queues_test \
-	tests/record_test tests/replay_test tests/resident_test tests/run_faults_test tests/run_test \
-	tests/store_test tests/streaming_test tests/stress_test tests/trace_test tests/transfer_test \
-	tests/user_kernel_test tests/workspace_test
+	tests/docs_test tests/driver_test tests/executor_test tests/fusion_test tests/heap_test \
+	tests/kernel_test tests/ledger_test tests/memory_faults_test tests/models_test \
+	tests/names_test tests/onnx_run_test tests/operator_test tests/passes_test tests/pool_test \
+	tests/queues_test tests/record_test tests/replay_test tests/resident_test \
+	tests/run_faults_test tests/run_test tests/store_test tests/streaming_test tests/stress_test \
+	tests/trace_test tests/transfer_test tests/user_kernel_test tests/workspace_test
 
 tests_libsupport_la_SOURCES = \
 	tests/support/allocations.c tests/support/allocations.h \

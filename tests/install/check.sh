@@ -26,8 +26,9 @@ client() {
     [ "$package" = berth ] && set -- "$@" -DWITH_RUNTIME
     case $package:$linking in
     *:shared) libraries=$(config --libs "$package") ;;
+    berth-plan:static) libraries="-static $(config --static --libs berth-plan)" ;;
     # The OpenCL loader exists only as a shared library.
-    *:static) libraries=$(config --static --libs "$package" | sed -E 's/-l(berth[a-z-]*)/-l:lib\1.a/g') ;;
+    berth:static) libraries="-Wl,-Bstatic -lberth -lberth-plan -Wl,-Bdynamic,--as-needed $(config --static --libs berth)" ;;
     esac
     # shellcheck disable=SC2046,SC2086 # these are lists of words
     "$@" ${CFLAGS:-} -Werror -Wall -Wextra -Wpedantic -Wshadow $(config --cflags "$package") \
