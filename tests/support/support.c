@@ -52,7 +52,7 @@ void expect_failure(enum berth_status actual, enum berth_status expected, const 
 void expect_close(const struct berth_array *actual, const struct berth_array *expected,
                   const char *what)
 {
-    double largest = 1;
+    double largest = 0;
 
     for (uint64_t i = 0; i < element_count(expected); i++)
         if (isfinite(berth_array_get(expected, i)))
