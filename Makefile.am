@@ -23,10 +23,10 @@ pkginclude_HEADERS = \
 
 libberth_plan_la_SOURCES = \
 	base/checked.h base/clock.h base/disk_cache.c base/disk_cache.h base/error.c base/error.h \
-	base/file.c base/file.h base/ledger.c base/ledger.h base/list.h base/lock.c base/lock.h \
-	base/names.c base/names.h base/options.c base/options.h base/random.h base/region.c \
-	base/region.h base/shelf.c base/shelf.h base/size.c base/temporary.c base/temporary.h \
-	base/text.c base/text.h \
+	base/file.c base/file.h base/file_write.c base/ledger.c base/ledger.h base/list.h base/lock.c \
+	base/lock.h base/names.c base/names.h base/options.c base/options.h base/random.h \
+	base/region.c base/region.h base/shelf.c base/shelf.h base/size.c base/temporary.c \
+	base/temporary.h base/text.c base/text.h \
 	planner/check/check.c planner/check/check.h planner/check/graph_match.c \
 	planner/check/layouts.c planner/check/overlaps.c planner/check/packed.c planner/check/packed.h \
 	planner/check/races.c planner/check/values.c planner/check/writes.c planner/check/writes.h \
@@ -336,7 +336,8 @@ PLANNER_TESTS = \
 	tests/check_test tests/command_test tests/compatibility_test tests/dsl_test tests/exact_test \
 	tests/export_test tests/fit_test tests/fuse_test tests/host_faults_test tests/instances_test \
 	tests/lifetimes_test tests/manual_test tests/onnx_test tests/order_test tests/pack_test \
-	tests/page_test tests/piece_test tests/plan_test tests/site_test tests/within_test
+	tests/page_test tests/piece_test tests/plan_test tests/site_test tests/within_test \
+	tests/writing_test
 DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
 	tests/docs_test tests/driver_test tests/executor_test tests/fusion_test tests/heap_test \

@@ -1,7 +1,8 @@
 #include "base/error.h"
 
+#include "base/text.h"
+
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 const char *berth_version(void)
@@ -37,7 +38,7 @@ BTH_PRINTF(2, 0) static void append(struct berth_error *error, const char *forma
 {
     const size_t used = strlen(error->message);
     const size_t room = sizeof error->message - used;
-    const int length = vsnprintf(error->message + used, room, format, args);
+    const int length = bth_format(error->message + used, room, format, args);
 
     if (length >= 0 && (size_t)length < room)
         return;

@@ -15,17 +15,13 @@
 /* The most that is read from a pipe or a device, which may never end. */
 #define STREAM_LIMIT ((size_t)1 << 31)
 
-/* `verb` failed with `code`, an errno. */
-static void report(const char *path, const char *verb, int code, struct berth_error *error)
+void bth_file_report(const char *path, const char *verb, int code, struct berth_error *error)
 {
     char buffer[128];
 
     bth_error_set(error, BERTH_IO_ERROR, "%s: cannot %s: %s", path, verb,
                   strerror_r(code, buffer, sizeof buffer));
 }
-
-#define FAIL_IO(path, verb, code, error)                                                           \
-    (report((path), (verb), (code), (error)), (enum berth_status)BERTH_IO_ERROR)
 
 /* Reads until `size` bytes have come or the file ends. Returns 0 or an errno. */
 static int read_up_to(int fd, char *data, size_t size, size_t *out_count)
@@ -76,14 +72,14 @@ enum berth_status bth_file_read(const char *path, char **out_data, size_t *out_s
     *out_size = 0;
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return FAIL_IO(path, "open", errno, error);
+        return BTH_FAIL_IO(path, "open", errno, error);
     const int code = read_all(fd, out_data, out_size);
     close(fd);
     if (code == 0 && *out_data)
         return BERTH_OK;
     free(*out_data);
     *out_data = NULL;
-    return code == ENOMEM ? BTH_NO_MEMORY(error) : FAIL_IO(path, "read", code, error);
+    return code == ENOMEM ? BTH_NO_MEMORY(error) : BTH_FAIL_IO(path, "read", code, error);
 }
 
 static enum berth_status read_span(int fd, const char *path, uint64_t offset, char *data,
@@ -93,7 +89,7 @@ static enum berth_status read_span(int fd, const char *path, uint64_t offset, ch
         const ssize_t count = pread(fd, data + done, size - done, (off_t)(offset + done));
 
         if (count < 0 && errno != EINTR)
-            return FAIL_IO(path, "read", errno, error);
+            return BTH_FAIL_IO(path, "read", errno, error);
         if (count == 0)
             return BTH_BAD(error,
                            "%s: the file is truncated: it has %" PRIu64 " of the %" PRIu64
@@ -110,7 +106,7 @@ enum berth_status bth_file_read_part(const char *path, uint64_t offset, void *da
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
     if (fd < 0)
-        return FAIL_IO(path, "open", errno, error);
+        return BTH_FAIL_IO(path, "open", errno, error);
     const enum berth_status status = read_span(fd, path, offset, data, size, error);
     close(fd);
     return status;
@@ -123,12 +119,12 @@ enum berth_status bth_file_open(const char *path, struct bth_open_file *out_file
 
     *out_file = (struct bth_open_file){.path = path};
     if (stat(path, &about) != 0)
-        return FAIL_IO(path, "open", errno, error);
+        return BTH_FAIL_IO(path, "open", errno, error);
     if (!S_ISREG(about.st_mode))
         return BERTH_OK;
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return FAIL_IO(path, "open", errno, error);
+        return BTH_FAIL_IO(path, "open", errno, error);
     *out_file = (struct bth_open_file){path, true, fd, (uint64_t)about.st_size, about.st_mtim};
     return BERTH_OK;
 }
@@ -140,7 +136,7 @@ enum berth_status bth_file_read_at(const struct bth_open_file *file, uint64_t of
     struct stat about;
 
     if (fstat(file->fd, &about) != 0)
-        return FAIL_IO(file->path, "read", errno, error);
+        return BTH_FAIL_IO(file->path, "read", errno, error);
     if ((uint64_t)about.st_size != file->size || about.st_mtim.tv_sec != file->modified.tv_sec ||
         about.st_mtim.tv_nsec != file->modified.tv_nsec)
         return BTH_FAIL(error, BERTH_IO_ERROR, "%s: the file has changed since it was loaded",
@@ -153,77 +149,6 @@ void bth_file_close(struct bth_open_file *file)
     if (file->is_open)
         close(file->fd);
     file->is_open = false;
-}
-
-/* Returns 0 or an errno. */
-static int write_and_close(int fd, const struct bth_bytes *parts, size_t count)
-{
-    int code = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        for (size_t done = 0; done < parts[i].size && code == 0;) {
-            const ssize_t written =
-                write(fd, (const char *)parts[i].data + done, parts[i].size - done);
-
-            if (written >= 0)
-                done += (size_t)written;
-            else if (errno != EINTR)
-                code = errno;
-        }
-    }
-    return close(fd) != 0 && code == 0 ? errno : code;
-}
-
-/* Writes a new file in the same folder, and renames it. `old` is NULL if there is no file yet. */
-static int replace(const char *path, const struct stat *old, const struct bth_bytes *parts,
-                   size_t count)
-{
-    const char *slash = strrchr(path, '/');
-    char temporary[PATH_MAX + 64];
-    int fd = -1;
-
-    for (unsigned attempt = 0; fd < 0; attempt++) {
-        snprintf(temporary, sizeof temporary, "%.*s.berth-%ld-%u.tmp",
-                 slash ? (int)BTH_MIN(slash - path + 1, PATH_MAX) : 0, path, (long)getpid(),
-                 attempt);
-        fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (fd < 0 && (errno != EEXIST || attempt == 1000))
-            return errno;
-    }
-    if (old)
-        fchmod(fd, old->st_mode & 0777);
-    int code = write_and_close(fd, parts, count);
-    if (code == 0 && rename(temporary, path) != 0)
-        code = errno;
-    if (code != 0)
-        unlink(temporary);
-    return code;
-}
-
-enum berth_status bth_file_write(const char *path, const struct bth_bytes *parts, size_t count,
-                                 struct berth_error *error)
-{
-    char resolved[PATH_MAX];
-    struct stat old;
-    int code = 0;
-
-    if (stat(path, &old) != 0) {
-        code = replace(path, NULL, parts, count);
-    } else if (S_ISREG(old.st_mode) && realpath(path, resolved)) {
-        code = replace(resolved, &old, parts, count);
-    } else {
-        const int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-        code = fd < 0 ? errno : write_and_close(fd, parts, count);
-    }
-    return code == 0 ? BERTH_OK : FAIL_IO(path, "write", code, error);
-}
-
-enum berth_status berth_file_write(const char *path, const void *data, size_t size,
-                                   struct berth_error *error)
-{
-    BTH_REQUIRE(path && (data || size == 0), error);
-    return bth_file_write(path, &(struct bth_bytes){data, size}, 1, error);
 }
 
 bool bth_file_is_missing(const char *path)

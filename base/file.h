@@ -11,6 +11,12 @@ struct bth_bytes {
     size_t size;
 };
 
+/* `verb` failed with `code`, an errno. */
+void bth_file_report(const char *path, const char *verb, int code, struct berth_error *error);
+
+#define BTH_FAIL_IO(path, verb, code, error) \
+    (bth_file_report((path), (verb), (code), (error)), (enum berth_status)BERTH_IO_ERROR)
+
 /* Reads a file or a pipe to its end. A zero byte follows the data, which the caller frees. */
 enum berth_status bth_file_read(const char *path, char **out_data, size_t *out_size,
                                 struct berth_error *error);

@@ -1,11 +1,11 @@
 #include "base/region.h"
 
 #include "base/checked.h"
+#include "base/text.h"
 
 #include <stdalign.h>
 #include <stdarg.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -80,12 +80,12 @@ char *bth_region_printf(struct bth_region *region, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    const int length = vsnprintf(NULL, 0, format, args);
+    const int length = bth_format(NULL, 0, format, args);
     va_end(args);
     char *text = length < 0 ? NULL : bth_region_alloc(region, (size_t)length + 1, 1);
     if (text) {
         va_start(args, format);
-        vsnprintf(text, (size_t)length + 1, format, args);
+        bth_format(text, (size_t)length + 1, format, args);
         va_end(args);
     }
     return text;

@@ -1,7 +1,6 @@
 #include "base/text.h"
 
 #include <locale.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,13 +44,13 @@ void bth_text_printf(struct bth_text *text, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    const int length = vsnprintf(NULL, 0, format, args);
+    const int length = bth_format(NULL, 0, format, args);
     va_end(args);
     text->failed |= length < 0;
     if (!reserve(text, (size_t)length))
         return;
     va_start(args, format);
-    vsnprintf(text->data + text->length, (size_t)length + 1, format, args);
+    bth_format(text->data + text->length, (size_t)length + 1, format, args);
     va_end(args);
     text->length += (size_t)length;
 }
@@ -126,16 +125,34 @@ bool bth_text_ends_with(const char *text, const char *ending)
     return length >= tail && bth_text_equal_nocase(text + length - tail, ending);
 }
 
-enum berth_status bth_text_to_real(const char *text, double *out_value, char **out_end,
-                                   struct berth_error *error)
+/* The C locale is built in, so it takes no memory. Returns the thread's own. */
+static locale_t use_plain_locale(void)
 {
-    locale_t plain = newlocale(LC_NUMERIC_MASK, "C", (locale_t)0);
+    return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+}
 
-    if (!plain)
-        return BTH_NO_MEMORY(error);
-    locale_t previous = uselocale(plain);
-    *out_value = strtod(text, out_end);
-    uselocale(previous);
-    freelocale(plain);
-    return BERTH_OK;
+static void restore_locale(locale_t own)
+{
+    locale_t plain = uselocale(own);
+
+    if (plain != own)
+        freelocale(plain);
+}
+
+int bth_format(char *buffer, size_t size, const char *format, va_list args)
+{
+    locale_t own = use_plain_locale();
+    const int length = vsnprintf(buffer, size, format, args);
+
+    restore_locale(own);
+    return length;
+}
+
+double bth_text_to_real(const char *text, char **out_end)
+{
+    locale_t own = use_plain_locale();
+    const double value = strtod(text, out_end);
+
+    restore_locale(own);
+    return value;
 }

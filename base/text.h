@@ -4,6 +4,10 @@
 
 #include "base/error.h"
 
+#include "base/text.h"
+
+#include <stdarg.h>
+
 /* All zeros is empty. A failed allocation is remembered, so that only the end needs a check. */
 struct bth_text {
     char *data;
@@ -35,9 +39,11 @@ bool bth_text_equal_nocase(const char *a, const char *b);
 
 bool bth_text_ends_with(const char *text, const char *ending);
 
+/* vsnprintf in the C locale, whichever the program has set. */
+int bth_format(char *buffer, size_t size, const char *format, va_list args) BTH_PRINTF(3, 0);
+
 /* strtod in the C locale. */
-enum berth_status bth_text_to_real(const char *text, double *out_value, char **out_end,
-                                   struct berth_error *error);
+double bth_text_to_real(const char *text, char **out_end);
 
 static inline bool bth_is_digit(char c)
 {

@@ -3,6 +3,7 @@
 #include "cli/help.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 enum exit_status {
@@ -83,11 +84,27 @@ static enum exit_status exit_status_of(enum berth_status status)
     }
 }
 
-int main(int argc, char **argv)
+static void carry_on(int signal)
 {
+    (void)signal;
+}
+
+/* A closed pipe or a limit on files then fails the write. Unlike SIG_IGN, a handler does not pass
+ * to a program that berth starts, which keeps what berth was given. */
+static void survive(int signal)
+{
+    struct sigaction before;
+
+    if (sigaction(signal, NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+        sigaction(signal, &(struct sigaction){.sa_handler = carry_on}, NULL);
+}
+
+int main(int argc, char **argv) {
     struct berth_error error = {0};
 
-    if (argc < 2) {
+    survive(SIGPIPE);
+ survive(SIGXFSZ);
+ if (argc < 2) {
         print_commands(stderr);
         return BAD_INPUT;
     }

@@ -93,8 +93,7 @@ static enum berth_status read_number(struct bth_parser *p, const char *text,
         *out_number = integer_of((int64_t)bytes);
         return BERTH_OK;
     }
-    *out_number = (struct number){.is_real = true};
-    BTH_TRY(bth_text_to_real(text, &out_number->real, &end, p->error));
+    *out_number = (struct number){true, 0, bth_text_to_real(text, &end)};
     if (*end || strpbrk(text, "xX"))
         return BTH_BAD(p->error, "\"%s\" is not a number", text);
     return isinf(out_number->real) ? BTH_BAD(p->error, "the number %s overflows", text) : BERTH_OK;

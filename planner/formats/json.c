@@ -1,18 +1,64 @@
 #include "planner/formats/json.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+
+/* A power of two above the length of any token. */
+static size_t token_room(const char *text, size_t size)
+{
+    size_t room = 16;
+
+    for (size_t at = 0, start = 0; at < size; at++) {
+        if (at - start + 4 > room)
+            room *= 2;
+        if (text[at] == '"')
+            start = at;
+        at += text[at] == '\\';
+    }
+    return room;
+}
+
+/* Jansson 2.14 does not notice when its buffer for tokens fails to grow, and then drops a byte or
+ * reads past the end. So the text is parsed as the value of a key that is longer than any token:
+ * only that key can be hurt. errno tells whether a failure was for want of memory. */
+static json_t *load(const char *text, size_t size)
+{
+    struct bth_text wrapped = {0};
+
+    bth_text_add(&wrapped, "{\"", 2);
+    for (size_t left = token_room(text, size); left > 0; left -= 16)
+        bth_text_add(&wrapped, "................", 16);
+    bth_text_add(&wrapped, "\":", 2);
+    bth_text_add(&wrapped, text, size);
+    bth_text_add(&wrapped, "}", 1);
+    errno = wrapped.failed ? ENOMEM : 0;
+    json_t *outer =
+        wrapped.failed ? NULL : json_loadb(wrapped.data, wrapped.length, JSON_REJECT_DUPLICATES, NULL);
+    const int code = outer ? 0 : errno;
+    json_t *value = json_object_size(outer) == 1
+                        ? json_incref(json_object_iter_value(json_object_iter(outer)))
+                        : NULL;
+    json_decref(outer);
+    free(wrapped.data);
+    errno = code;
+    return value;
+}
 
 enum berth_status bth_json_parse(struct bth_bytes text, const char *path, json_t **out_json,
                                  struct berth_error *error)
 {
     const size_t bom = bth_utf8_bom(text.data, text.size);
     const char *bytes = text.data;
-    json_error_t fault;
+    json_error_t fault = {0};
 
-    *out_json = json_loadb(bytes + bom, text.size - bom, JSON_REJECT_DUPLICATES, &fault);
+    *out_json = load(bytes + bom, text.size - bom);
+    /* Once more as it stands, for the place of the fault. */
+    if (!*out_json && errno != ENOMEM)
+        *out_json = json_loadb(bytes + bom, text.size - bom, JSON_REJECT_DUPLICATES, &fault);
     if (*out_json)
         return BERTH_OK;
-    if (json_error_code(&fault) == json_error_out_of_memory)
+    if (errno == ENOMEM)
         return BTH_NO_MEMORY(error);
     if (text.size >= 2 &&
         ((bytes[0] == '\xFF' && bytes[1] == '\xFE') || (bytes[0] == '\xFE' && bytes[1] == '\xFF')))

@@ -22,7 +22,7 @@ void bth_define(struct bth_kernel_call *call, const char *name, const char *form
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(value, sizeof value, format, arguments);
+    bth_format(value, sizeof value, format, arguments);
     va_end(arguments);
     snprintf(call->macros + used, sizeof call->macros - used, "#define %s %s\n", name, value);
 }

@@ -137,7 +137,7 @@ void use_array(struct berth_array *array, const char *path)
     HOLDS(berth_array_load(path, &again, &fault) == BERTH_OK);
     HOLDS(berth_array_compare(again, array, 0, 0, &fault) == BERTH_OK);
     berth_array_destroy(again);
-    HOLDS(berth_array_convert(array, BERTH_I16, &again, &fault) == BERTH_OK);
+    HOLDS(berth_array_convert(array, BERTH_I8, &again, &fault) == BERTH_OK);
     berth_array_destroy(again);
     berth_array_destroy(array);
 }

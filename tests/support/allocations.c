@@ -72,6 +72,11 @@ bool end_allocation_faults(void)
     return nth > 0 && counted >= nth;
 }
 
+size_t counted_allocations(void)
+{
+ return counted;
+}
+
 UNCHECKED static bool fails(uintptr_t caller)
 {
     const size_t nth = first_to_fail;

@@ -19,4 +19,7 @@ void pause_allocation_faults(bool paused);
 /* Ends the faults, and says whether an allocation failed. */
 bool end_allocation_faults(void);
 
+/* Since fail_allocation. */
+size_t counted_allocations(void);
+
 #endif
