@@ -71,7 +71,7 @@ static const struct option table[] = {
     {"--report", "FILE", FOR_RECORD, TEXT, AT(report), "write the report here, not to the standard error"},
     {"--html", "FILE", SEARCHING, TEXT, AT(exports[BERTH_EXPORT_HTML]), "draw the memory, as one interactive page"},
     {"--svg", "FILE", SEARCHING, TEXT, AT(exports[BERTH_EXPORT_SVG]), "draw it as a static picture"},
-    {"--title", "TEXT", SEARCHING, TEXT, AT(title), "of those pictures (the input's path)"},
+    {"--title", "TEXT", SEARCHING, TEXT, AT(title), "of those pictures (the input's name)"},
     {"--csv", "FILE", PLANNING, TEXT, AT(exports[BERTH_EXPORT_CSV]), "write the arena's lifetimes, for other packers"},
     {"--header", "FILE", PLANNING, TEXT, AT(exports[BERTH_EXPORT_HEADER]), "write the plan as a C header, for other engines"},
     {"--prefix", "NAME", PLANNING, TEXT, AT(prefix), "starts the header's names (the file's name)"},

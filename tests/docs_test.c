@@ -88,10 +88,12 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    if (!getenv("BERTH_TEST_LIBS"))
+    const char *libraries = getenv("BERTH_TEST_LIBS");
+
+    if (!libraries)
         skip_suite(
             "BERTH_TEST_LIBS, which make check sets, does not say how to link with this build");
-    if (strstr(getenv("BERTH_TEST_LIBS"), "-fsanitize"))
+    if (strstr(libraries, "-fsanitize"))
         skip_suite("the manual runs Python, which cannot load a sanitizer's build of the layer");
     if (glob(source_path("README.md"), 0, NULL, &pages) != 0 ||
         glob(source_path("docs/*.md"), GLOB_APPEND, NULL, &pages) != 0)

@@ -207,10 +207,11 @@ END_TEST
 START_TEST(a_plan_that_does_not_fit_is_drawn_but_not_saved)
 {
     write_text("g.berth", CHAIN);
-    HAS(shell(1, "$berth plan g.berth --align 1 --budget 600 --svg g.svg --header g.h -o g.json")
+    HAS(shell(1, "$berth plan \"$PWD/g.berth\" --align 1 --budget 600 --svg g.svg --header g.h -o "
+                 "g.json")
             .err,
         "the picture is of the plan with no budget", "short by 100");
-    HAS(read_bytes("g.svg", NULL), "budget 600 B", "short by 100 B");
+    HAS(read_bytes("g.svg", NULL), "<title>g.berth</title>", "budget 600 B", "short by 100 B");
     shell(0, "test ! -e g.h && test ! -e g.json");
 }
 END_TEST

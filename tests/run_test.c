@@ -171,8 +171,20 @@ START_TEST(a_trace_is_replayed_or_its_budget_explained)
 }
 END_TEST
 
+/* A plan says what each step needs, not which kernel serves it. */
+START_TEST(a_stored_plan_with_a_budget_still_runs)
+{
+    const char *stem = source_path("tests/stored/v1_budget");
+
+    counted_run(format("'%s.berth' --plan '%s.json' --output-dir stored", stem, stem));
+    counted_run(format("'%s.berth' --output-dir whole", stem));
+    OK(berth_array_compare(array_of("stored/y.npy"), array_of("whole/y.npy"), 1e-4, 1e-5, &fault));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_stored_plan_with_a_budget_still_runs);
     tcase_add_test(tests, a_trace_is_replayed_or_its_budget_explained);
     ADD_LOOP(tests, the_examples_match_their_references, examples);
     tcase_add_test(tests, the_c_example_checks_itself);

@@ -26,6 +26,9 @@ static enum berth_status draw(enum berth_status status, struct bth_scene *scene,
 {
     struct bth_text text = {0};
 
+    /* A picture gets passed around, and should not tell where its maker keeps things. */
+    if (!title && scene->title && scene->title[0] == '/')
+        title = strrchr(scene->title, '/') + 1;
     scene->title = title ? title : scene->title;
     if (status == BERTH_OK) {
         (format == BERTH_EXPORT_HTML ? bth_write_html : bth_write_svg)(scene, &text);

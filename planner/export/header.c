@@ -176,8 +176,8 @@ static void add_tables(struct header *h)
     const struct berth_plan *plan = h->plan;
     const struct berth_plan_info *info = &plan->info;
 
-    add_frame(h, NUMBERS, "\n@P_TABLE int64_t @p_numbers[] = {");
-    add_frame(h, FUSED, "\n@P_TABLE char *const @p_fused[] = {");
+    add_frame(h, NUMBERS, "\nstatic const int64_t @p_numbers[] = {");
+    add_frame(h, FUSED, "\nstatic const char *const @p_fused[] = {");
     add_frame(h, TABLES, "\n@P_TABLE struct @p_arena @p_arenas[] = {\n");
     for (size_t i = 0; i < BTH_MAX(info->arena_count, 1); i++) {
         const struct berth_plan_arena arena =

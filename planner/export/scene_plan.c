@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#define MAX_DIMS 16 /* in the subtitle */
+
 enum space {
     ARENA,
     WEIGHTS,
@@ -221,7 +223,7 @@ static enum berth_status add_subtitle(const struct painter *p)
                                info->step_count, BTH_PLURAL(info->step_count), info->tensor_count,
                                BTH_PLURAL(info->tensor_count), info->target->name),
              p->error);
-    for (size_t i = 0; i < info->dim_count; i++)
+    for (size_t i = 0; i < BTH_MIN(info->dim_count, MAX_DIMS); i++)
         BTH_KEEP(scene->subtitle,
                  bth_region_printf(&scene->region, "%s \u00B7 %s=%" PRId64, scene->subtitle,
                                    info->dims[i].name, info->dims[i].value),

@@ -111,7 +111,7 @@ struct plan_step {
 #define PLAN_INDEX_y 2
 #define PLAN_OFFSET_y 128
 
-PLAN_TABLE int64_t plan_numbers[] = {
+static const int64_t plan_numbers[] = {
     2, 2,
     2, 1,
     0, 0,
@@ -125,7 +125,7 @@ PLAN_TABLE int64_t plan_numbers[] = {
     2,
     0};
 
-PLAN_TABLE char *const plan_fused[] = {
+static const char *const plan_fused[] = {
     PLAN_NULL};
 
 PLAN_TABLE struct plan_arena plan_arenas[] = {

@@ -18,13 +18,14 @@ function drawLabel(pen, r, [x, y, width, height]) {
   if (height < 15 || width < 40 || r.fill === HELD) return;
   const left = Math.max(x, box.left) + 5, top = Math.max(y, box.top);
   const room = x + width - left - 5;
-  const letters = [...r.item.name.replace(/(?<=.)_output_0$/, "").slice(-Math.ceil(room / 3))];
+  const letters = [...r.item.name.replace(/(?<=.)_output_0(?=(#\d+)?$)/, "").slice(-Math.ceil(room / 3))];
   const ink = isFaded(r) ? colours.dim : LABEL_INK;
   let text = letters.join("");
   for (let taken = pen.measureText(text).width; taken > room && letters.length > 1; taken = pen.measureText(text).width) {
     letters.splice(0, Math.max(Math.floor(letters.length * (1 - room / taken)), 1));
     text = "\u2026" + letters.join("");
   }
+  if (letters.length < 5 && text.startsWith("\u2026")) return;
   write(pen, text, left, top + Math.min(height / 2 + 0.5, 11), "left", ink);
   if (height >= 36 && room >= 64) write(pen, sizeText(r.item.size), left, top + 25, "left", ink + "a8");
 }

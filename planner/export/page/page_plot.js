@@ -105,7 +105,7 @@ function drawOffsetAxis(pen) {
   all.forEach((lane, at) => {
     const top = all[at + 1]?.base ?? view.space.extent + 1;
     if (!lane.name || top < view.from || lane.base > view.to) return;
-    if (all.length > 1 && mark(lane.base, lane.name, colours.ink) && at > 0) {
+    if (all.length > 1 && mark(lane.base, lane.name, colours.ink) && at > 0 && all.length <= 8) {
       rule(pen, colours.dim, box.left, last, box.right, last);
     }
     const end = Math.min(top - (at + 1 < all.length ? unit / 2 : 0), view.to + 1);
