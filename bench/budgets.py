@@ -2,7 +2,7 @@
 """Run each model in a tenth of what other tools need, beside its unconstrained run.
 
 The folder has the models and baselines.csv. The outputs of the two runs must agree, and the bytes
-that the driver holds must be the plan's. docs/budgets.md has the method.
+that the driver holds must be the plan's. docs/benchmarks.md has the method.
 """
 
 import argparse

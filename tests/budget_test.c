@@ -8,7 +8,6 @@
 
 #define KIB UINT64_C(1024)
 #define MIB (KIB * KIB)
-#define LEAST "the smallest budget that works is "
 
 #define PRODUCT                                                                                    \
     "input x : f32[8, 1024]\nweight w : f32[1024, 1024] = random(1)\ny = matmul(x, w)\noutput y\n"
@@ -66,16 +65,6 @@ static const struct berth_plan *checked_plan(const struct berth_graph *graph,
 static const struct berth_plan_info *info_within(const char *dsl, uint64_t budget)
 {
     return berth_plan_info(checked_plan(graph_of(dsl), within(budget)));
-}
-
-static uint64_t least_budget(const struct berth_graph *graph, struct berth_plan_options options,
-                             uint64_t budget)
-{
-    struct berth_plan *plan = NULL;
-
-    options.budget_bytes = budget;
-    FAILS(berth_plan_create(graph, &options, &plan, &fault), BERTH_DOES_NOT_FIT, LEAST);
-    return strtoull(strstr(fault.message, LEAST) + strlen(LEAST), NULL, 10);
 }
 
 START_TEST(a_budget_that_the_plain_plan_keeps_changes_nothing)

@@ -4,6 +4,8 @@
 
 #define OPERAND_BYTES (UINT64_C(2) * 12 * 20 * 16 * sizeof(float))
 
+#define LONG_ONLY 14 /* of the operators, the last */
+
 static const struct {
     const char *weights;
     const char *call;
@@ -27,6 +29,21 @@ static const struct {
     {"f32[1]", "expand(unsqueeze(a, axes=[2]), shape=[2, 12, 3, 20, 16])"},
     {"f32[1]", "depth_to_space(a, blocksize=2, mode=\"CRD\")"},
     {"f32[1]", "space_to_depth(a, blocksize=2)"},
+    {"f32[6, 12, 4, 3]", "conv(a, w, auto_pad=\"SAME_LOWER\", strides=[2, 2])"},
+    {"f32[24, 1, 3, 3]", "conv(a, w, group=12, pads=[1, 1, 1, 1], strides=[2, 2])"},
+    {"f32[6, 12, 9]", "conv(reshape(a, [2, 12, 320]), w, pads=[7, 1])"},
+    {"f32[12, 3, 3, 3]", "conv_transpose(a, w, group=2, strides=[4, 1], dilations=[1, 2])"},
+    {"f32[1]", "max_pool(a, kernel_shape=[2, 2], dilations=[3, 2])"},
+    {"f32[1]",
+     "average_pool(a, kernel_shape=[4, 3], strides=[3, 1], pads=[2, 1, 1, 1], ceil_mode=1)"},
+    {"f32[1]", "pad(a, [0, 0, 2, 0, 0, 0, 3, 0], mode=\"reflect\")"},
+    {"f32[1]", "cast(arg_max(a, axis=2, keepdims=0), to=1)"},
+    {"f32[1]", "cum_sum(a, 2, reverse=1)"},
+    {"f32[1]", "lp_normalization(a, axis=2)"},
+    {"f32[12]", "batch_normalization(a, w, w, w, exp(w))"},
+    {"f32[16]", "where(less(a, w), a, w)"},
+    {"f32[7, 16]", "gemm(reshape(a, [480, 16]), w, 1.5, transB=1, alpha=2.0, beta=3.0)"},
+    {"f16[16, 5]", "cast(matmul(cast(a, to=10), w), to=1)"},
 };
 
 START_TEST(pieces_give_what_the_whole_gives)
@@ -50,5 +67,6 @@ START_TEST(pieces_give_what_the_whole_gives)
 
 void add_tests(TCase *tests)
 {
-    ADD_LOOP(tests, pieces_give_what_the_whole_gives, operators);
+    tcase_add_loop_test(tests, pieces_give_what_the_whole_gives, 0,
+                        (int)COUNT(operators) - (tests_are_long() ? 0 : LONG_ONLY));
 }

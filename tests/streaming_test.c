@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define TABLE "weight table : f32[300, 24] = random(1)\n"
+#define TABLE "weight table : f32[300, 24] = random(1, -1, 1)\n"
 
 struct example {
     const char *dsl;
@@ -51,6 +51,14 @@ static const struct example examples[] = {
      "y = matmul(matmul(x, transpose(h)), matmul(h, w))\n"
      "output y external",
      "upload"},
+    /* Tiles of the spilled tensor are cut along one axis and read along others. */
+    {"input p : f32[3, 4, 5, 1, 1, 1] external\n"
+     "input q : f32[6, 3, 4] external\n"
+     "a = sub(p, q)\n"
+     "y = sub(sub(a, reduce_max(a, axes=[0, 2, 4])), reduce_max(a, axes=[1, 3, 5]))\n"
+     "z = reduce_max(y, axes=[0, 1, 5])\n"
+     "output z external",
+     "download"},
 };
 
 static void expect_like(struct berth_runtime *runtime, const struct berth_graph *graph,
@@ -94,10 +102,11 @@ START_TEST(examples_keep_their_outputs)
 {
     const struct berth_graph *graph = graph_of(examples[_i].dsl);
     struct berth_runtime *runtime = runtime_of();
-    const uint64_t least = smallest_budget(runtime, graph, 0);
+    const uint64_t least = smallest_budget(runtime, graph, BERTH_PLAN_NO_FUSE);
 
-    ck_assert_uint_gt(count_steps(plan_under(runtime, graph, least, 0), examples[_i].needs), 0);
-    climb(runtime, examples[_i].dsl, 0, tests_are_long() ? 16 : 4);
+    ck_assert_uint_gt(
+        count_steps(plan_under(runtime, graph, least, BERTH_PLAN_NO_FUSE), examples[_i].needs), 0);
+    climb(runtime, examples[_i].dsl, BERTH_PLAN_NO_FUSE, tests_are_long() ? 16 : 4);
 }
 END_TEST
 
@@ -216,6 +225,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, graphs_of_views_and_states_keep_their_outputs, 0,
                         tests_are_long() ? 5 : 1);
     tcase_add_loop_test(tests, networks_keep_their_outputs, 0, tests_are_long() ? 40 : 1);
+
     tcase_add_loop_test(tests, a_weight_above_the_largest_buffer_is_split, 0, 2);
     tcase_add_loop_test(tests, fetched_rows_are_those_that_the_kernel_gathers, 0, 3);
     tcase_add_loop_test(tests, the_ledger_counts_the_planned_traffic, 1, 4);

@@ -61,7 +61,7 @@ START_TEST(three_models_take_turns_in_room_for_two)
 {
     static const size_t turns[] = {2, 1, 0, 2, 1, 1, 0};
     static const uint64_t restorations[] = {0, 0, 1, 1, 2, 2, 2};
-    const uint64_t arena_bytes = 2 * 24 * KIB;
+    const uint64_t arena_bytes = 48 * KIB;
     const uint64_t ceiling = arena_bytes + 2 * WEIGHT_BYTES + MODELS * KIB;
     struct berth_runtime *runtime = runtime_under(ceiling);
     struct berth_runtime *roomy = runtime_of();
@@ -175,14 +175,14 @@ START_TEST(an_output_that_is_a_weight_is_restored_to_be_read)
 {
     struct berth_runtime *runtime = runtime_under(MIB);
     struct berth_executor *executor = NULL;
-    float y[2];
+    float y[2] = {0};
 
     OK(join(runtime, workspace_of(runtime), graph_of("weight y : f32[2] = [3, 4]\noutput y"), false,
             &executor));
     OK(berth_executor_run(executor, &fault));
     evict_all(runtime, MIB);
     OK(berth_executor_read_output(executor, "y", y, sizeof y, &fault));
-    ck_assert_mem_eq(y, ((const float[]){3, 4}), sizeof y);
+    ck_assert(y[0] == 3 && y[1] == 4);
     berth_executor_destroy(executor);
 }
 END_TEST

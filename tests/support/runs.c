@@ -1,8 +1,5 @@
 #include "tests/support/runs.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 static void bind_if_external(const struct berth_runtime *runtime, struct berth_executor *executor,
                              const struct berth_port *port)
 {
@@ -52,11 +49,8 @@ struct berth_plan *plan_under(const struct berth_runtime *runtime, const struct 
 uint64_t smallest_budget(const struct berth_runtime *runtime, const struct berth_graph *graph,
                          uint64_t flags)
 {
-    static const char words[] = "smallest budget that works is ";
-    const struct berth_plan_options options = {
-        sizeof options, flags, berth_runtime_device(runtime)->target, .budget_bytes = 1};
-    struct berth_plan *plan = NULL;
-
-    FAILS(berth_plan_create(graph, &options, &plan, &fault), BERTH_DOES_NOT_FIT, words);
-    return strtoull(strstr(fault.message, words) + strlen(words), NULL, 10);
+    return least_budget(graph,
+                        (struct berth_plan_options){sizeof(struct berth_plan_options), flags,
+                                                    berth_runtime_device(runtime)->target},
+                        1);
 }

@@ -146,6 +146,16 @@ struct berth_array *array_of(const char *path)
     return keep_array(array);
 }
 
+uint64_t least_budget(const struct berth_graph *graph, struct berth_plan_options options,
+                      uint64_t budget)
+{
+    struct berth_plan *plan = NULL;
+
+    options.budget_bytes = budget;
+    FAILS(berth_plan_create(graph, &options, &plan, &fault), BERTH_DOES_NOT_FIT, LEAST);
+    return strtoull(strstr(fault.message, LEAST) + strlen(LEAST), NULL, 10);
+}
+
 size_t count_steps(const struct berth_plan *plan, const char *op)
 {
     size_t count = 0;

@@ -63,6 +63,11 @@ size_t count_steps(const struct berth_plan *plan, const char *op);
 
 uint64_t element_count(const struct berth_array *array);
 
+/* The smallest budget that works, as the refusal of `budget` gives it. */
+#define LEAST "the smallest budget that works is "
+uint64_t least_budget(const struct berth_graph *graph, struct berth_plan_options options,
+                      uint64_t budget);
+
 /* A path in a folder of the test's own, which is also its working directory. */
 const char *write_bytes(const char *path, const void *bytes, size_t size);
 const char *write_text(const char *path, const char *text);
