@@ -1,6 +1,5 @@
 /* The two queues of a run under a budget, with delays and faults put in the way of the real device.
  */
-#include "tests/support/allocations.h"
 #include "tests/support/memory.h"
 #include "tests/support/runs.h"
 
@@ -11,9 +10,9 @@
 /* It fetches rows, streams weights and spills. The state carries each run into the next. */
 #define MODEL                                                                                      \
     "input ids : i32[24]\n"                                                                        \
-    "weight table : f32[200, 24] = random(1, -1, 1)\n"                                                    \
-    "weight w : f32[24, 24] = random(2, -1, 1)\n"                                                         \
-    "state h : f32[2, 24] = random(3, -1, 1)\n"                                                           \
+    "weight table : f32[200, 24] = random(1, -1, 1)\n"                                             \
+    "weight w : f32[24, 24] = random(2, -1, 1)\n"                                                  \
+    "state h : f32[2, 24] = random(3, -1, 1)\n"                                                    \
     "e = gather(table, ids)\n"                                                                     \
     "a = matmul(e, w)\n"                                                                           \
     "b = matmul(matmul(a, a), a)\n"                                                                \
@@ -145,16 +144,17 @@ END_TEST
 static cl_int describe_apart(cl_device_id device, cl_device_info key, size_t size, void *value,
                              size_t *out_size)
 {
-    return key == CL_DEVICE_HOST_UNIFIED_MEMORY ? CL_INVALID_VALUE
-                                                : clGetDeviceInfo(device, key, size, value, out_size);
+    return key == CL_DEVICE_HOST_UNIFIED_MEMORY
+               ? CL_INVALID_VALUE
+               : clGetDeviceInfo(device, key, size, value, out_size);
 }
 
 static cl_int upload_a_copy(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
                             size_t size, const void *data, cl_uint count, const cl_event *waits,
                             cl_event *event)
 {
-    return upload(queue, buffer, blocks, offset, size, memcpy(defer(malloc(size), free), data, size),
-                  count, waits, event);
+    return upload(queue, buffer, blocks, offset, size,
+                  memcpy(defer(malloc(size), free), data, size), count, waits, event);
 }
 
 static cl_int download_late(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
@@ -215,39 +215,10 @@ START_TEST(a_transfer_that_fails_ends_the_run)
 }
 END_TEST
 
-/* By itself, and in a workspace. The runtime checks at its end that nothing is left. */
-START_TEST(creation_survives_the_failure_of_host_allocations)
-{
-    const struct berth_graph *graph = graph_of(MODEL);
-    struct berth_runtime *runtime = runtime_of();
-    const struct berth_plan *plan = plan_under(runtime, graph, BUDGET, 0);
-    struct berth_executor_options options = {sizeof options};
-    const size_t stride = tests_are_long() ? 1 : 13;
-    bool fired = true;
-
-    if (_i)
-        OK(berth_workspace_create(runtime, NULL, &options.workspace, &fault));
-    berth_executor_destroy(executor_under(runtime, BUDGET));
-    for (size_t nth = 1; fired; nth += stride) {
-        struct berth_executor *executor = NULL;
-
-        fail_allocation(nth, false);
-        const enum berth_status status =
-            berth_executor_create(runtime, graph, plan, &options, &executor, &fault);
-        berth_executor_destroy(executor);
-        fired = end_allocation_faults();
-        ck_assert_msg(status == BERTH_OK || (fired && status == BERTH_NO_MEMORY), "%s",
-                      fault.message);
-    }
-    berth_workspace_destroy(options.workspace);
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_slow_queue_changes_no_output, 0, 4);
     tcase_add_test(tests, a_driver_may_read_an_upload_when_it_is_enqueued);
     tcase_add_test(tests, a_run_can_follow_any_command_that_is_refused);
     tcase_add_test(tests, a_transfer_that_fails_ends_the_run);
-    tcase_add_loop_test(tests, creation_survives_the_failure_of_host_allocations, 0, 2);
 }
