@@ -336,14 +336,13 @@ PLANNER_TESTS = \
 	tests/check_test tests/command_test tests/compatibility_test tests/dsl_test tests/exact_test \
 	tests/export_test tests/fit_test tests/fuse_test tests/host_faults_test tests/instances_test \
 	tests/lifetimes_test tests/manual_test tests/onnx_test tests/order_test tests/pack_test \
-	tests/page_test tests/piece_test tests/plan_test tests/site_test tests/within_test \
-	tests/writing_test
+	tests/page_test tests/plan_test tests/site_test tests/within_test tests/writing_test
 DEVICE_TESTS = \
 	tests/arena_test tests/cache_test tests/conformance_test tests/deferred_test tests/dims_test \
 	tests/docs_test tests/driver_test tests/executor_test tests/fusion_test tests/heap_test \
 	tests/kernel_test tests/ledger_test tests/memory_faults_test tests/models_test \
-	tests/names_test tests/onnx_run_test tests/operator_test tests/passes_test tests/pool_test \
-	tests/queues_test tests/record_test tests/replay_test tests/resident_test \
+	tests/names_test tests/onnx_run_test tests/operator_test tests/passes_test tests/piece_test \
+	tests/pool_test tests/queues_test tests/record_test tests/replay_test tests/resident_test \
 	tests/run_faults_test tests/run_test tests/store_test tests/streaming_test tests/stress_test \
 	tests/trace_test tests/transfer_test tests/user_kernel_test tests/workspace_test
 

@@ -222,8 +222,8 @@ START_TEST(a_shared_weight_serves_all_its_readers)
 {
     static const char *const uses[] = {"add(matmul(m, w), gemm(m, w, trans_b=1))",
                                        "add(matmul(m, w), matmul(m, transpose(w)))",
-                                       "add(gemm(m, w, trans_b=1), reshape(conv(reshape(m, [1, 4, "
-                                       "1]), reshape(w, [4, 4, 1])), [1, 4]))"};
+                                       ("add(gemm(m, w, trans_b=1), reshape(conv(reshape(m, [1, 4, "
+                                        "1]), reshape(w, [4, 4, 1])), [1, 4]))")};
     static const float expected[][4] = {{2, 9, 0, 16}, {2, 9, 0, 16}, {4, 8, 0, 16}};
     struct berth_executor *executor = executor_of(
         runtime_of(),
