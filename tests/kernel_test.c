@@ -176,6 +176,74 @@ START_TEST(windows_match_plain_loops)
 }
 END_TEST
 
+/* Three taps, with padding on both sides. */
+static struct axis padded_axis(int64_t out, int64_t stride)
+{
+    return (struct axis){(out - 1) * stride + 1, out, 3, stride, 1, 1, 1};
+}
+
+/* One column past a strip, and depthwise planes in several tiles and several to a work-item. */
+START_TEST(planes_at_the_edges_of_strips_and_tiles)
+{
+    const struct window windows[] = {
+        {CONV, 2, 2, 150, 16, padded_axis(7, 1), padded_axis(7, 2)},
+        {CONV, 1, 1, 5, 72, padded_axis(5, 2), padded_axis(29, 1)},
+        {CONV, 1, 1, 5, 12, padded_axis(7, 1), padded_axis(7, 1)},
+        {CONV, 2, 5, 1, 1, padded_axis(45, 2), padded_axis(57, 2)},
+        {CONV, 1, 3, 1, 2, padded_axis(9, 3), padded_axis(530, 1)},
+        {CONV, 3, 70, 1, 1, padded_axis(7, 1), padded_axis(7, 1)},
+    };
+
+    disguise_device((enum disguise)_i);
+    struct berth_runtime *runtime = runtime_of();
+    for (size_t i = 0; i < 2 * COUNT(windows); i++)
+        check_window(runtime, &windows[i / 2], i % 2);
+}
+END_TEST
+
+static __typeof__(clGetDeviceInfo) *describe;
+static int builds;
+
+static cl_int describe_one_unit(cl_device_id device, cl_device_info key, size_t size, void *value,
+                                size_t *out_size)
+{
+    const cl_int code = describe(device, key, size, value, out_size);
+
+    if (key == CL_DEVICE_MAX_COMPUTE_UNITS)
+        *(cl_uint *)value = 1;
+    if (key == CL_DEVICE_LOCAL_MEM_SIZE)
+        *(cl_ulong *)value = 48 << 10;
+    return code;
+}
+
+static cl_int count_build(cl_program program, cl_uint count, const cl_device_id *devices,
+                          const char *options, void (*notify)(cl_program, void *), void *data)
+{
+    builds++;
+    return clBuildProgram(program, count, devices, options, notify, data);
+}
+
+/* On one compute unit, a convolution gets the smallest tile that holds it. */
+START_TEST(each_tiling_of_a_gpu_matches_plain_loops)
+{
+    static const int64_t shapes[][2] = {{13, 5}, {30, 10}, {29, 21}, {61, 20}};
+
+    describe = driver.GetDeviceInfo;
+    driver.GetDeviceInfo = describe_one_unit;
+    driver.BuildProgram = count_build;
+    disguise_device(AS_GPU);
+    struct berth_runtime *runtime = runtime_of();
+    for (size_t i = 0; i < COUNT(shapes); i++) {
+        const struct window w = {
+            CONV, 1, 1, 75, shapes[i][0], padded_axis(3, 2), padded_axis(shapes[i][1], 1)};
+
+        check_window(runtime, &w, true);
+        check_window(runtime, &w, false);
+    }
+    ck_assert_int_eq(builds, COUNT(shapes));
+}
+END_TEST
+
 static double dot(const float *a, int64_t a_step, const float *b, int64_t b_step, int64_t count)
 {
     double sum = 0;
@@ -314,6 +382,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, windows_match_plain_loops, 0, (AVERAGE_POOL + 1) * DISGUISES);
+    tcase_add_loop_test(tests, planes_at_the_edges_of_strips_and_tiles, 0, DISGUISES);
+    tcase_add_test(tests, each_tiling_of_a_gpu_matches_plain_loops);
     tcase_add_loop_test(tests, gemm_matches_plain_loops, 0, DISGUISES);
     tcase_add_loop_test(tests, matmul_broadcasts_its_batches, 0, 2 * DISGUISES);
     tcase_add_loop_test(tests, long_and_strided_rows_are_reduced, 0, DISGUISES);

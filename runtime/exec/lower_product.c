@@ -98,7 +98,8 @@ static void share_among_cores(const struct bth_generator *g, struct bth_product 
     const int64_t strips = g->form.stages[BTH_STAGE_RESULT].extents[BTH_BATCH] * p->column_parts;
     const int64_t wanted =
         BTH_MIN(bth_ceil_div(ITEMS_PER_UNIT * units, strips), bth_ceil_div(p->rows, MIN_PART_ROWS));
-    const int64_t parts = BTH_MAX(wanted, bth_ceil_div(p->rows, most));
+    const int64_t sharers = bth_ceil_div(units, strips); /* of a strip, if all cores are to work */
+    const int64_t parts = bth_ceil_div(BTH_MAX(wanted, bth_ceil_div(p->rows, most)), sharers) * sharers;
     p->part_rows = bth_ceil_div(bth_ceil_div(p->rows, rows), parts) * rows;
     p->row_parts = bth_ceil_div(p->rows, p->part_rows);
     call->files[1] = bth_source_product_vector;

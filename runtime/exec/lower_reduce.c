@@ -50,7 +50,7 @@ static enum berth_status lower_lines(const struct bth_lowering *l, const struct 
     bth_form_teams(l->device, &call,
                    kept.strides[0][0] == 1 && call.work >= BTH_LONG_ROW ? 1 : reduced.counts[0]);
     define_recipe(l, &call, recipe);
-    bth_define_rank(l, &call, "nest", kept.rank);
+    bth_define_rank(l, &call, "(*nest)", kept.rank);
     bth_define(&call, "ACROSS", "%d", across);
     return bth_call_kernel(l, &call, bth_vector_width(l->device, l->node->outputs[0]->type.dtype));
 }

@@ -144,14 +144,10 @@ INLINE void write_results(const struct tensors *t, const struct queries *queries
     }
 }
 
-KERNEL void attention(ATTENTION_ARGUMENTS)
+BODY void attend(index item, const struct tensors *restrict t, const struct bth_attention *restrict p, const struct table *restrict result, const struct table *restrict input, const struct table *restrict keys, const struct table *restrict values, const struct table *restrict scores, const struct table *restrict weights)
 {
-    OPEN_TENSORS;
-    if ((long)get_global_id(0) >= total)
-        return;
-
-    const index matrix = (index)get_global_id(0) / p.parts;
-    const index first_query = (index)get_global_id(0) % p.parts * VECTORS * WIDTH;
+    const index matrix = item / p->parts;
+    const index first_query = item % p->parts * VECTORS * WIDTH;
     vector staging[BLOCK * PITCH / WIDTH];
     vector q[HEAD][VECTORS];
     vector sums[HEAD][VECTORS];
@@ -170,28 +166,35 @@ KERNEL void attention(ATTENTION_ARGUMENTS)
         for (int i = 0; i < HEAD; i++)
             sums[i][v] = 0;
     }
-    find_queries(&other, &input, matrix, first_query, p.queries);
-    read_queries(t, &other, p.depth, q);
-    find_queries(&scored, &scores, matrix, first_query, p.queries);
-    find_queries(&other, &weights, matrix, first_query, p.queries);
+    find_queries(&other, input, matrix, first_query, p->queries);
+    read_queries(t, &other, p->depth, q);
+    find_queries(&scored, scores, matrix, first_query, p->queries);
+    find_queries(&other, weights, matrix, first_query, p->queries);
     for (int pass = 0; pass < 2; pass++) {
-        for (index first = 0; first < p.keys; first += SPAN) {
-            const int count = min((index)SPAN, p.keys - first);
+        for (index first = 0; first < p->keys; first += SPAN) {
+            const int count = min((index)SPAN, p->keys - first);
 
-            if (pass == 0 || p.keys > SPAN) {
+            if (pass == 0 || p->keys > SPAN) {
                 for (int i = 0; i < count; i += BLOCK)
-                    score_block(t, &keys, matrix, first + i, min(BLOCK, count - i), p.depth,
+                    score_block(t, keys, matrix, first + i, min(BLOCK, count - i), p->depth,
                                 (float *)staging, q, &scored, kept + i);
                 exponentiate(kept, count, pass == 0, tops, totals);
             }
             for (int i = 0; pass == 1 && i < count; i += BLOCK)
-                weigh_block(t, &values, matrix, first + i, min(BLOCK, count - i), p.value_depth,
+                weigh_block(t, values, matrix, first + i, min(BLOCK, count - i), p->value_depth,
                             (float *)staging, kept + i, &other, totals, sums);
         }
         FOR_VECTORS (v)
             totals[v] = 1 / totals[v];
     }
-    find_queries(&other, &result, matrix, first_query, p.queries);
-    write_results(t, &other, min(p.queries - first_query, (index)VECTORS * WIDTH), p.value_depth,
+    find_queries(&other, result, matrix, first_query, p->queries);
+    write_results(t, &other, min(p->queries - first_query, (index)VECTORS * WIDTH), p->value_depth,
                   sums);
+}
+
+KERNEL void attention(ATTENTION_ARGUMENTS)
+{
+    OPEN_TENSORS;
+    if ((long)get_global_id(0) < total)
+        attend(get_global_id(0), t, &p, &result, &input, &keys, &values, &scores, &weights);
 }

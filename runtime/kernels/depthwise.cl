@@ -6,7 +6,7 @@
  * of taps and each phase of the stride down. A sheet is as wide as the tile, so a tap of all the
  * results is one run of it, and vectors are full even where a row is short.
  */
-/* lint: -DWIDTH=8 -DCONVOLVES=1 -DPOOLS=0 -DROOM=8192 -DMAX_TAPS=64 */
+/* lint: -DWIDTH=8 -DCONVOLVES=1 -DPOOLS=0 -DROOM=8192 -DMAX_TAPS=64 -DEVEN_CHANNELS=1 */
 /* lint: -include ../../build-aux/lint-stages.cl -include product.cl */
 
 #if WIDTH > 1
@@ -148,35 +148,39 @@ INLINE void write_sums(const struct tensors *t, const struct bth_sliding *w,
     }
 }
 
-/* `total` counts planes, and a work-item takes `part_rows` of them. */
-KERNEL void depthwise(PRODUCT_ARGUMENTS)
+/* A work-item takes `part_rows` planes. */
+BODY void make_tiles(index item, index planes, PRODUCT_PARAMETERS)
 {
-    OPEN_TENSORS;
     vector sheets[ROOM / WIDTH + HELD];
     vector sums[ROOM / WIDTH + HELD];
-    const index first = (index)get_global_id(0) / p.column_parts * p.part_rows;
-    const index taps = volume(p.window.taps);
+    const index first = item / p->column_parts * p->part_rows;
+    const index taps = volume(p->window.taps);
     struct tile tile;
 
-    if (total == 0)
-        return;
-    find_tile(&tile, &p, (index)get_global_id(0) % p.column_parts);
+    find_tile(&tile, p, item % p->column_parts);
     /* What lies past a sheet is multiplied too, and could be slow denormals. */
-    const int used = p.window.taps[0] * p.window.taps[2] * tile.phases * tile.sheet / WIDTH;
+    const int used = p->window.taps[0] * p->window.taps[2] * tile.phases * tile.sheet / WIDTH;
     for (int end = 0; end <= used; end += tile.sheet / WIDTH)
         UNROLLED_FOR (int v = -2; v < HELD; v++)
             sheets[max(end + v, 0)] = 0;
-    for (index plane = first; plane < min(first + p.part_rows, (index)total); plane++) {
-        const struct place matrix = matrix_at(&result, plane);
+    for (index plane = first; plane < min(first + p->part_rows, planes); plane++) {
+        const struct place matrix = matrix_at(result, plane);
 
-        fill_sheets(t, &p, &tile, matrix_at(&input, plane), (float *)sheets);
-        for (index row = 0; row < p.rows; row++) {
-            convolve(&tile, taps, FACTOR_A + matrix.of[FACTOR_A_OPERAND] + row * p.depth,
+        fill_sheets(t, p, &tile, matrix_at(input, plane), (float *)sheets);
+        for (index row = 0; row < p->rows; row++) {
+            convolve(&tile, taps, FACTOR_A + matrix.of[FACTOR_A_OPERAND] + row * p->depth,
                      (float *)sheets, sums);
-            write_sums(t, &p.window, &tile, &result.columns, moved(matrix, &result.rows, row),
+            write_sums(t, &p->window, &tile, &result->columns, moved(matrix, &result->rows, row),
                        (float *)sums, alpha, beta);
         }
     }
+}
+
+KERNEL void depthwise(PRODUCT_ARGUMENTS)
+{
+    OPEN_TENSORS;
+    if (total > 0)
+        make_tiles(get_global_id(0), total, PASS_PRODUCT);
 }
 #else
 INLINE VALUE(Y) convolve(const struct tensors *t, const struct bth_product *p, struct place at,

@@ -49,23 +49,21 @@
     FOLD_TEAM(T, total, combine)
 
 /* Rows have n elements. `work` counts rows where the chain reduces, and else elements. */
-KERNEL void elementwise(long work, TENSORS, struct table table, index n)
+BODY void make_rows(size_t item, long work, const struct tensors *restrict t, const struct table *restrict table, index n, local ulong *shared)
 {
-    OPEN_TENSORS;
-    const struct side *along = &table.columns;
+    const struct side *along = &table->columns;
     const struct place origin = {{0}};
 #if REDUCES
-    local ulong shared[TEAM];
-    const int member = get_global_id(0) % TEAM;
-    const long first_row = get_global_id(0) / TEAM * CHUNK;
+    const int member = item % TEAM;
+    const long first_row = item / TEAM * CHUNK;
 
     for (long row = first_row; row < min(first_row + CHUNK, work); row++) {
-        const struct place at = moved(origin, &table.rows, (index)row);
+        const struct place at = moved(origin, &table->rows, (index)row);
         const index begin = member;
         const index end = n;
 #else
-    for (struct run run = first_run(work); next_run(&run, n);) {
-        const struct place at = moved(origin, &table.rows, run.row);
+    for (struct run run = first_run_of(item, work); next_run(&run, n);) {
+        const struct place at = moved(origin, &table->rows, run.row);
         const index begin = run.column;
         const index end = run.column + run.count;
 #endif
@@ -80,4 +78,12 @@ KERNEL void elementwise(long work, TENSORS, struct table table, index n)
         }
 #endif
     }
+}
+
+KERNEL void elementwise(long work, TENSORS, struct table table, index n)
+{
+    OPEN_TENSORS;
+    local ulong shared[TEAM];
+
+    make_rows(get_global_id(0), work, t, &table, n, shared);
 }

@@ -90,9 +90,18 @@ PLAIN(f64, double, double, -INFINITY, INFINITY)
 
 /* Left alone, LLVM splits a 512-bit vector in two, and runs out of registers. */
 #if WIDTH == 16 && defined __clang__
-#define KERNEL kernel __attribute__((min_vector_width(512)))
+#define WHOLE_VECTORS __attribute__((min_vector_width(512)))
 #else
-#define KERNEL kernel
+#define WHOLE_VECTORS
+#endif
+#define KERNEL kernel WHOLE_VECTORS
+
+/* For the body of a large kernel. PoCL compiles a kernel three times over, but a function that asks
+ * for no id and meets no barrier only once. */
+#if WIDTH > 1 || CHUNK > 1
+#define BODY static __attribute__((noinline)) WHOLE_VECTORS
+#else
+#define BODY INLINE
 #endif
 
 #if WIDTH > 1
@@ -156,12 +165,17 @@ struct run {
     index end; /* of the work-item's results */
 };
 
-INLINE struct run first_run(long total)
+INLINE struct run first_run_of(long item, long total)
 {
-    const long first = min((long)get_global_id(0) * CHUNK, total);
+    const long first = min(item * CHUNK, total);
     const struct run run = {(index)first, 0, 0, 0, (index)min(first + CHUNK, total)};
 
     return run;
+}
+
+INLINE struct run first_run(long total)
+{
+    return first_run_of(get_global_id(0), total);
 }
 
 INLINE bool next_run(struct run *run, index length)

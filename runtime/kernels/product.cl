@@ -21,6 +21,12 @@
     long total, TENSORS, struct bth_product p, VALUE(Y) alpha, VALUE(Y) beta,                      \
         struct table result INPUT_ARGUMENT POOL_ARGUMENTS
 
+/* The same, for a BODY. */
+#define PRODUCT_PARAMETERS                                                                         \
+    const struct tensors *restrict t, const struct bth_product *restrict p, float alpha,           \
+        float beta, const struct table *restrict result, const struct table *restrict input
+#define PASS_PRODUCT t, &p, alpha, beta, &result, INPUT_TABLE
+
 /* Where a row of a or a column of b starts, and how far it is from one channel to the next. */
 struct lane {
     index start;

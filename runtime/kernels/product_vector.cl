@@ -12,9 +12,10 @@
  */
 /* lint: -DWIDTH=8 -DCONVOLVES=1 -DPOOLS=1 -DAVERAGES=1 -DCOMBINE=SUM -DROWS=4 -DVECTORS=3 */
 /* lint: -DPART_ROWS=64 -DPOOL_TILE=64 -include ../../build-aux/lint-stages.cl */
-/* lint: -include product.cl */
+/* lint: -DEVEN_CHANNELS=1 -include product.cl */
 
 #define DEPTH (2048 / WIDTH) /* so that a panel stays in the first cache */
+#define AHEAD 32 /* channels that a single row asks for in advance */
 #define MAX_TAPS 64          /* in one panel */
 
 #if defined __clang__ && (defined __x86_64__ || defined __aarch64__)
@@ -135,23 +136,70 @@ INLINE void fill_rows(const struct tensors *t, const struct job *job, const stru
     }
 }
 #else
-INLINE void fill_rows(const struct tensors *t, const struct job *job, const struct strip *strip,
-                      int v, struct panel *panel, int first, struct point tap, index channel)
+/* A vector of b's columns, from one channel on. */
+struct columns {
+    struct spots spots;
+    index start;
+    index step;
+};
+
+INLINE struct columns columns_of_b(const struct job *job, const struct strip *strip, int v,
+                                   index channel)
 {
-    struct spots spots = strip->spots[v][FACTOR_B_OPERAND];
-    index step = job->p->b_step;
+    struct columns b = {strip->spots[v][FACTOR_B_OPERAND], 0, job->p->b_step};
 
     if (job->p->block) {
         const struct lane lane = packed_lane(job->p, strip->first + v * WIDTH);
 
-        spots = spots_at(lanes_from(lane.start, lane.scale));
-        step *= lane.scale;
+        b.spots = spots_at(lanes_from(lane.start, lane.scale));
+        b.step *= lane.scale;
     }
-    const index start = job->matrix.of[FACTOR_B_OPERAND] + channel * step;
+    b.start = job->matrix.of[FACTOR_B_OPERAND] + channel * b.step;
+    return b;
+}
+
+INLINE void fill_rows(const struct tensors *t, const struct job *job, const struct strip *strip,
+                      int v, struct panel *panel, int first, struct point tap, index channel)
+{
+    const struct columns b = columns_of_b(job, strip, v, channel);
+
     ROLLED_FOR (int k = 0; k < panel->channels; k++)
-        panel->rows[k][v] = READ_SPOTS(f32, FACTOR_B, start + k * step, &spots);
-    panel->next[v] = FACTOR_B + start + spots.offsets.each[0] + (long)panel->channels * step;
-    panel->next_step = step;
+        panel->rows[k][v] = READ_SPOTS(f32, FACTOR_B, b.start + k * b.step, &b.spots);
+    panel->next[v] = FACTOR_B + b.start + b.spots.offsets.each[0] + (long)panel->channels * b.step;
+    panel->next_step = b.step;
+}
+
+/* A single row, as in decoding, uses each element of b once, and so reads it where it lies. Its
+ * sums have the order that they would have with panels. False unless the columns are adjacent. */
+INLINE bool multiply_row(const struct tensors *t, const struct job *job, const struct strip *strip,
+                         vector *sums)
+{
+    global const float *a =
+        FACTOR_A + moved(job->matrix, &job->result->rows, job->first_row).of[FACTOR_A_OPERAND];
+    global const float *columns[VECTORS];
+    index step = 0;
+
+    ROLLED_FOR (int v = 0; v < VECTORS; v++) {
+        const struct columns b = columns_of_b(job, strip, min(v, strip->vectors - 1), 0);
+
+        if (!b.spots.adjacent)
+            return false;
+        columns[v] = FACTOR_B + b.start + b.spots.offsets.each[0];
+        step = b.step;
+    }
+    for (index first = 0; first < job->p->channels; first += DEPTH) {
+        vector held[VECTORS] = {0};
+
+        ROLLED_FOR (index k = first; k < min(first + DEPTH, job->p->channels); k++) {
+            UNROLLED_FOR (int v = 0; v < VECTORS; v++) {
+                PREFETCH(columns[v] + (long)(k + AHEAD) * step);
+                held[v] = a[k * job->p->a_step] * LOAD_VECTOR(columns[v] + k * step) + held[v];
+            }
+        }
+        UNROLLED_FOR (int v = 0; v < VECTORS; v++)
+            sums[v] = first == 0 ? held[v] : sums[v] + held[v];
+    }
+    return job->p->channels > 0;
 }
 #endif
 
@@ -207,9 +255,9 @@ INLINE struct block block_at(const struct tensors *t, const struct job *job,
     return block;
 }
 
-/* Adds the panel's products to `sums`, or with `first` sets them. `rows` and `vectors` are
- * constants, but a driver may unroll before it inlines, so no loop is bounded by them. */
-INLINE void multiply(vector (*sums)[STRIP], const int rows, const int vectors,
+/* Adds the panel's products to `sums`, or with `first` sets them. `vectors` is a constant, but a
+ * driver may unroll before it inlines, so no loop is bounded by it. */
+INLINE void multiply(vector (*sums)[STRIP], const int vectors,
                      const struct panel *panel, const struct block *block, long step, bool first)
 {
     const vector(*b)[VECTORS] = panel->rows;
@@ -231,7 +279,7 @@ INLINE void multiply(vector (*sums)[STRIP], const int rows, const int vectors,
                 const vector weight = at[vectors > VECTORS ? r : block->offsets[r]];
 
                 UNROLLED_FOR (int v = 0; v < VECTORS; v++)
-                    if (r < rows && v < vectors)
+                    if (v < vectors)
                         held[r][v] = weight * (*b)[v] + held[r][v];
             }
             if (vectors > VECTORS)
@@ -242,7 +290,7 @@ INLINE void multiply(vector (*sums)[STRIP], const int rows, const int vectors,
         UNROLLED_FOR (int v = 0; v < STRIP; v++) {
             const vector sum = v < VECTORS ? held[r][v % VECTORS] : (vector)spares.each[r];
 
-            if (r < rows && v < vectors)
+            if (v < vectors)
                 sums[r][v] = first ? sum : sums[r][v] + sum;
         }
     }
@@ -304,6 +352,12 @@ INLINE void make_strip(const struct tensors *t, const struct job *job, const str
     index tap = 0;
     index channel = 0;
 
+#if !CONVOLVES
+    if (job->first_row + 1 == job->end_row && multiply_row(t, job, strip, sums[0])) {
+        finish_row(t, job, strip, sums[0], job->first_row);
+        return;
+    }
+#endif
     do {
         const bool first = tap == 0 && channel == 0;
 
@@ -322,15 +376,13 @@ INLINE void make_strip(const struct tensors *t, const struct job *job, const str
                 sums + (first && tap == taps && !POOLS ? 0 : row - job->first_row);
 
             if (SPARES && strip->vectors > VECTORS)
-                multiply(own, ROWS, STRIP, &panel, &block, 1, first);
-            else if (!CONVOLVES && strip->vectors == 3 && row + 1 == job->end_row)
-                multiply(own, 1, 3, &panel, &block, p->a_step, first);
+                multiply(own, STRIP, &panel, &block, 1, first);
             else if (strip->vectors == 3)
-                multiply(own, ROWS, 3, &panel, &block, p->a_step, first);
+                multiply(own, 3, &panel, &block, p->a_step, first);
             else if (strip->vectors == 2)
-                multiply(own, ROWS, 2, &panel, &block, p->a_step, first);
+                multiply(own, 2, &panel, &block, p->a_step, first);
             else
-                multiply(own, ROWS, 1, &panel, &block, p->a_step, first);
+                multiply(own, 1, &panel, &block, p->a_step, first);
             ROLLED_FOR (int r = 0; tap == taps && r < min((index)ROWS, job->end_row - row); r++)
                 finish_row(t, job, strip, own[r], row + r);
         }
@@ -413,39 +465,45 @@ INLINE void make_tile(const struct tensors *t, const struct job *job,
 }
 #endif
 
+BODY void make_part(index item, PRODUCT_PARAMETERS, const struct table *restrict pooled, const struct bth_pooling *restrict pool)
+{
+    /* Neighbours share their rows of a, which is often the larger factor. */
+    const index part = item % p->column_parts;
+    const index first_row = item / p->column_parts % p->row_parts * p->part_rows;
+    const index matrix = item / p->column_parts / p->row_parts;
+    const struct job job = {p,
+                            result,
+                            input,
+                            matrix_at(result, matrix),
+                            matrix_at(input, matrix),
+                            first_row,
+                            min(first_row + p->part_rows, p->rows),
+                            alpha,
+                            beta};
+#if POOLS
+    make_tile(t, &job, pool, pooled, matrix, part);
+#else
+    const struct box box = all_results(p);
+    const index vectors = (p->columns - p->spares + WIDTH - 1) / WIDTH;
+    const index first = (index)((long)part * vectors / p->column_parts) * WIDTH;
+    const index end = (index)((long)(part + 1) * vectors / p->column_parts) * WIDTH;
+    vector sums[PART_ROWS][STRIP];
+    struct strip strip;
+
+    find_strip(&strip, &job, &box, first,
+               (part + 1 < p->column_parts ? end : p->columns) - first);
+    make_strip(t, &job, &strip, sums);
+#endif
+}
+
 KERNEL void product(PRODUCT_ARGUMENTS)
 {
     OPEN_TENSORS;
     if ((long)get_global_id(0) >= total)
         return;
-
-    /* Neighbours share their rows of a, which is often the larger factor. */
-    const index item = get_global_id(0);
-    const index part = item % p.column_parts;
-    const index first_row = item / p.column_parts % p.row_parts * p.part_rows;
-    const index matrix = item / p.column_parts / p.row_parts;
-    const struct job job = {&p,
-                            &result,
-                            INPUT_TABLE,
-                            matrix_at(&result, matrix),
-                            matrix_at(INPUT_TABLE, matrix),
-                            first_row,
-                            min(first_row + p.part_rows, p.rows),
-                            alpha,
-                            beta};
 #if POOLS
-    make_tile(t, &job, &pool, &pooled, matrix, part);
+    make_part(get_global_id(0), PASS_PRODUCT, &pooled, &pool);
 #else
-    const struct box box = all_results(&p);
-    const index vectors = (p.columns - p.spares + WIDTH - 1) / WIDTH;
-    const index each = vectors / p.column_parts;
-    const index wider = vectors % p.column_parts;
-    const index first = (part * each + min(part, wider)) * WIDTH;
-    vector sums[PART_ROWS][STRIP];
-    struct strip strip;
-
-    find_strip(&strip, &job, &box, first,
-               part + 1 < p.column_parts ? (each + (part < wider)) * WIDTH : p.columns - first);
-    make_strip(t, &job, &strip, sums);
+    make_part(get_global_id(0), PASS_PRODUCT, 0, 0);
 #endif
 }

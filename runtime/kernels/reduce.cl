@@ -77,7 +77,7 @@ typedef VALUE(Y) number;
     total = start;                                                                                 \
     for (index row = 0; row < rows; row++) {                                                       \
         index at[1] = {origin[0]};                                                                 \
-        LOCATE(inner, 1, inner.rank, row, at, 1);                                                  \
+        LOCATE(*inner, 1, inner->rank, row, at, 1);                                                  \
         for (index first = 0; first < length; first += STRETCH) {                                  \
             const index end = min(first + STRETCH, length);                                        \
             number part = start;                                                                   \
@@ -96,22 +96,16 @@ typedef VALUE(Y) number;
     FOLD_TEAM(total, combine)
 
 /* Along a line, the scale and the bias have a stride of 1 or 0. */
-#define FACTOR(data, k) LOAD(Y, data, at[k] + i * (index)inner.strides[k][0])
-#define FACTORS(data, k) (inner.strides[k][0] ? LOAD_VECTOR(data + at[k] + i) : (vector)data[at[k]])
+#define FACTOR(data, k) LOAD(Y, data, at[k] + i * (index)inner->strides[k][0])
+#define FACTORS(data, k) (inner->strides[k][0] ? LOAD_VECTOR(data + at[k] + i) : (vector)data[at[k]])
 #define AFFINE(READ) ((EACH) * (SCALED ? READ(scale, 1) : 1) + (BIASED ? READ(bias, 2) : 0))
 
-KERNEL void reduce(long lines, TENSOR(y), TENSOR(data), TENSOR(scale), TENSOR(bias),
-                   struct bth_nest nest, struct bth_nest inner, long n, float epsilon)
+BODY void reduce_lines(size_t item, long lines, global STORED(Y) * y, global const STORED(Y) * data, global const STORED(Y) * scale, global const STORED(Y) * bias, const struct bth_nest *restrict nest, const struct bth_nest *restrict inner, long n, float epsilon, local number *shared)
 {
-    OPEN(Y, y);
-    OPEN(Y, data);
-    OPEN(Y, scale);
-    OPEN(Y, bias);
-    local number shared[TEAM];
-    const int member = get_global_id(0) % TEAM;
-    const long first_line = get_global_id(0) / TEAM * CHUNK;
-    const index length = inner.counts[0];
-    const index stride = inner.strides[0][0];
+    const int member = item % TEAM;
+    const long first_line = item / TEAM * CHUNK;
+    const index length = inner->counts[0];
+    const index stride = inner->strides[0][0];
     const index rows = n > 0 ? n / length : 0;
 
     for (long line = first_line; line < min(first_line + CHUNK, lines); line++) {
@@ -119,7 +113,7 @@ KERNEL void reduce(long lines, TENSOR(y), TENSOR(data), TENSOR(scale), TENSOR(bi
         number centre = 0;
         number total;
 
-        LOCATE(nest, 0, RANK, line, origin, 4);
+        LOCATE(*nest, 0, RANK, line, origin, 4);
 #if CENTRE == LARGEST
         FOLD(centre, LOWEST(Y), x, LARGER, false)
         centre = isinf(centre) ? (number)0 : centre;
@@ -135,7 +129,7 @@ KERNEL void reduce(long lines, TENSOR(y), TENSOR(data), TENSOR(scale), TENSOR(bi
             index at[3] = {origin[0], origin[1], origin[2]};
             index i = member;
 
-            LOCATE(inner, 1, inner.rank, row, at, 3);
+            LOCATE(*inner, 1, inner->rank, row, at, 3);
 #if ALONG
             for (; stride == 1 && i + WIDTH <= length; i += WIDTH) {
                 const vector x = LOAD_VECTOR(source + at[0] + i);
@@ -154,4 +148,16 @@ KERNEL void reduce(long lines, TENSOR(y), TENSOR(data), TENSOR(scale), TENSOR(bi
             PUT(y, origin[3], total);
 #endif
     }
+}
+
+KERNEL void reduce(long lines, TENSOR(y), TENSOR(data), TENSOR(scale), TENSOR(bias),
+                   struct bth_nest nest, struct bth_nest inner, long n, float epsilon)
+{
+    OPEN(Y, y);
+    OPEN(Y, data);
+    OPEN(Y, scale);
+    OPEN(Y, bias);
+    local number shared[TEAM];
+
+    reduce_lines(get_global_id(0), lines, y, data, scale, bias, &nest, &inner, n, epsilon, shared);
 }

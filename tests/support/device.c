@@ -64,6 +64,8 @@ static cl_int describe(cl_device_id device, cl_device_info key, size_t size, voi
 
     if (key == CL_DEVICE_TYPE && worn != AS_IT_IS)
         *(cl_device_type *)value = worn == AS_GPU ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU;
+    if (key == CL_DEVICE_MAX_COMPUTE_UNITS && worn == AS_GPU)
+        *(cl_uint *)value = 128;
     if (key == CL_DEVICE_HOST_UNIFIED_MEMORY && worn == AS_GPU)
         *(cl_bool *)value = CL_FALSE;
     if (key == CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT && (worn == AS_SSE_CPU || worn == AS_AVX_CPU))
