@@ -38,6 +38,15 @@ enum berth_eviction {
     BERTH_EVICT_LEAST_RECENTLY_USED = 1,
 };
 
+/* Whether the compiled programs of berth's own kernels are kept in the disk cache. */
+enum berth_program_cache {
+    /* As $BERTH_PROGRAM_CACHE says, if it is "always" or "never". Else they are, except that none
+     * is added while PoCL keeps them itself, since it would compile each a second time. */
+    BERTH_PROGRAM_CACHE_AUTO = 0,
+    BERTH_PROGRAM_CACHE_ALWAYS = 1,
+    BERTH_PROGRAM_CACHE_NEVER = 2,
+};
+
 /* Set at most one of `device`, `context` and `queue`. What berth borrows, it retains. */
 struct berth_runtime_options {
     size_t struct_size;
@@ -54,9 +63,11 @@ struct berth_runtime_options {
     /* Where files that can be made again are kept, such as compiled programs; "": nowhere. NULL
      * selects $BERTH_CACHE_DIR, or else the folder berth in $XDG_CACHE_HOME or ~/.cache. */
     const char *disk_cache;
+    enum berth_program_cache program_cache;
     uint64_t program_cache_bytes; /* a bound on the programs there; 0 selects 256 MiB */
     struct berth_trace
         *trace; /* borrowed; see trace.h. berth then makes its queues with profiling */
+    
 };
 
 /* The caller owns the runtime, and ends it after its executors and measurements. */

@@ -95,6 +95,7 @@ enum berth_status bth_context_open(struct bth_context *context,
     if (options->disk_cache)
         BTH_KEEP(context->disk_cache,
                  bth_region_printf(&context->region, "%s", options->disk_cache), error);
+    context->program_cache = options->program_cache;
     context->program_cache_bytes = options->program_cache_bytes;
     BTH_TRY(options->queue     ? borrow_queue(context, options->queue, error)
             : options->context ? borrow_context(context, options->context, error)

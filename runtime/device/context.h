@@ -17,6 +17,7 @@ struct bth_context {
     cl_command_queue
         service;            /* in order, for berth's own commands on memory that nobody is using */
     const char *disk_cache; /* the root for bth_disk_cache_folder */
+    enum berth_program_cache program_cache;
     uint64_t program_cache_bytes;
     struct berth_trace *trace; /* or NULL */
     struct bth_region region;

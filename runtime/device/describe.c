@@ -41,6 +41,7 @@ static enum berth_status keep_text(const char *text, struct bth_region *region,
 struct answers {
     char name[MAX_TEXT];
     char version[MAX_TEXT];
+    char driver[MAX_TEXT];
     cl_device_type type;
     cl_uint vendor;
     cl_uint alignment_bits;
@@ -58,6 +59,7 @@ static enum berth_status ask(const struct bth_driver *cl, struct bth_device *dev
     } questions[] = {
         {CL_DEVICE_NAME, sizeof a->name - 1, a->name},
         {CL_DEVICE_VERSION, sizeof a->version - 1, a->version},
+        {CL_DRIVER_VERSION, sizeof a->driver - 1, a->driver},
         {CL_DEVICE_TYPE, sizeof a->type, &a->type},
         {CL_DEVICE_VENDOR_ID, sizeof a->vendor, &a->vendor},
         {CL_DEVICE_MEM_BASE_ADDR_ALIGN, sizeof a->alignment_bits, &a->alignment_bits},
@@ -101,6 +103,7 @@ enum berth_status bth_device_describe(const struct bth_driver *cl, cl_device_id 
            "ask about the platform", error);
     BTH_TRY(keep_text(platform, region, &device->about.platform, error));
     BTH_TRY(keep_text(answers.version, region, &device->about.version, error));
+    BTH_TRY(keep_text(answers.driver, region, &device->driver_version, error));
     device->has_doubles = cl->GetDeviceInfo(id, CL_DEVICE_DOUBLE_FP_CONFIG, sizeof doubles,
                                             &doubles, NULL) == CL_SUCCESS &&
                           doubles != 0;

@@ -9,6 +9,7 @@ struct bth_device {
     struct berth_device about;
     struct berth_target target;
     cl_platform_id platform;
+    const char *driver_version;
     size_t max_group_size;
     uint64_t local_bytes; /* for one work-group */
     uint64_t max_constant_bytes;

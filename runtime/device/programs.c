@@ -7,14 +7,16 @@
 
 void bth_programs_init(struct bth_programs *programs, const struct bth_context *context)
 {
-    *programs = (struct bth_programs){.context = context};
+    *programs = (struct bth_programs){.context = context, .binaries.context = context};
     pthread_mutex_init(&programs->lock, NULL);
 }
 
 void bth_programs_free(struct bth_programs *programs)
 {
+    bth_programs_store(programs);
     for (size_t i = 0; i < programs->count; i++)
-        programs->context->cl->ReleaseProgram(programs->items[i]);
+        programs->context->cl->ReleaseProgram(programs->items[i].built);
+    bth_binaries_free(&programs->binaries);
     bth_names_free(&programs->sources);
     bth_region_free(&programs->region);
     pthread_mutex_destroy(&programs->lock);
@@ -90,43 +92,66 @@ static const char *options_for(struct bth_programs *programs, const char *path)
         plain ? " -I " : "", plain ? (int)(slash + 1 - path) : 0, plain ? path : "");
 }
 
+static enum berth_status compile(const struct bth_context *c, const char **texts, cl_uint count,
+                                 const char *options, const char *path, cl_program *out_program,
+                                 struct berth_error *error)
+{
+    cl_int code = CL_SUCCESS;
+
+    *out_program = c->cl->CreateProgramWithSource(c->context, count, texts, NULL, &code);
+    BTH_CL(code, "create a program", error);
+    code = c->cl->BuildProgram(*out_program, 1, &c->device.about.id, options, NULL, NULL);
+    return code == CL_BUILD_PROGRAM_FAILURE ? report_log(c, *out_program, path, error)
+                                            : bth_driver_status(code, "build a program", error);
+}
+
+/* A user's program is never on disk: it may include other files, and its arguments are checked by
+ * facts that only a build from source has. The caller releases it, also after a failure. */
+static enum berth_status build(struct bth_programs *programs, const char *text,
+                               const struct bth_program_source *source, struct bth_program *program,
+                               struct berth_error *error)
+{
+    const char *options = options_for(programs, source->path);
+    const char *texts[1 + BTH_PROGRAM_PARTS] = {text};
+    cl_uint count = 1;
+
+    if (!options)
+        return BTH_NO_MEMORY(error);
+    for (; count <= BTH_PROGRAM_PARTS && source->parts[count - 1]; count++)
+        texts[count] = source->parts[count - 1];
+    if (source->parts[0]) {
+        program->key = bth_binary_key(&programs->binaries, options, texts, count);
+        program->built = bth_binary_load(&programs->binaries, program->key, options);
+        program->due = !program->built;
+    }
+    return program->built ? BERTH_OK
+                          : compile(programs->context, texts, count, options, source->path,
+                                    &program->built, error);
+}
+
 /* The caller holds the lock. */
 static enum berth_status find_or_build(struct bth_programs *programs, const char *key,
                                        size_t length, const struct bth_program_source *source,
                                        cl_program *out_program, struct berth_error *error)
 {
-    const struct bth_context *c = programs->context;
     const size_t known = bth_names_find(&programs->sources, key);
-    const char *path = source->path;
-    const char *texts[1 + BTH_PROGRAM_PARTS] = {length > 0 ? key : ""};
-    const size_t lengths[1 + BTH_PROGRAM_PARTS] = {length}; /* 0: up to its end */
-    cl_uint count = 1;
-    cl_int code = CL_SUCCESS;
+    struct bth_program program = {0};
+    char *text = NULL;
 
     if (known != BERTH_NONE) {
-        *out_program = programs->items[known];
+        *out_program = programs->items[known].built;
         return BERTH_OK;
     }
-    const char *options = options_for(programs, path);
-    void *items =
-        bth_region_grow(&programs->region, programs->items, programs->count, sizeof(cl_program));
-    if (!options || !items)
-        return BTH_NO_MEMORY(error);
-    programs->items = items;
-    for (; count <= BTH_PROGRAM_PARTS && source->parts[count - 1]; count++)
-        texts[count] = source->parts[count - 1];
-    cl_program program = c->cl->CreateProgramWithSource(c->context, count, texts, lengths, &code);
-    BTH_CL(code, "create a program", error);
-    code = c->cl->BuildProgram(program, 1, &c->device.about.id, options, NULL, NULL);
-    enum berth_status status = code == CL_BUILD_PROGRAM_FAILURE
-                                   ? report_log(c, program, path, error)
-                                   : bth_driver_status(code, "build a program", error);
+    BTH_RESERVE(programs->items, programs->count, &programs->region, error);
+    BTH_KEEP(text, bth_region_copy(&programs->region, key, length, 1), error);
+    enum berth_status status = build(programs, text, source, &program, error);
     if (status == BERTH_OK)
         status = bth_names_put(&programs->sources, key, programs->count, error);
     if (status == BERTH_OK)
-        *out_program = programs->items[programs->count++] = program;
-    else
-        c->cl->ReleaseProgram(program);
+        programs->items[programs->count++] = program;
+    else if (program.built)
+        programs->context->cl->ReleaseProgram(program.built);
+    *out_program = program.built;
     return status;
 }
 
@@ -150,4 +175,20 @@ enum berth_status bth_programs_kernel(struct bth_programs *programs,
     if (code == CL_INVALID_KERNEL_NAME)
         return BTH_BAD(error, "it has no kernel \"%s\"", name);
     return bth_driver_status(code, "create a kernel", error);
+}
+
+void bth_programs_store(struct bth_programs *programs)
+{
+    bool grew = false;
+
+    pthread_mutex_lock(&programs->lock);
+    for (size_t i = 0; i < programs->count; i++) {
+        struct bth_program *program = &programs->items[i];
+
+        grew |= program->due && bth_binary_store(&programs->binaries, program->key, program->built);
+        program->due = false;
+    }
+    if (grew)
+        bth_binaries_trim(&programs->binaries);
+    pthread_mutex_unlock(&programs->lock);
 }

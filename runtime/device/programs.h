@@ -3,18 +3,25 @@
 #define BTH_DEVICE_PROGRAMS_H
 
 #include "base/names.h"
-#include "runtime/device/context.h"
+#include "runtime/device/binaries.h"
 
 #include <pthread.h>
 
 #define BTH_PROGRAM_PARTS 6
+
+struct bth_program {
+    cl_program built;
+    XXH128_hash_t key;
+    bool due; /* to be offered to the disk */
+};
 
 struct bth_programs {
     const struct bth_context *context;
     pthread_mutex_t lock;
     struct bth_names sources;
     struct bth_region region;
-    cl_program *items;
+    struct bth_binaries binaries;
+    struct bth_program *items;
     size_t count;
 };
 
@@ -34,5 +41,9 @@ struct bth_program_source {
 enum berth_status bth_programs_kernel(struct bth_programs *programs,
                                       struct bth_program_source source, const char *name,
                                       cl_kernel *out_kernel, struct berth_error *error);
+
+/* Keeps on disk what has been compiled since the last call. Some drivers finish compiling a program
+ * at its first launch, so this follows that. */
+void bth_programs_store(struct bth_programs *programs);
 
 #endif

@@ -56,6 +56,7 @@ static enum berth_status set_up(struct bth_setup *setup)
     if (setup->options.flags & BERTH_EXECUTOR_VARY_DIMS)
         BTH_TRY(bth_shapes_open(setup));
     BTH_TRY(finish(&setup->executor->runtime->context, setup->error));
+    bth_programs_store(&setup->executor->runtime->programs);
     bth_return_weights(setup->executor, true);
     return BERTH_OK;
 }

@@ -26,6 +26,8 @@ static enum berth_status read_options(const struct berth_runtime_options *given,
     BTH_TRY(bth_options_read(o, sizeof *o, given, error));
     if ((size_t)o->eviction > BERTH_EVICT_LEAST_RECENTLY_USED)
         return BTH_FAIL(error, BERTH_UNSUPPORTED, "the kind of eviction is unknown");
+    if ((size_t)o->program_cache > BERTH_PROGRAM_CACHE_NEVER)
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "the mode of the program cache is unknown");
     o->cache_entries = o->cache_entries ? o->cache_entries : DEFAULT_CACHE_ENTRIES;
     o->cache_bytes = o->cache_bytes ? o->cache_bytes : DEFAULT_CACHE_BYTES;
     o->staging_bytes = o->staging_bytes ? o->staging_bytes : DEFAULT_STAGING_BYTES;
