@@ -321,7 +321,9 @@ dist-hook:
 TOOLS = CC="$(CC)"
 AM_TESTS_ENVIRONMENT = export $(TOOLS) BERTH_TEST_LIBS="$(CFLAGS) $(LDFLAGS) $(OPENCL_CFLAGS) \
 	-L$(abs_builddir)/.libs -Wl,-rpath,$(abs_builddir)/.libs -lberth -lberth-plan $(OPENCL_LIBS) \
-	$(XXHASH_LIBS) $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(PTHREAD_CFLAGS) -lm";
+	$(XXHASH_LIBS) $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(PTHREAD_CFLAGS) -lm" \
+	LSAN_OPTIONS="suppressions='$(abs_srcdir)/tests/leaks.supp':print_suppressions=0:$$LSAN_OPTIONS";
+EXTRA_DIST += tests/leaks.supp
 EXTRA_DIST += tests/docs tests/install tests/interface.py tests/programs/engine.c tests/stored
 AM_CPPFLAGS += $(CHECK_CFLAGS) $(CLBLAST_CFLAGS)
 
