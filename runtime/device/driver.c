@@ -128,5 +128,8 @@ cl_int bth_unmap(const struct bth_driver *cl, cl_command_queue queue, cl_mem buf
     cl_event event = NULL;
     const cl_int code = cl->EnqueueUnmapMemObject(queue, buffer, host, 0, NULL, &event);
 
+    /* It is not mapped: an earlier try has done it, though the wait for that failed. */
+    if (code == CL_INVALID_VALUE)
+        return CL_SUCCESS;
     return code == CL_SUCCESS ? bth_event_finish(cl, event) : code;
 }

@@ -81,8 +81,10 @@ static void release(struct berth_runtime *runtime, struct bth_task *task)
     struct bth_memory *memory = BTH_OUTER(task, struct bth_memory, grant.task);
     const double since = bth_enter_driver(runtime);
 
-    if (memory->mapped)
-        bth_unmap(c->cl, c->service, memory->range.buffer, memory->mapped);
+    /* A driver may never free what is still mapped, so that is worth a second try. */
+    for (int tries = 0; memory->mapped && tries < 2; tries++)
+        if (bth_unmap(c->cl, c->service, memory->range.buffer, memory->mapped) == CL_SUCCESS)
+            memory->mapped = NULL;
     c->cl->ReleaseMemObject(memory->range.buffer);
     bth_leave_driver(runtime, memory->owner, since);
     bth_memory_post(runtime, memory, BERTH_EVENT_RELEASE, memory->bytes);

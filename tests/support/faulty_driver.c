@@ -25,6 +25,12 @@ struct callback {
     cl_command_queue queue;
 };
 
+struct mapping {
+    cl_command_queue queue;
+    cl_mem buffer;
+    void *host;
+};
+
 static struct bth_driver below;
 static enum habit habit;
 static _Atomic int64_t references;
@@ -44,6 +50,8 @@ static cl_event failed[MAX_ITEMS];
 static size_t failed_count;
 static struct callback callbacks[MAX_ITEMS];
 static size_t callback_count;
+static struct mapping mappings[MAX_ITEMS];
+static size_t mapping_count;
 
 static void need_room(bool has_room)
 {
@@ -272,11 +280,35 @@ static void *wrap_EnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_boo
     const bool fails = admit("EnqueueMapBuffer", queue, wait_count, waits);
     flush(queue);
     references += event != NULL;
-    if (!fails)
-        return below.EnqueueMapBuffer(queue, buffer, blocking, flags, offset, size, wait_count,
-                                      waits, event, code);
-    *code = enqueue_failure(queue, wait_count, waits, event);
-    return NULL;
+    if (fails) {
+        *code = enqueue_failure(queue, wait_count, waits, event);
+        return NULL;
+    }
+    void *host = below.EnqueueMapBuffer(queue, buffer, blocking, flags, offset, size, wait_count,
+                                        waits, event, code);
+    clRetainMemObject(buffer);
+    pthread_mutex_lock(&lock);
+    need_room(mapping_count < MAX_ITEMS);
+    mappings[mapping_count++] = (struct mapping){queue, buffer, host};
+    pthread_mutex_unlock(&lock);
+    return host;
+}
+
+/* With the lock. Only a lost device excuses a mapping that has not been ended. */
+static void end_mappings(void)
+{
+    for (; mapping_count > 0; mapping_count--) {
+        const struct mapping *m = &mappings[mapping_count - 1];
+        cl_uint count = 0;
+
+        clGetMemObjectInfo(m->buffer, CL_MEM_MAP_COUNT, sizeof count, &count, NULL);
+        if (count > 0) {
+            references += !(first_fault && fault_kind == ALL_CALLS);
+            clEnqueueUnmapMemObject(m->queue, m->buffer, m->host, 0, NULL, NULL);
+            clFinish(m->queue);
+        }
+        clReleaseMemObject(m->buffer);
+    }
 }
 
 /* ---- A wrapper for each call, from the types of its parameters ---- */
@@ -433,6 +465,7 @@ void settle_driver(void)
     drain();
     run_callbacks(NULL);
     pthread_mutex_lock(&lock);
+    end_mappings();
     while (line_count > 0)
         clReleaseCommandQueue(lines[--line_count].queue);
     while (failed_count > 0)

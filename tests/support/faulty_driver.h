@@ -36,10 +36,11 @@ const char *driver_fault(void);
 /* No further call fails. */
 void mend_driver(void);
 
-/* Runs all the commands and callbacks that are left. berth must be idle. */
+/* Runs all the commands and callbacks that are left. berth must be idle, and hold no memory. */
 void settle_driver(void);
 
-/* How many references to contexts, queues, memory, programs, kernels and events berth holds. */
+/* How many references to contexts, queues, memory, programs, kernels and events berth holds,
+ * and how many mappings it has left behind. */
 int64_t driver_references(void);
 
 #endif
