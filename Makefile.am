@@ -296,7 +296,7 @@ bench: all
 BENCHMARK_FILES = \
 	bench/arenas.py bench/budgets.py bench/conformance.py bench/decode.py bench/encoder.py \
 	bench/gpu.py bench/instances.py bench/measuring.py bench/models.py bench/pack.py bench/page.py \
-	bench/requirements.txt bench/scale_graphs.py bench/zoo.py bench/zoo_export.py \
+	bench/requirements.txt bench/scale.py bench/scale_graphs.py bench/zoo.py bench/zoo_export.py \
 	bench/zoo_models.py
 EXAMPLE_FILES = \
 	examples/mlp/model.berth \
@@ -338,8 +338,9 @@ PLANNER_TESTS = \
 	tests/alias_test tests/array_test tests/base_test tests/budget_test tests/builder_test \
 	tests/check_test tests/command_test tests/compatibility_test tests/dsl_test tests/exact_test \
 	tests/export_test tests/fit_test tests/fuse_test tests/host_faults_test tests/instances_test \
-	tests/lifetimes_test tests/manual_test tests/onnx_test tests/order_test tests/pack_test \
-	tests/page_test tests/plan_test tests/site_test tests/within_test tests/writing_test
+	tests/lifetimes_test tests/limits_test tests/manual_test tests/onnx_test tests/order_test \
+	tests/pack_test tests/page_test tests/plan_test tests/saved_files_test tests/site_test \
+	tests/within_test tests/writing_test
 DEVICE_TESTS = \
 	tests/arena_test tests/binaries_test tests/cache_test tests/conformance_test \
 	tests/deferred_test tests/dims_test tests/docs_test tests/driver_test tests/executor_test \

@@ -14,7 +14,7 @@ struct bth_bytes {
 /* `verb` failed with `code`, an errno. */
 void bth_file_report(const char *path, const char *verb, int code, struct berth_error *error);
 
-#define BTH_FAIL_IO(path, verb, code, error) \
+#define BTH_FAIL_IO(path, verb, code, error)                                                       \
     (bth_file_report((path), (verb), (code), (error)), (enum berth_status)BERTH_IO_ERROR)
 
 /* Reads a file or a pipe to its end. A zero byte follows the data, which the caller frees. */

@@ -7,9 +7,9 @@
 /* All zeros is an empty map. */
 struct bth_names {
     struct bth_name_slot *slots;
- size_t capacity;
- size_t count;
- struct bth_region region;
+    size_t capacity;
+    size_t count;
+    struct bth_region region;
 };
 
 /* BERTH_NONE if the name is absent. */

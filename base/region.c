@@ -49,6 +49,7 @@ void *bth_region_alloc(struct bth_region *region, size_t count, size_t size)
 
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
         return NULL;
+    region->bytes += bytes;
     if (bytes >= CHUNK_BYTES / 4 || pieces_apart)
         return add_chunk(region, bytes);
     bytes = (BTH_MAX(bytes, 1) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);

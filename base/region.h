@@ -9,6 +9,7 @@ struct bth_region {
     struct bth_chunk *chunks;
     unsigned char *next;
     size_t room;
+    uint64_t bytes; /* that it has been asked for */
 };
 
 /* Zeroed and aligned for any type. NULL only when memory runs out, even for a count of 0. */

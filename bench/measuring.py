@@ -15,14 +15,14 @@ class Usage:
     peak_bytes: int
 
 
-def timed(command: list[str]) -> Usage:
-    """Run a command that must succeed. GNU time tells its memory apart from this process's."""
+def timed(command: list[str], status: int = 0) -> Usage:
+    """Run a command that must end with `status`. GNU time tells its memory from this process's."""
     with tempfile.NamedTemporaryFile("r") as memory:
-        wrapped = ["time", "-f", "%M", "-o", memory.name, *command]
+        wrapped = ["time", "-q", "-f", "%M", "-o", memory.name, *command]
         before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
         done = subprocess.run(wrapped, capture_output=True, text=True, check=False)
         wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-        if done.returncode != 0:
+        if done.returncode != status:
             raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
         cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
         return Usage(done.stdout, cpu, wall, 1024 * int(memory.read()))

@@ -1,4 +1,4 @@
-"""Graphs of any number of operators, written in the DSL or as ONNX."""
+"""Graphs of any number of operators, in the DSL or as ONNX, and files that pass the limits."""
 
 import random
 from collections.abc import Callable
@@ -48,6 +48,14 @@ def residual(g: Graph, count: int) -> None:
 def fan(g: Graph, count: int) -> None:
     """One tensor has all the readers, and one operator all the operands."""
     g.add("Sum", *[g.add("Softmax", "x") for _ in range(count - 1)])
+
+
+def stack(g: Graph, count: int) -> None:
+    """As an unrolled recurrence ends: one concat joins every step's result."""
+    steps = ["x"]
+    for _ in range(count - 1):
+        steps.append(g.add("Softmax", steps[-1]))
+    g.add("Concat", *steps, axis=0)
 
 
 def dag(g: Graph, count: int) -> None:
@@ -111,7 +119,7 @@ def shapes(g: Graph, count: int) -> None:
 
 KINDS: dict[str, Callable[[Graph, int], None]] = {
     kind.__name__: kind
-    for kind in (chain, residual, fan, dag, weights, concats, views, training, shapes)
+    for kind in (chain, residual, fan, stack, dag, weights, concats, views, training, shapes)
 }
 
 
@@ -151,17 +159,67 @@ def onnx_node(node: Node) -> bytes:
     return message(*operands, (2, node.result), (4, node.op), *((5, a) for a in attributes))
 
 
+def onnx_model(parts: bytes, output: str, *functions: bytes) -> bytes:
+    declared = message((1, 1), (2, message((1, message((1, 8))), (1, message((1, WIDTH))))))
+    ports = message(
+        (11, message((1, "x"), (2, message((1, declared))))), (12, message((1, output)))
+    )
+    opset = message((2, 17))
+    return message((1, 8), (7, parts + ports), (8, opset), *((25, f) for f in functions))
+
+
 def as_onnx(g: Graph) -> bytes:
     """The weights' data is external, and planning does not miss it."""
     external = [(13, message((1, "location"), (2, "weights.data"))), (14, 1)]
-    declared = message((1, 1), (2, message((1, message((1, 8))), (1, message((1, WIDTH))))))
-    graph = message(
+    parts = message(
         *((1, onnx_node(node)) for node in g.nodes),
         *(
             (5, message(*((1, dim) for dim in shape), (2, 1), (8, name), *external))
             for name, shape in g.weights.items()
         ),
-        (11, message((1, "x"), (2, message((1, declared))))),
-        (12, message((1, g.nodes[-1].result))),
     )
-    return message((1, 8), (7, graph), (8, message((2, 17))))
+    return onnx_model(parts, g.nodes[-1].result)
+
+
+def call(result: str, op: str, *operands: str) -> bytes:
+    return onnx_node(Node(result, op, operands, {}))
+
+
+def doubling_functions() -> bytes:
+    """Each calls the one before it twice."""
+    functions = []
+    for i in range(1, 41):
+        op = f"F{i - 1}" if i > 1 else "Neg"
+        body = ((7, call("b", op, "a")), (7, call("c", op, "b")))
+        functions.append(message((1, f"F{i}"), (4, "a"), (5, "c"), *body))
+    return onnx_model(message((1, call("y", "F40", "x"))), "y", *functions)
+
+
+def long_loop(op: str, result: str) -> bytes:
+    body = message(
+        (1, call(result, op, "a")),
+        *((11, message((1, name))) for name in ("i", "go", "a")),
+        *((12, message((1, name))) for name in ("go", result)),
+    )
+    loop = call("y", "Loop", "n", "", "x") + message((5, message((1, "body"), (20, 5), (6, body))))
+    return onnx_model(message((1, loop), (5, message((2, 7), (7, 1 << 60), (8, "n")))), "y")
+
+
+def lines(first: str, pattern: str, count: int) -> bytes:
+    return "\n".join([first, *(pattern.format(i) for i in range(count))]).encode()
+
+
+OVERSIZED: dict[str, Callable[[], bytes]] = {
+    "A million open brackets": lambda: b"y = " + b"(" * 1_000_000,
+    "A tensor of 2^80 elements": lambda: b"input x : u8[1TiB, 1TiB]",
+    "A shape from a 1 TiB constant": lambda: b"weight w : u8[1TiB] = 1\ny = non_zero(w)",
+    "1,000 shapes, each from a sum of 8 Mi elements": lambda: lines(
+        "weight w : i64[8MiB] = 0", "y{} = range(0, reduce_sum(w, keepdims=0), 1)", 1000
+    ),
+    "1,000 LSTMs of 8,192 steps": lambda: lines(
+        "input x : f32[8192, 1, 1]\nweight w : f32[1, 4, 1]", "y{} = lstm(x, w, w)", 1000
+    ),
+    "Functions that expand to 2^40 nodes": doubling_functions,
+    "A loop of 2^60 iterations": lambda: long_loop("Neg", "b"),
+    "The same, of a transpose with a name of 64 KiB": lambda: long_loop("Transpose", "b" * 65536),
+}

@@ -99,12 +99,13 @@ static void survive(int signal)
         sigaction(signal, &(struct sigaction){.sa_handler = carry_on}, NULL);
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char **argv)
+{
     struct berth_error error = {0};
 
     survive(SIGPIPE);
- survive(SIGXFSZ);
- if (argc < 2) {
+    survive(SIGXFSZ);
+    if (argc < 2) {
         print_commands(stderr);
         return BAD_INPUT;
     }

@@ -24,13 +24,17 @@ enum berth_status in_context(enum berth_status status, const char *context,
 void say(FILE *stream, const char *format, ...)
 {
     char brief[2 * sizeof(struct berth_error)]; /* so that a want of memory can be reported */
- char *text = NULL; va_list arguments;
+    char *text = NULL;
+    va_list arguments;
 
- va_start(arguments, format); const int length = vsnprintf(brief, sizeof brief, format, arguments); va_end(arguments);
- va_start(arguments, format);
- if (length >= (int)sizeof brief && vasprintf(&text, format, arguments) < 0) text = NULL;
- va_end(arguments);
- for (const unsigned char *c = (unsigned char *)(text ? text : brief); *c; c++) {
+    va_start(arguments, format);
+    const int length = vsnprintf(brief, sizeof brief, format, arguments);
+    va_end(arguments);
+    va_start(arguments, format);
+    if (length >= (int)sizeof brief && vasprintf(&text, format, arguments) < 0)
+        text = NULL;
+    va_end(arguments);
+    for (const unsigned char *c = (unsigned char *)(text ? text : brief); *c; c++) {
         const bool is_c1 = c[0] == 0xC2 && c[1] >= 0x80 && c[1] < 0xA0;
 
         if (is_c1 || *c == 0x7F || (*c < ' ' && *c != '\n' && *c != '\t'))

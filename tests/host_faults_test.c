@@ -111,7 +111,8 @@ static void sweep(enum berth_status (*attempt)(void), enum berth_status expected
         const bool refused = strcmp(result, "out of host memory\n") == 0 &&
                              fault.status == status && strstr(fault.message, "memory");
         if (!refused && strcmp(result, right) != 0)
-            ck_abort_msg("allocation %zu: %.500s: %.1500s", nth, status ? fault.message : "", result);
+            ck_abort_msg("allocation %zu: %.500s: %.1500s", nth, status ? fault.message : "",
+                         result);
         refusals += refused;
     }
     ck_assert_uint_gt(refusals, 0);
@@ -265,8 +266,9 @@ static enum berth_status load_and_write_target(void)
 
 START_TEST(targets_are_read_and_written)
 {
-    given.path = write_text("t.json", "[{\"name\": \"a name that outgrows a parser's first buffer\", "
-                                      "\"alignment\": 64, \"memory_bytes\": 1234567890123456789}]");
+    given.path =
+        write_text("t.json", "[{\"name\": \"a name that outgrows a parser's first buffer\", "
+                             "\"alignment\": 64, \"memory_bytes\": 1234567890123456789}]");
     sweep(load_and_write_target, BERTH_OK, _i);
 }
 END_TEST
@@ -280,8 +282,8 @@ static enum berth_status load_lifetimes(void)
 
 static enum berth_status pack_into(uint64_t capacity)
 {
-    const struct berth_pack_options options = {sizeof options, capacity ? BERTH_PACK_WITHIN_CAPACITY : 0,
-                                               capacity, .threads = 2};
+    const struct berth_pack_options options = {
+        sizeof options, capacity ? BERTH_PACK_WITHIN_CAPACITY : 0, capacity, .threads = 2};
 
     return berth_pack(given.lifetimes, &options, &made.packing, &fault);
 }

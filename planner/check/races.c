@@ -60,9 +60,8 @@ enum berth_status bth_check_races(const struct bth_checker *checker)
             return BTH_INVALID(checker, "step %zu (\"%s\") belongs on queue %zu", i, step->name,
                                queue);
         for (size_t j = 0; j < step->wait_count; j++) {
- const size_t wait = step->waits[j];
+            const size_t wait = step->waits[j];
 
- 
             if (wait >= i || plan->steps[wait].queue == queue)
                 return BTH_INVALID(
                     checker,

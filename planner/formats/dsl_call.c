@@ -128,7 +128,11 @@ static enum berth_status parse_argument(struct bth_parser *p, struct draft *d)
         name = p->token->text;
         p->token += 2;
     } else if (count > 0 && d->arguments[count - 1].name) {
-        return BTH_BAD_AT(p, p->token->place, "an argument without a name follows a named one");
+        const bool in_number =
+            p->token->kind == BTH_TOKEN_NUMBER && p->token[-2].kind == BTH_TOKEN_NUMBER;
+
+        return BTH_BAD_AT(p, p->token->place, "an argument without a name follows a named one%s",
+                          in_number ? "; a decimal comma must be a point" : "");
     }
     BTH_TRY(bth_parse_value(p, &value));
     if (value.shape.rank > 1)

@@ -53,7 +53,7 @@ static enum berth_status advance(struct lexer *l)
     const size_t length = bth_utf8_length(l->at, (size_t)(l->end - l->at));
 
     if (length == 0 || *l->at == '\0')
-        return BTH_BAD(l->error, "the byte 0x%02X is not UTF-8 text",
+        return BTH_BAD(l->error, "the byte 0x%02X is not UTF-8 text; save the file as UTF-8",
                        (unsigned)(unsigned char)*l->at);
     l->at += length;
     l->place.column++;
@@ -194,6 +194,21 @@ static enum berth_status scan_symbol(struct lexer *l)
     return BERTH_OK;
 }
 
+/* What word processors put for ASCII. As the start of a name, it would give a puzzling error. */
+static enum berth_status refuse_typography(const struct lexer *l)
+{
+    static const char *const signs[][2] = {
+        {"\u201C\u201D\u201E\u2018\u2019", "a curly quote; write \""},
+        {"\u2212\u2013\u2014", "a long dash; write -"},
+    };
+    const char sign[] = {peek(l, 0), peek(l, 1), peek(l, 2), '\0'};
+
+    for (size_t i = 0; bth_utf8_length(sign, 3) == 3 && i < BTH_COUNT(signs); i++)
+        if (strstr(signs[i][0], sign))
+            return BTH_BAD(l->error, "%s", signs[i][1]);
+    return BERTH_OK;
+}
+
 static enum berth_status scan_token(struct lexer *l)
 {
     if (at_line_end(l))
@@ -202,6 +217,7 @@ static enum berth_status scan_token(struct lexer *l)
         return advance(l);
     if (*l->at == '"')
         return scan_string(l);
+    BTH_TRY(refuse_typography(l));
     if (*l->at != '#')
         return in_word(l) ? scan_word(l) : scan_symbol(l);
     /* A comment may be in any encoding. */

@@ -7,10 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A graph may take this much, and more in proportion to its text or its decoded model. No operator
+ * that a file spells out needs as much, so only what expands is ever refused. */
+#define BASE_BYTES (UINT64_C(512) << 20)
+#define BYTES_PER_TEXT_BYTE 1024
+#define BYTES_PER_MODEL_BYTE 64
+
 /* A decoded model, or else DSL text. */
 struct bth_origin {
     const struct bth_onnx_model *model;
     struct bth_bytes text;
+    uint64_t allowance; /* beyond BASE_BYTES */
 };
 
 static enum berth_status read_origin(struct bth_dims *dims, struct berth_error *error)
@@ -39,8 +46,10 @@ static enum berth_status fill(struct berth_graph *graph, const struct berth_grap
     BTH_TRY(bth_options_read(&options, sizeof options, given, error));
     struct bth_dims dims = {graph, &options, {options.samples, options.sample_count, previous}};
     graph->samples = &dims.samples;
+    graph->most_bytes = BASE_BYTES + graph->origin->allowance;
     const enum berth_status status = read_origin(&dims, error);
     graph->samples = NULL;
+    graph->most_bytes = 0;
     bth_dims_free(&dims);
     bth_folder_forget(graph->folder);
     return status;
@@ -68,9 +77,11 @@ static enum berth_status keep_origin(struct berth_graph *graph, bool onnx, struc
         BTH_KEEP(origin->text.data, bth_region_copy(&graph->region, bytes.data, bytes.size, 1),
                  error);
         origin->text.size = bytes.size;
+        origin->allowance = BYTES_PER_TEXT_BYTE * (uint64_t)bytes.size;
         return BERTH_OK;
     }
     const enum berth_status status = bth_onnx_decode(graph, bytes, &origin->model, error);
+    origin->allowance = BYTES_PER_MODEL_BYTE * graph->region.bytes;
     if (status != BERTH_OK)
         bth_error_prefix(error, "%s", graph->path);
     return status;

@@ -33,8 +33,9 @@ static json_t *load(const char *text, size_t size)
     bth_text_add(&wrapped, text, size);
     bth_text_add(&wrapped, "}", 1);
     errno = wrapped.failed ? ENOMEM : 0;
-    json_t *outer =
-        wrapped.failed ? NULL : json_loadb(wrapped.data, wrapped.length, JSON_REJECT_DUPLICATES, NULL);
+    json_t *outer = wrapped.failed
+                        ? NULL
+                        : json_loadb(wrapped.data, wrapped.length, JSON_REJECT_DUPLICATES, NULL);
     const int code = outer ? 0 : errno;
     json_t *value = json_object_size(outer) == 1
                         ? json_incref(json_object_iter_value(json_object_iter(outer)))

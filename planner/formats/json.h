@@ -38,7 +38,8 @@ enum berth_status bth_json_text(const json_t *object, const char *key, enum bth_
 void bth_json_add_members(struct bth_text *text, json_t *object);
 void bth_json_add_list(struct bth_text *text, const char *key, size_t count,
                        json_t *(*item)(const void *owner, size_t index), const void *owner);
-enum berth_status bth_json_finish(struct bth_text *text, char **out_text, struct berth_error *error);
+enum berth_status bth_json_finish(struct bth_text *text, char **out_text,
+                                  struct berth_error *error);
 
 /* target_json.c */
 json_t *bth_target_json(const struct berth_target *target);

@@ -116,7 +116,7 @@ static enum fault enter(struct scanner *s, const ProtobufCFieldDescriptor *field
         return TOO_DEEP;
     copy_varint(s, key);
     if (s->file)
- bth_text_add(&s->copy, (char[LENGTH_BYTES]){0}, LENGTH_BYTES);
+        bth_text_add(&s->copy, (char[LENGTH_BYTES]){0}, LENGTH_BYTES);
     s->frames[s->depth++] =
         (struct frame){field->descriptor, field->name, s->at + length, s->copy.length};
     return SOUND;
@@ -129,8 +129,7 @@ static enum fault leave_frame(struct scanner *s)
     if (s->copy.length - start > INT32_MAX)
         return MALFORMED;
     if (s->file && !s->copy.failed)
-        spell_length(s->copy.length - start,
-                     (unsigned char *)s->copy.data + start - LENGTH_BYTES);
+        spell_length(s->copy.length - start, (unsigned char *)s->copy.data + start - LENGTH_BYTES);
     return SOUND;
 }
 

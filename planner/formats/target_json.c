@@ -95,6 +95,6 @@ enum berth_status berth_target_to_json(const struct berth_target *target, char *
     *out_json = NULL;
     BTH_TRY(bth_target_read(target, &whole, error));
     struct bth_text text = {0};
- bth_json_add_members(&text, bth_target_json(&whole));
- return bth_json_finish(&text, out_json, error);
+    bth_json_add_members(&text, bth_target_json(&whole));
+    return bth_json_finish(&text, out_json, error);
 }

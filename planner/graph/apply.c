@@ -66,8 +66,9 @@ static enum berth_status keep_inplace(struct berth_graph *graph, const struct bt
                                       struct bth_node *node, struct berth_error *error)
 {
     if (call->inplace_count > MAX_INPLACE)
- return BTH_FAIL(error, BERTH_UNSUPPORTED, "inplace names %zu operands; the limit is %d", call->inplace_count, MAX_INPLACE);
- if (call->result_count > 1 && call->inplace_count > call->result_count)
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "inplace names %zu operands; the limit is %d",
+                        call->inplace_count, MAX_INPLACE);
+    if (call->result_count > 1 && call->inplace_count > call->result_count)
         return BTH_BAD(error, "inplace names %zu operands for %zu results", call->inplace_count,
                        call->result_count);
     for (size_t i = 0; i < call->inplace_count; i++) {
@@ -150,9 +151,10 @@ static enum berth_status make_results(struct berth_graph *graph, const struct bt
                                 &node->outputs[i], error));
         node->outputs[i]->kind = node->folded ? BERTH_TENSOR_WEIGHT : BERTH_TENSOR_ACTIVATION;
         node->outputs[i]->producer = node;
-        node->outputs[i]->place = call->place; }
- if (node->folded && bth_node_is_view(node))
- node->outputs[0]->origin = bth_weight_origin(node->inputs[0]);
+        node->outputs[i]->place = call->place;
+    }
+    if (node->folded && bth_node_is_view(node))
+        node->outputs[0]->origin = bth_weight_origin(node->inputs[0]);
     return BERTH_OK;
 }
 
@@ -187,6 +189,10 @@ enum berth_status bth_graph_apply(struct berth_graph *graph, const struct bth_ca
 {
     struct bth_node *node = NULL;
 
+    if (graph->most_bytes && graph->region.bytes > graph->most_bytes)
+        return BTH_FAIL(error, BERTH_UNSUPPORTED,
+                        "the graph expands to more than %s, the limit for a file of this size",
+                        berth_size_format(graph->most_bytes).text);
     BTH_TRY(check_call(call, error));
     BTH_NEW(node, &graph->region, 1, error);
     *node = (struct bth_node){.op = call->op,

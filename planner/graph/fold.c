@@ -2,7 +2,7 @@
 
 #include "base/checked.h"
 #include "base/file.h"
-#include "planner/graph/op.h"
+#include "planner/graph/rules.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -10,6 +10,7 @@
 
 #define CHEAP_WEIGHT_BYTES 65536
 #define CHEAP_TOTAL_BYTES (BTH_SHAPE_FOLD_LIMIT / 4) /* with what the folder has already */
+#define CHEAP_TOTAL_STEPS ((double)BTH_SHAPE_FOLD_LIMIT / BTH_FOLD_BYTES_PER_STEP / 4)
 #define CHEAP_TENSORS 256
 
 bool bth_data_is_missing(const struct bth_tensor *tensor)
@@ -75,12 +76,58 @@ static enum berth_status compute(struct bth_folder *folder, const struct bth_ten
     return node->op->fold(&folding);
 }
 
-static enum berth_status allocate(struct bth_folder *folder, uint64_t size, void **out_data,
-                                  struct berth_error *error)
+static double taps_of(const struct bth_node *node)
 {
+    const struct bth_resize *resize = node->params;
+    double taps = 1;
+
+    for (size_t axis = 0; axis < node->inputs[0]->type.rank; axis++)
+        if (resize->axes[axis].changes && resize->how.mode != BTH_RESIZE_NEAREST)
+            taps *= 4 / (resize->how.antialias ? fmin((double)resize->axes[axis].scale, 1) : 1);
+    return taps;
+}
+
+/* About how many elements are read or computed to make the tensor from its operands. */
+static double steps_for(const struct bth_tensor *tensor)
+{
+    const struct bth_node *node = tensor->producer;
+    const double count = (double)bth_type_count(&tensor->type);
+    double steps = 0;
+
+    if (count == 0 || (node ? bth_node_is_view(node) : tensor->source.kind == BTH_SOURCE_BYTES))
+        return 0;
+    if (!node || node->op->fold == bth_fold_moves || node->op->fold == bth_fold_gather)
+        return count;
+    if (node->op->fold == bth_fold_matmul)
+        return count * (1 + (double)((const struct bth_matmul *)node->params)->k);
+    if (node->op->fold == bth_fold_resize)
+        return count * taps_of(node);
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i])
+            steps += fmax(count, (double)bth_type_count(&node->inputs[i]->type));
+    return steps;
+}
+
+static enum berth_status spend(struct bth_folder *folder, double steps, struct berth_error *error)
+{
+    const uint64_t limit = folder->limit_bytes / BTH_FOLD_BYTES_PER_STEP;
+
+    if (limit && folder->used_steps + steps > (double)limit)
+        return BTH_FAIL(error, BERTH_UNSUPPORTED,
+                        "shapes may depend on at most %" PRIu64 " operations on constants", limit);
+    folder->used_steps += steps;
+    return BERTH_OK;
+}
+
+static enum berth_status allocate(struct bth_folder *folder, const struct bth_tensor *tensor,
+                                  void **out_data, struct berth_error *error)
+{
+    const uint64_t size = tensor->size;
+
     if (folder->limit_bytes && size > folder->limit_bytes - folder->used_bytes)
         return BTH_FAIL(error, BERTH_UNSUPPORTED, "shapes may depend on at most %s of constants",
                         berth_size_format(folder->limit_bytes).text);
+    BTH_TRY(spend(folder, steps_for(tensor), error));
     BTH_TRY(bth_shelf_take(&folder->shelf, size, out_data, error));
     folder->used_bytes += size;
     return BERTH_OK;
@@ -97,7 +144,7 @@ static enum berth_status evaluate(struct bth_folder *folder, const struct bth_te
     if (node && node->inputs[0] && bth_node_is_view(node))
         value = folder->values[node->inputs[0]->index];
     if (!value) {
-        enum berth_status status = allocate(folder, tensor->size, &data, error);
+        enum berth_status status = allocate(folder, tensor, &data, error);
 
         if (status == BERTH_OK && tensor->size > 0)
             status =
@@ -156,7 +203,7 @@ enum berth_status bth_folder_value(struct bth_folder *folder, const struct bth_t
         }
     }
     *out_data = folder->values[tensor->index];
-    return BERTH_OK;
+    return spend(folder, (double)bth_type_count(&tensor->type), error); /* for the caller */
 }
 
 void bth_folder_forget(struct bth_folder *folder)
@@ -166,6 +213,7 @@ void bth_folder_forget(struct bth_folder *folder)
     bth_region_free(&folder->region);
     bth_shelf_clear(&folder->shelf);
     folder->used_bytes = 0;
+    folder->used_steps = 0;
 }
 
 void bth_folder_free(struct bth_folder *folder)
@@ -181,6 +229,7 @@ bool bth_constant_is_cheap(const struct bth_folder *folder, const struct bth_ten
 {
     const struct bth_tensor *sources[CHEAP_TENSORS] = {tensor};
     uint64_t bytes = folder->used_bytes;
+    double steps = folder->used_steps + (double)bth_type_count(&tensor->type);
     size_t count = 1;
 
     for (size_t i = 0; i < count; i++) {
@@ -192,6 +241,7 @@ bool bth_constant_is_cheap(const struct bth_folder *folder, const struct bth_ten
         if (source->index < folder->capacity && folder->values[source->index])
             continue;
         bytes += source->size;
+        steps += steps_for(source);
         if (bytes > CHEAP_TOTAL_BYTES || (!node && source->size > CHEAP_WEIGHT_BYTES))
             return false;
         for (size_t j = 0; node && j < node->input_count; j++) {
@@ -201,5 +251,5 @@ bool bth_constant_is_cheap(const struct bth_folder *folder, const struct bth_ten
                 sources[count++] = node->inputs[j];
         }
     }
-    return true;
+    return steps <= CHEAP_TOTAL_STEPS;
 }

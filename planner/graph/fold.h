@@ -8,6 +8,9 @@
 /* The most bytes of constants that the shapes of one graph may depend on. */
 #define BTH_SHAPE_FOLD_LIMIT (UINT64_C(256) << 20)
 
+/* A limit on bytes is one on time too: for this many of them, one element is read or computed. */
+#define BTH_FOLD_BYTES_PER_STEP 8
+
 /* Set `graph`, and zero the rest. It only reads the graph. */
 struct bth_folder {
     const struct berth_graph *graph;
@@ -19,6 +22,7 @@ struct bth_folder {
     bool met_missing; /* it failed for want of such a weight */
     struct bth_region region;
     uint64_t used_bytes;
+    double used_steps;
     const void **values; /* by tensor index */
     size_t capacity;
     size_t *known; /* the indices that have values */

@@ -6,6 +6,9 @@
 #include "planner/graph/op.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#define MAX_STEM_BYTES 256 /* one long name may be the stem of very many */
 
 enum berth_status berth_graph_create(const char *name, struct berth_graph **out_graph,
                                      struct berth_error *error)
@@ -64,17 +67,29 @@ enum berth_status bth_graph_lookup(const struct berth_graph *graph, const char *
     return *out_tensor ? BERTH_OK : BTH_BAD(error, "unknown name \"%s\"", name);
 }
 
+/* Cut between characters. */
+static size_t stem_length(const char *name)
+{
+    size_t length = strnlen(name, MAX_STEM_BYTES);
+
+    while (length > 0 && ((unsigned char)name[length] & 0xC0) == 0x80)
+        length--;
+    return length;
+}
+
 enum berth_status bth_tensor_make(struct berth_graph *graph, const char *name, bool generated,
                                   const struct berth_type *type, struct bth_tensor **out_tensor,
                                   struct berth_error *error)
 {
     struct bth_tensor *tensor = NULL;
 
-    if (!name[0] || !bth_utf8_valid(name))
-        return BTH_BAD(error, "a name must be UTF-8 text, and not empty");
     BTH_NEW(tensor, &graph->region, 1, error);
+    BTH_KEEP(tensor->name,
+             bth_region_copy(&graph->region, name, generated ? stem_length(name) : strlen(name), 1),
+             error);
+    if (!tensor->name[0] || !bth_utf8_valid(tensor->name))
+        return BTH_BAD(error, "a name must be UTF-8 text, and not empty");
     BTH_TRY(berth_type_size(type, &tensor->size, error));
-    BTH_KEEP(tensor->name, bth_region_printf(&graph->region, "%s", name), error);
     tensor->type = *type;
     tensor->generated = generated;
     *out_tensor = tensor;

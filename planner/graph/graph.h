@@ -54,9 +54,9 @@ struct bth_tensor {
     bool external;
     const struct bth_node *producer; /* NULL if declared */
     struct bth_source source;
- const struct bth_tensor *origin; /* of a folded view: a short cut for bth_weight_origin */
- struct bth_tensor *state;   /* of a state or a version: the state */
-    struct bth_tensor *current; /* of a state: its latest version, at first itself */
+    const struct bth_tensor *origin; /* of a folded view: a short cut for bth_weight_origin */
+    struct bth_tensor *state;        /* of a state or a version: the state */
+    struct bth_tensor *current;      /* of a state: its latest version, at first itself */
     /* Of a tensor that is no weight, but whose values decided a shape: a weight that has them. */
     struct bth_tensor *constant;
     bool decided;                /* its values follow from the inputs that are fixed */
@@ -118,6 +118,7 @@ struct berth_graph {
     const struct bth_origin *origin;   /* what it can be read from again */
     struct bth_names given_dims;       /* indices of the dims that do not follow from the others */
     const struct bth_samples *samples; /* only while it is being read */
+    uint64_t most_bytes;               /* likewise: a limit on its region, or 0 */
 };
 
 /* The tensor that a user means by `name` now, or NULL. */

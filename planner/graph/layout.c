@@ -7,7 +7,7 @@
 struct bth_layout bth_layout_plain(const struct berth_type *type)
 {
     struct bth_layout layout = {0};
- int64_t span = 1;
+    int64_t span = 1;
 
     for (size_t i = type->rank; i-- > 0; span *= type->dims[i])
         layout.strides[i] = span;
@@ -242,7 +242,7 @@ bool bth_move_trail(const struct bth_move *move, size_t side, const struct berth
                     const struct bth_layout *layout, struct bth_trail *out_trail)
 {
     if (bth_layout_is_plain(type, layout)) {
- trace_move(move, side, out_trail);
+        trace_move(move, side, out_trail);
         out_trail->offset += layout->offset;
         return true;
     }

@@ -101,7 +101,8 @@ extern const struct bth_op bth_op_assign; /* updates a state; its result is the 
 extern const struct bth_op bth_op_opaque;
 extern const struct bth_op bth_op_kernel;
 
-/* The table, then berth's own operators, the last of which only a graph itself can use, then NULL. */
+/* The table, then berth's own operators, the last of which only a graph itself can use, then NULL.
+ */
 const struct bth_op *bth_op_at(size_t index);
 
 /* By ONNX's exact name; NULL if there is none. Assign is found too, since plans name it. */

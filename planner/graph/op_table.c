@@ -209,7 +209,8 @@ const struct bth_op *bth_op_find(const char *name)
 {
     size_t i = 0;
 
-    while (bth_op_at(i) && (bth_op_at(i)->name[0] != name[0] || strcmp(bth_op_at(i)->name, name) != 0))
+    while (bth_op_at(i) &&
+           (bth_op_at(i)->name[0] != name[0] || strcmp(bth_op_at(i)->name, name) != 0))
         i++;
     return bth_op_at(i);
 }
@@ -218,9 +219,9 @@ bool bth_same_word(const char *a, const char *b)
 {
     for (;; a++, b++) {
         while (*a == '_')
- a++;
- while (*b == '_')
- b++;
+            a++;
+        while (*b == '_')
+            b++;
         if (bth_to_lower(*a) != bth_to_lower(*b))
             return false;
         if (!*a)

@@ -10,7 +10,7 @@
  * and a copy is made. */
 #define MAX_MOVED 1024  /* tensors that change their place */
 #define MAX_PAIRS 32768 /* that are compared */
-#define PAIRS_EACH 64 /* that every request has; what it leaves is saved for later ones */
+#define PAIRS_EACH 64   /* that every request has; what it leaves is saved for later ones */
 #define FIRST_SAVINGS 4000000
 
 struct member {
@@ -18,8 +18,8 @@ struct member {
     const struct bth_use *use;
     struct bth_site site;
     bool idle;             /* its step is known to write nothing of it */
-    bool seen; /* by a user's operator */
- struct member *next; /* in its block, by the step that makes them */
+    bool seen;             /* by a user's operator */
+    struct member *next;   /* in its block, by the step that makes them */
     struct member *parent; /* towards the root, which has none */
     /* Of a root: */
     struct member *members;
@@ -36,13 +36,13 @@ struct bth_blocks {
     const size_t *kin;
     struct member *members; /* by the graph's tensor indices */
     struct bth_region *region;
- size_t saved_pairs;
- /* The request that is being tried: the members of `inner` are at their new sites. */
+    size_t saved_pairs;
+    /* The request that is being tried: the members of `inner` are at their new sites. */
     struct member *inner;
     struct member *outer;
     size_t pairs;
- size_t most_pairs;
- struct bth_site old_sites[MAX_MOVED];
+    size_t most_pairs;
+    struct bth_site old_sites[MAX_MOVED];
     struct bth_layout new_layouts[MAX_MOVED];
 };
 
@@ -74,8 +74,8 @@ struct bth_site bth_block_site(const struct bth_blocks *blocks, const struct bth
 static bool is_listed(const struct bth_node *node, size_t result, const struct bth_tensor *operand)
 {
     if (node->output_count > 1)
- return result < node->inplace_count && node->inplace[result] == operand;
- for (size_t i = 0; i < node->inplace_count; i++)
+        return result < node->inplace_count && node->inplace[result] == operand;
+    for (size_t i = 0; i < node->inplace_count; i++)
         if (node->inplace[i] == operand)
             return true;
     return false;
@@ -121,7 +121,8 @@ static bool writes_over(struct bth_blocks *b, const struct member *made, const s
 
     if (made->idle || (other && !bth_sites_meet(made->site, other->site)))
         return false;
-    const struct bth_moves copies = node ? bth_copies_into(node, made->use->result, &room) : (struct bth_moves){0};
+    const struct bth_moves copies =
+        node ? bth_copies_into(node, made->use->result, &room) : (struct bth_moves){0};
     if (other && b->pairs + copies.count > b->most_pairs)
         return true;
     for (size_t i = 0; i < copies.count; i++) {
@@ -131,7 +132,8 @@ static bool writes_over(struct bth_blocks *b, const struct member *made, const s
             continue;
         struct member *source = member_of(b, node->inputs[move->input]);
         b->pairs++;
-        if ((!other || bth_move_hits(move, made->site, other->site)) && !(takes_part(b, source) && bth_move_is_idle(move, source->site, made->site)))
+        if ((!other || bth_move_hits(move, made->site, other->site)) &&
+            !(takes_part(b, source) && bth_move_is_idle(move, source->site, made->site)))
             return true;
     }
     return copies.count == 0;
@@ -203,7 +205,8 @@ static bool takes_strides(struct bth_blocks *b, const struct member *member)
         !(bth_site_is_simple(member->site) && bth_writes_strided(use->maker, use->result, &layout)))
         return false;
     for (const struct bth_reading *r = use->readings; r; r = r->earlier)
-        if (++b->pairs > b->most_pairs || !bth_reads_strided(b->schedule->steps[r->step], r->slot, &layout))
+        if (++b->pairs > b->most_pairs ||
+            !bth_reads_strided(b->schedule->steps[r->step], r->slot, &layout))
             return false;
     return true;
 }
@@ -339,7 +342,8 @@ static bool try_strides(struct bth_blocks *b, struct member *guest, struct membe
 
     b->inner = root_of(guest);
     b->outer = outer;
-    if (!may_hold(outer, b->inner) || site.at % unit != 0 || bth_site_span(site) > (int64_t)outer->tensor->size - site.at || !may_move(b))
+    if (!may_hold(outer, b->inner) || site.at % unit != 0 ||
+        bth_site_span(site) > (int64_t)outer->tensor->size - site.at || !may_move(b))
         return false;
     const size_t moved = carry_members(b, &from, &to, unit);
     if (moved == b->inner->count && takes_new_layouts(b) && !blocks_clash(b))
@@ -376,8 +380,8 @@ enum berth_status bth_blocks_unite(struct bth_blocks *blocks, const struct bth_t
         (blocks->kin && blocks->kin[guest->index] != blocks->kin[host->index]))
         return BERTH_OK;
     blocks->saved_pairs += PAIRS_EACH;
- blocks->most_pairs = BTH_MIN(blocks->saved_pairs, MAX_PAIRS);
- blocks->pairs = 0;
+    blocks->most_pairs = BTH_MIN(blocks->saved_pairs, MAX_PAIRS);
+    blocks->pairs = 0;
     now.offset = layout->offset;
     if (bth_layouts_equal(&guest->type, &now, layout)) {
         *out_united = try_shift(blocks, root_of(member), target, at - member->site.at);
@@ -387,7 +391,8 @@ enum berth_status bth_blocks_unite(struct bth_blocks *blocks, const struct bth_t
         BTH_TRY(keep_strides(blocks, error));
     }
     blocks->saved_pairs -= BTH_MIN(blocks->pairs, blocks->saved_pairs);
- if (!*out_united) return BERTH_OK;
+    if (!*out_united)
+        return BERTH_OK;
     member->idle = !writes_over(blocks, member, NULL);
     adopt(blocks->outer, blocks->inner);
     return BERTH_OK;
@@ -405,16 +410,17 @@ enum berth_status bth_blocks_create(const struct bth_schedule *schedule, struct 
     b->alignment = (int64_t)sharing.alignment;
     b->kin = sharing.kin;
     b->region = region;
- b->saved_pairs = FIRST_SAVINGS;
+    b->saved_pairs = FIRST_SAVINGS;
     BTH_NEW(b->members, region, graph->tensor_count, error);
     for (size_t i = 0; i < graph->tensor_count; i++) {
         const struct bth_tensor *tensor = graph->tensors[i];
- const bool seen = is_seen_by_user(b, &schedule->uses[i]);
+        const bool seen = is_seen_by_user(b, &schedule->uses[i]);
 
- if (schedule->uses[i].planned)
+        if (schedule->uses[i].planned)
             b->members[i] = (struct member){tensor,
                                             &schedule->uses[i],
-                                            {&tensor->type}, .seen = seen,
+                                            {&tensor->type},
+                                            .seen = seen,
                                             .members = &b->members[i],
                                             .count = 1,
                                             .whole = sharing.whole && sharing.whole[i],

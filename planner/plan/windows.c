@@ -124,7 +124,7 @@ enum berth_status bth_find_windows(const struct berth_plan *plan, struct bth_reg
     uint64_t total = 0;
 
     *out_windows = (struct bth_windows){0};
- BTH_NEW(out_windows->items, region, 0, error);
+    BTH_NEW(out_windows->items, region, 0, error);
     BTH_NEW(out_windows->heads, region, plan->info.tensor_count, error);
     BTH_NEW(out_windows->live_bytes, region, bth_plan_horizon(plan) + 1, error);
     BTH_NEW(s.own, region, plan->info.tensor_count, error);

@@ -131,7 +131,6 @@ void use_graph(struct berth_graph *graph, uint64_t choice)
 void use_array(struct berth_array *array, const char *path)
 {
     struct berth_array *again = NULL;
-    
 
     HOLDS(berth_array_save(array, "a", path, &fault) == BERTH_OK);
     HOLDS(berth_array_load(path, &again, &fault) == BERTH_OK);

@@ -59,13 +59,13 @@ static void add_operand(struct call *c, const char *name, char kind)
     const char *shape = roll(&c->seed, 2) ? c->shape : PICK(&c->seed, shapes);
     const bool constant = roll(&c->seed, 3) > 0;
 
-    c->dsl_declarations = format("%s%s %s : %s[%s]%s\n", c->dsl_declarations,
-                                 constant ? "weight" : "input", name, dtype, shape,
-                                 constant ? " = 1" : "");
+    c->dsl_declarations =
+        format("%s%s %s : %s[%s]%s\n", c->dsl_declarations, constant ? "weight" : "input", name,
+               dtype, shape, constant ? " = 1" : "");
     c->dsl_arguments = format("%s%s, ", c->dsl_arguments, name);
-    c->onnx_declarations = format("%s%s %s %s[%s]%s;", c->onnx_declarations,
-                                  constant ? "weight" : "input", name, dtype, shape,
-                                  constant ? " = count" : "");
+    c->onnx_declarations =
+        format("%s%s %s %s[%s]%s;", c->onnx_declarations, constant ? "weight" : "input", name,
+               dtype, shape, constant ? " = count" : "");
     c->onnx_operands = format("%s%s, ", c->onnx_operands, name);
 }
 
@@ -81,10 +81,10 @@ static void add_attribute(struct call *c, const char *name, char kind)
                         : kind == 'f'                ? "2.0"
                                                      : PICK(&c->seed, integers);
 
-    c->dsl_arguments = format("%s%s=%s, ", c->dsl_arguments, name,
-                              kind == 's' ? format("\"%s\"", value) : value);
-    c->onnx_attributes = format("%s %s=%s", c->onnx_attributes, name,
-                                kind == 's' ? format("'%s'", value) : value);
+    c->dsl_arguments =
+        format("%s%s=%s, ", c->dsl_arguments, name, kind == 's' ? format("\"%s\"", value) : value);
+    c->onnx_attributes =
+        format("%s %s=%s", c->onnx_attributes, name, kind == 's' ? format("'%s'", value) : value);
 }
 
 static struct call call_of(const struct bth_op *op, uint64_t seed)
@@ -129,8 +129,9 @@ static void write_calls(const struct bth_op *op)
         berth_graph_destroy(graph);
         kept++;
         write_text(next_seed("dsl"), dsl);
-        write_model(next_seed("onnx"), format("%s output out; %s = %s(%s)%s;", c.onnx_declarations,
-                                              results, op->name, c.onnx_operands, c.onnx_attributes));
+        write_model(next_seed("onnx"),
+                    format("%s output out; %s = %s(%s)%s;", c.onnx_declarations, results, op->name,
+                           c.onnx_operands, c.onnx_attributes));
     }
 }
 
@@ -202,7 +203,8 @@ START_TEST(lifetimes)
     for (size_t i = 0; sample_lifetimes[i]; i++)
         write_text(next_seed("csv"), sample_lifetimes[i]);
     write_bytes(next_seed("csv"), u"\uFEFFlower,upper,size\n0,1,2\n", 48);
-    write_dictionary("csv", "buffer_id begin end alignment offset gaps hint sum MiB e+3 .0 ,000 @ |");
+    write_dictionary("csv",
+                     "buffer_id begin end alignment offset gaps hint sum MiB e+3 .0 ,000 @ |");
 }
 END_TEST
 

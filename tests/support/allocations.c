@@ -74,7 +74,7 @@ bool end_allocation_faults(void)
 
 size_t counted_allocations(void)
 {
- return counted;
+    return counted;
 }
 
 UNCHECKED static bool fails(uintptr_t caller)

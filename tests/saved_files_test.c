@@ -1,0 +1,174 @@
+/* How a file was saved, where it lies and which locale reads it change nothing. */
+#include "planner/graph/fold.h"
+#include "tests/support/command.h"
+
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define GRAPH                                                                                      \
+    "# Gr\xC3\xB6\xC3\x9F"                                                                         \
+    "e\n"                                                                                          \
+    "dim n = 1.5KiB / 512\n"                                                                       \
+    "input \xCE\xB1 : f32[n, 2]\n"                                                                 \
+    "weight w : f32[2] = [0.5,\n"                                                                  \
+    "  -1.25e1]\n"                                                                                 \
+    "weight v : f32[2] = file(\"\xC3\xA9 v.npy\")\n"                                               \
+    "sum = IDENTITY(add(w, v)) # a comment\n"                                                      \
+    "y = leaky_relu(mul(\xCE\xB1, sum), alpha=0.25)\n"                                             \
+    "output y\n"
+
+static const char *replaced(const char *text, const char *old, const char *new)
+{
+    const char *result = "";
+
+    for (const char *at = NULL; (at = strstr(text, old)); text = at + strlen(old))
+        result = format("%s%.*s%s", result, (int)(at - text), text, new);
+    return format("%s%s", result, text);
+}
+
+/* Returns its plan as JSON, once its constants have the right values. */
+static const char *read_graph(const char *folder, const char *text)
+{
+    struct berth_graph *graph = NULL;
+    struct berth_array *v = NULL;
+    const void *sum = NULL;
+    char *json = NULL;
+
+    shell(0, format("mkdir -p '%s'", folder));
+    OK(berth_array_create(&(struct berth_type){BERTH_F32, 1, {2}}, &v, &fault));
+    memcpy(berth_array_data(keep_array(v)), (float[]){1, 2}, 2 * sizeof(float));
+    OK(berth_array_save(v, NULL, format("%s/\xC3\xA9 v.npy", folder), &fault));
+    OK(berth_graph_load(write_text(format("%s/my net.berth", folder), text), NULL, &graph, &fault));
+    struct bth_folder folding = {keep_graph(graph)};
+    OK(bth_folder_value(&folding, bth_graph_find(graph, "sum"), &sum, &fault));
+    ck_assert_double_eq(bth_load_real(BERTH_F32, sum, 0), 1.5);
+    ck_assert_double_eq(bth_load_real(BERTH_F32, sum, 1), -10.5);
+    bth_folder_free(&folding);
+    OK(berth_plan_to_json(plan_with(graph, (struct berth_plan_options){0}), &json, &fault));
+    return defer(json, free);
+}
+
+static const char *const changes[][2] = {
+    {"# Gr", "\xEF\xBB\xBF# Gr"},
+    {"\n", "\r\n"},
+    {"\n", "\r"},
+    {"\n", "\r\r\n"},
+    {" = ", "\t=\t"},
+    {" : ", "\xC2\xA0:\xC2\xA0"},
+    {"\n", " \t\n\n    "},
+    {"\xC3\xB6", "\xF6"},
+    {"output y\n", "output y"},
+};
+
+START_TEST(a_graph_reads_the_same_however_it_is_saved)
+{
+    const char *clean = read_graph("clean", GRAPH);
+
+    for (size_t i = 0; i < COUNT(changes); i++)
+        ck_assert_str_eq(read_graph("my models/d\xC3\xA9j\xC3\xA0",
+                                    replaced(GRAPH, changes[i][0], changes[i][1])),
+                         clean);
+}
+END_TEST
+
+static const char *const unclear[][3] = {
+    {"\xCE\xB1", "\xE1", "3:7: the byte 0xE1 is not UTF-8 text; save the file as UTF-8"},
+    {"# Gr", "\xFF\xFE# Gr", "1:1: the file is UTF-16; save it as UTF-8"},
+    {"\"\xC3\xA9 v.npy\"", "\xE2\x80\x9Cv.npy\xE2\x80\x9D", "6:26: a curly quote; write \""},
+    {"-1.25",
+     "\xE2\x88\x92"
+     "1.25",
+     "5:3: a long dash; write -"},
+    {"0.25", "0,25", "8:37: an argument without a name follows a named one; a decimal comma"},
+};
+
+START_TEST(what_is_unclear_names_its_cause)
+{
+    struct berth_graph *graph = NULL;
+
+    FAILS(berth_graph_parse(replaced(GRAPH, unclear[_i][0], unclear[_i][1]), "g", NULL, &graph,
+                            &fault),
+          BERTH_BAD_INPUT, unclear[_i][2]);
+}
+END_TEST
+
+/* Text with real numbers, of each kind that the library reads or writes. */
+static const char *numbers_in_and_out(void)
+{
+    struct berth_lifetimes *lifetimes = NULL;
+    struct berth_graph *graph = NULL;
+    char *csv = NULL;
+    char *page = NULL;
+
+    OK(berth_lifetimes_parse("ID,BEGIN,UPPER,SIZE\na,0,1.0,1.5KIB\n", "l", &lifetimes, &fault));
+    OK(berth_lifetimes_to_csv(lifetimes, NULL, &csv, &fault));
+    berth_lifetimes_destroy(lifetimes);
+    OK(berth_plan_to_text(plan_of(CHAIN, 0), BERTH_EXPORT_SVG, NULL, &page, &fault));
+    FAILS(berth_graph_parse("weight w : u8 = 0.5", "g", NULL, &graph, &fault), BERTH_BAD_INPUT,
+          "0.5 does not fit");
+    return format("%s%s%s%s", read_graph(".", GRAPH), (char *)defer(csv, free),
+                  (char *)defer(page, free), berth_size_format(1536).text);
+}
+
+/* Turkish has a decimal comma, and its "I" is no capital "i". */
+START_TEST(a_programs_locale_changes_nothing)
+{
+    const char *plain = numbers_in_and_out();
+
+    shell(0, "localedef -i tr_TR -f ISO-8859-9 ./comma");
+    setenv("LOCPATH", ".", 1);
+    ck_assert_ptr_nonnull(setlocale(LC_ALL, "comma"));
+    ck_assert_msg(strcmp(numbers_in_and_out(), plain) == 0, "the results differ");
+    ck_assert_str_eq(format("%.1f", 0.5), "0,5");
+}
+END_TEST
+
+/* A [2, 3, 2] array whose elements are their row-major indices. */
+static const char *write_npy(unsigned version, const char *descr, bool fortran)
+{
+    const size_t size = (size_t)(descr[2] - '0');
+    const size_t start = version == 1 ? 10 : 12;
+    const char *header = format("{'descr': '%s', 'fortran_order': %s, 'shape': (2, 3, 2), }\n",
+                                descr, fortran ? "True" : "False");
+    unsigned char *file = zeros(256);
+    unsigned char *at = (unsigned char *)stpcpy((char *)file + start, header);
+
+    stpcpy((char *)file, "\x93NUMPY");
+    file[6] = (unsigned char)version;
+    file[8] = (unsigned char)strlen(header);
+    for (unsigned i = 0; i < 12; i++, at += size) {
+        const enum berth_dtype real = size == 2 ? BERTH_F16 : size == 4 ? BERTH_F32 : BERTH_F64;
+        uint64_t bits = fortran ? i % 2 * 6 + i / 2 % 3 * 2 + i / 6 : i;
+
+        if (descr[1] == 'f')
+            bth_store_real(real, &bits, 0, (double)bits);
+        for (size_t byte = 0; byte < size; byte++)
+            at[descr[0] == '>' ? size - 1 - byte : byte] = (unsigned char)(bits >> 8 * byte);
+    }
+    return write_bytes("a.npy", file, (size_t)(at - file));
+}
+
+START_TEST(npy_may_have_any_version_byte_order_and_axis_order)
+{
+    static const char *const descrs[] = {"|u1", "<i2", ">i2", ">u4", "=i4", ">i8",
+                                         "<f2", ">f2", "<f4", ">f4", "<f8", ">f8"};
+
+    for (unsigned version = 1; version <= 3; version++) {
+        for (size_t i = 0; i < 2 * COUNT(descrs); i++) {
+            const struct berth_array *array = array_of(write_npy(version, descrs[i / 2], i % 2));
+
+            for (uint64_t at = 0; at < 12; at++)
+                ck_assert_double_eq(berth_array_get(array, at), (double)at);
+        }
+    }
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_graph_reads_the_same_however_it_is_saved);
+    ADD_LOOP(tests, what_is_unclear_names_its_cause, unclear);
+    tcase_add_test(tests, a_programs_locale_changes_nothing);
+    tcase_add_test(tests, npy_may_have_any_version_byte_order_and_axis_order);
+}
