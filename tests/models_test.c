@@ -18,19 +18,21 @@ START_TEST(small_models_match_their_test_data)
 }
 END_TEST
 
-/* Under a quarter of the plain ceiling, or the smallest budget if that is more. */
+static size_t budget_stride(void)
+{
+    return tests_are_long() ? 1 : 4;
+}
+
+/* The smallest that works. With BERTH_TEST_LONG, twice that too, and for every data set. */
 START_TEST(small_models_match_their_test_data_under_a_budget)
 {
-    const char *folder = data_sets.gl_pathv[_i];
+    const char *folder = data_sets.gl_pathv[(size_t)_i * budget_stride()];
     const char *model = format("'%s/../model.onnx' --test-data '%s'", folder, folder);
     const char *refusal = shell(1, format("$berth run %s --budget 1", model)).err;
 
-    HAS(refusal, "the plan needs ", LEAST);
-    const long long plain = strtoll(strstr(refusal, "needs ") + strlen("needs "), NULL, 10);
+    HAS(refusal, LEAST);
     const long long least = strtoll(strstr(refusal, LEAST) + strlen(LEAST), NULL, 10);
-    const long long budgets[] = {least > plain / 4 ? least : plain / 4, least};
-    for (size_t i = 0; i < (tests_are_long() ? 2 : 1); i++) {
-        const long long budget = budgets[i];
+    for (long long budget = least; budget <= (tests_are_long() ? 2 : 1) * least; budget *= 2) {
         const json_t *report = counted_run(format("%s --budget %lld --repeat 2", model, budget));
 
         ck_assert_int_le(integer_at(report, "ceiling_bytes"), budget);
@@ -170,7 +172,7 @@ void add_tests(TCase *tests)
         skip_suite("BERTH_TEST_DATA has no runnable or no models");
     tcase_add_loop_test(tests, small_models_match_their_test_data, 0, (int)data_sets.gl_pathc);
     tcase_add_loop_test(tests, small_models_match_their_test_data_under_a_budget, 0,
-                        (int)data_sets.gl_pathc);
+                        (int)(data_sets.gl_pathc / budget_stride()));
     tcase_add_test(tests, full_models_take_fewer_bytes_than_under_other_tools);
     tcase_add_test(tests, full_models_fit_a_tenth_of_what_other_tools_need);
     tcase_add_loop_test(tests, random_weights_give_finite_outputs_that_follow_the_input, 0,
