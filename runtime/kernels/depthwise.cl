@@ -10,6 +10,7 @@
 /* lint: -include ../../build-aux/lint-stages.cl -include product.cl */
 
 #if WIDTH > 1
+#define LINE 16 /* floats, in a line of the cache */
 #define HELD 4 /* vectors of sums */
 
 struct tile {
@@ -110,11 +111,37 @@ INLINE void fill_sheets(const struct tensors *t, const struct bth_product *p,
     }
 }
 
+/* Bands of planes are too far apart for a hardware prefetcher. So while a band's sums are made, its
+ * results and the next plane's input are asked for. */
+struct ahead {
+    global const STORED(RESULT_TYPE) * results;
+    global const float *input;
+    int pace; /* floats of it, for each vector of sums */
+};
+
+INLINE struct ahead ahead_of(const struct tensors *t, const struct bth_product *p,
+                             const struct tile *tile, struct place own, struct place next)
+{
+    const struct bth_sliding *w = &p->window;
+    const int spread = min(w->stride[1], (index)2) * min(w->stride[2], (index)2);
+    const struct ahead ahead = {
+        t->y + own.of[RESULT_OPERAND] + tile->top * w->out[2],
+        IMAGE + next.of[IMAGE_OPERAND] + (long)(tile->top * w->stride[1] - w->pad[1]) * p->in_strides[1],
+        p->tiles[1] > 1 && p->tiles[2] == 1 ? WIDTH * spread + WIDTH / 4 : 0};
+
+    return ahead;
+}
+
 INLINE void convolve(const struct tile *tile, int taps, global const float *weights,
-                     const float *sheets, vector *sums)
+                     const float *sheets, vector *sums, struct ahead ahead)
 {
     for (int i = 0; i < tile->height * tile->width; i += HELD * WIDTH, sums += HELD) {
         vector held[HELD];
+
+        ROLLED_FOR (int n = 0; n < HELD * ahead.pace; n += LINE, ahead.input += LINE)
+            PREFETCH(ahead.input);
+        UNROLLED_FOR (int n = 0; n < HELD * WIDTH; n += LINE)
+            PREFETCH(ahead.results + i + n);
 
         UNROLLED_FOR (int v = 0; v < HELD; v++)
             held[v] = 0;
@@ -169,7 +196,7 @@ BODY void make_tiles(index item, index planes, PRODUCT_PARAMETERS)
         fill_sheets(t, p, &tile, matrix_at(input, plane), (float *)sheets);
         for (index row = 0; row < p->rows; row++) {
             convolve(&tile, taps, FACTOR_A + matrix.of[FACTOR_A_OPERAND] + row * p->depth,
-                     (float *)sheets, sums);
+                     (float *)sheets, sums, ahead_of(t, p, &tile, matrix, matrix_at(input, plane + 1)));
             write_sums(t, &p->window, &tile, &result->columns, moved(matrix, &result->rows, row),
                        (float *)sums, alpha, beta);
         }

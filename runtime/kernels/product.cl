@@ -27,6 +27,13 @@
         float beta, const struct table *restrict result, const struct table *restrict input
 #define PASS_PRODUCT t, &p, alpha, beta, &result, INPUT_TABLE
 
+#if defined __clang__ && (defined __x86_64__ || defined __aarch64__)
+/* NOLINTNEXTLINE(performance-no-int-to-ptr): the builtin takes no global pointer */
+#define PREFETCH(data) __builtin_prefetch((const void *)(size_t)(data), 0, 2)
+#else
+#define PREFETCH(data)
+#endif
+
 /* Where a row of a or a column of b starts, and how far it is from one channel to the next. */
 struct lane {
     index start;

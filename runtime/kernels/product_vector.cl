@@ -18,13 +18,6 @@
 #define AHEAD 32 /* channels that a single row asks for in advance */
 #define MAX_TAPS 64          /* in one panel */
 
-#if defined __clang__ && (defined __x86_64__ || defined __aarch64__)
-/* NOLINTNEXTLINE(performance-no-int-to-ptr): the builtin takes no global pointer */
-#define PREFETCH(data) __builtin_prefetch((const void *)(size_t)(data), 0, 2)
-#else
-#define PREFETCH(data)
-#endif
-
 /* A strip may have one spare column after its last vector, as for a plane of 7 x 7. The lanes of
  * its sums are rows, which needs packed weights, and registers that only AVX-512 has. */
 #define SPARES (CONVOLVES && WIDTH == 16)
