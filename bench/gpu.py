@@ -30,7 +30,6 @@ def peer_model(name: str) -> torch.nn.Module:
     return torchvision.models.get_model(max(known, key=len))
 
 
-@torch.inference_mode()
 def run_peer(model: torch.nn.Module, feed: models.Feed, repeat: int) -> tuple[float, int]:
     """Return PyTorch's median milliseconds, and the most bytes that a run and its inputs add."""
     inputs = [torch.from_numpy(values).cuda() for values in feed.values()]
@@ -54,7 +53,8 @@ def row(source: Path, folder: Path, args: argparse.Namespace) -> str:
     expected = models.time_peer(folder / "model.onnx", feed, 1)[1]
     ours, theirs = [], []
     for _ in range(args.rounds):
-        peer_ms, peer_bytes = run_peer(model, feed, args.repeat)
+        with torch.inference_mode():
+            peer_ms, peer_bytes = run_peer(model, feed, args.repeat)
         berth_ms, held = models.run_berth(folder, expected, args)
         ours.append(berth_ms)
         theirs.append(peer_ms)

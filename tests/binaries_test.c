@@ -116,7 +116,7 @@ START_TEST(a_damaged_file_never_reaches_the_driver_and_is_replaced)
     } else if (_i == A_LINK) {
         ck_assert_int_eq(symlink(format("../../%s", write_text("notes", "keep these")), path), 0);
     } else {
-        bytes[size - 1] ^= _i == ONE_BIT;
+        ((unsigned char *)bytes)[size - 1] ^= _i == ONE_BIT;
         write_bytes(path, bytes, _i == EMPTY ? 0 : _i == CUT_SHORT ? size / 2 : size);
     }
     ck_assert_int_eq(compiles(IN_CACHE), 1);
@@ -136,7 +136,8 @@ static cl_program refuse_binary(cl_context context, cl_uint count, const cl_devi
 }
 
 static cl_int build_only_sources(cl_program program, cl_uint count, const cl_device_id *devices,
-                                 const char *options, void (*notify)(cl_program, void *), void *data)
+                                 const char *options, void (*notify)(cl_program, void *),
+                                 void *data)
 {
     return compiled ? clBuildProgram(program, count, devices, options, notify, data)
                     : CL_BUILD_PROGRAM_FAILURE;

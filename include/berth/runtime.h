@@ -67,7 +67,6 @@ struct berth_runtime_options {
     uint64_t program_cache_bytes; /* a bound on the programs there; 0 selects 256 MiB */
     struct berth_trace
         *trace; /* borrowed; see trace.h. berth then makes its queues with profiling */
-    
 };
 
 /* The caller owns the runtime, and ends it after its executors and measurements. */

@@ -51,7 +51,8 @@ static void open_folder(struct bth_binaries *binaries)
     binaries->opened = true;
     const enum berth_program_cache mode = mode_of(context);
     if (mode != BERTH_PROGRAM_CACHE_NEVER)
-        binaries->folder = bth_disk_cache_folder(context->disk_cache, "programs", &binaries->region);
+        binaries->folder =
+            bth_disk_cache_folder(context->disk_cache, "programs", &binaries->region);
     binaries->stores = mode == BERTH_PROGRAM_CACHE_ALWAYS || !is_left_to_driver(&context->device);
 }
 
@@ -156,7 +157,8 @@ static struct bth_bytes ask_for_binary(const struct bth_context *c, cl_program p
     size_t *sizes = bth_region_alloc(region, count, sizeof *sizes);
     unsigned char **slots = bth_region_alloc(region, count, sizeof *slots);
     if (!devices || !sizes || !slots ||
-        c->cl->GetProgramInfo(program, CL_PROGRAM_DEVICES, count * sizeof(cl_device_id), devices, NULL) ||
+        c->cl->GetProgramInfo(program, CL_PROGRAM_DEVICES, count * sizeof(cl_device_id), devices,
+                              NULL) ||
         c->cl->GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, count * sizeof *sizes, sizes, NULL))
         return none;
     struct bth_bytes own = none;

@@ -12,7 +12,7 @@
 #define GPU_GROUP 128
 #define SMALL_TEAM 32
 #define LARGE_TEAM 256
-#define FEW_LINES 16 /* for each compute unit: small teams would leave it idle */
+#define FEW_LINES 16                    /* for each compute unit: small teams would leave it idle */
 #define NARROW_LIMIT (INT64_C(1) << 29) /* leaves an int room for sums of a few indices */
 
 void bth_define(struct bth_kernel_call *call, const char *name, const char *format, ...)
@@ -62,9 +62,9 @@ int64_t bth_vector_width(const struct bth_device *device, enum berth_dtype dtype
 void bth_form_teams(const struct bth_device *device, struct bth_kernel_call *call, int64_t length)
 {
     const bool few = call->work < FEW_LINES * (int64_t)device->about.compute_units;
-    int64_t team = bth_on_cpu(device) || length < SMALL_TEAM ? 1
+    int64_t team = bth_on_cpu(device) || length < SMALL_TEAM    ? 1
                    : length < (few ? LARGE_TEAM : BTH_LONG_ROW) ? SMALL_TEAM
-                                                             : LARGE_TEAM;
+                                                                : LARGE_TEAM;
 
     while ((size_t)team > device->max_group_size)
         team /= 2;

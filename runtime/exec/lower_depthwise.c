@@ -5,7 +5,7 @@
 #define SNUG_ROOM 5120 /* with the sums, they stay in the first cache */
 #define MAX_TAPS 1024
 #define MAX_WIDTH 512
-#define FEW_LINES 4        /* of results: with fewer, most of a sheet is border */
+#define FEW_LINES 4       /* of results: with fewer, most of a sheet is border */
 #define ITEM_RESULTS 8192 /* that are worth a work-item of a CPU */
 
 /* The floats of a tile's sheets, as find_tile lays them out; or more than ROOM. */

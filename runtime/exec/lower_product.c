@@ -75,8 +75,7 @@ static void cut_columns(const struct bth_generator *g, struct bth_product *p,
         const int64_t *out = pool->window.out;
         int64_t most = results;
 
-        while (axis == BTH_SPATIAL - 1 && most > 1 &&
-               results / most < BTH_MIN(out[1], 2))
+        while (axis == BTH_SPATIAL - 1 && most > 1 && results / most < BTH_MIN(out[1], 2))
             most /= 2;
         pool->tiles[axis] = bth_ceil_div(out[axis], most);
         pool->tile[axis] = bth_ceil_div(out[axis], pool->tiles[axis]);
@@ -92,14 +91,16 @@ static void share_among_cores(const struct bth_generator *g, struct bth_product 
     const int64_t most = g->form.pool ? POOL_PART_ROWS : MAX_PART_ROWS;
     const int64_t units = BTH_MAX(g->l->device->about.compute_units, 1);
 
-    p->spares = g->form.core == BTH_CORE_CONV && g->width == 16 && p->block && p->rows % rows == 0 &&
+    p->spares = g->form.core == BTH_CORE_CONV && g->width == 16 && p->block &&
+                p->rows % rows == 0 &&
                 (g->form.pool || (p->columns > 1 && p->columns % (VECTORS * g->width) == 1));
     cut_columns(g, p, pool, VECTORS * g->width, POOL_TILE);
     const int64_t strips = g->form.stages[BTH_STAGE_RESULT].extents[BTH_BATCH] * p->column_parts;
     const int64_t wanted =
         BTH_MIN(bth_ceil_div(ITEMS_PER_UNIT * units, strips), bth_ceil_div(p->rows, MIN_PART_ROWS));
     const int64_t sharers = bth_ceil_div(units, strips); /* of a strip, if all cores are to work */
-    const int64_t parts = bth_ceil_div(BTH_MAX(wanted, bth_ceil_div(p->rows, most)), sharers) * sharers;
+    const int64_t parts =
+        bth_ceil_div(BTH_MAX(wanted, bth_ceil_div(p->rows, most)), sharers) * sharers;
     p->part_rows = bth_ceil_div(bth_ceil_div(p->rows, rows), parts) * rows;
     p->row_parts = bth_ceil_div(p->rows, p->part_rows);
     call->files[1] = bth_source_product_vector;

@@ -7,8 +7,8 @@
 
 /* Costs are in multiplications of a work-item. They were fitted on an H200. */
 #define FINISH_COST 250 /* to place and to write a row that it holds */
-#define LOAD_COST 32 /* of a channel */
-#define BUSY_ITEMS 128   /* fewer on a compute unit are no faster */
+#define LOAD_COST 32    /* of a channel */
+#define BUSY_ITEMS 128  /* fewer on a compute unit are no faster */
 
 struct tiling {
     int64_t rows;
@@ -20,7 +20,11 @@ struct tiling {
 
 /* Each is a program of its own, so they are few. The first is for a CPU, and for a device that has
  * room for no other. */
-static const struct tiling tilings[] = {{16, 16, 16, 4, 8}, {16, 16, 256, 4, 8}, {32, 32, 512, 4, 8}, {32, 64, 256, 4, 8}, {64, 64, 256, 8, 16}};
+static const struct tiling tilings[] = {{16, 16, 16, 4, 8},
+                                        {16, 16, 256, 4, 8},
+                                        {32, 32, 512, 4, 8},
+                                        {32, 64, 256, 4, 8},
+                                        {64, 64, 256, 8, 16}};
 
 /* The convolution's results under a tile of the pool's. */
 static int64_t under(const struct bth_sliding *w, const int64_t *tile)
@@ -73,7 +77,8 @@ static int64_t run_of(const struct tiling *tiling, const struct bth_product *p)
 static bool fits(const struct bth_generator *g, const struct tiling *tiling)
 {
     const struct bth_device *device = g->l->device;
-    const size_t size = BTH_MAX(bth_dtype_size(g->form.anchor->outputs[0]->type.dtype), sizeof(float));
+    const size_t size =
+        BTH_MAX(bth_dtype_size(g->form.anchor->outputs[0]->type.dtype), sizeof(float));
 
     return !bth_on_cpu(device) && (size_t)tiling->group <= device->max_group_size &&
            (uint64_t)(tiling->group * tiling->held_rows * 4) * size < device->local_bytes;
@@ -117,5 +122,4 @@ void bth_share_tiles(const struct bth_generator *g, struct bth_product *p, struc
     bth_define(call, "TILE_COLUMNS", "%" PRId64, best.columns);
     bth_define(call, "HELD_ROWS", "%" PRId64, best.held_rows);
     bth_define(call, "RUN", "%" PRId64, run_of(&best, p));
-    
 }

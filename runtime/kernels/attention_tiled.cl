@@ -185,7 +185,8 @@ kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1))) void attention(A
     for (int i = 1; i < SIDE; i++)
         whole = merged(whole, parts[row][i]);
     for (index first = 0; first < key_count; first += BLOCK) {
-        const float4 x = key_count > SPAN ? score(t, &job, &keys, &scores, first) : kept[first / BLOCK];
+        const float4 x =
+            key_count > SPAN ? score(t, &job, &keys, &scores, first) : kept[first / BLOCK];
 
         weighed[row][lane] = weigh(t, &job, &weights, first, x, whole);
         for (index done = 0; done < p.value_depth; done += BLOCK) {

@@ -144,7 +144,11 @@ INLINE void write_results(const struct tensors *t, const struct queries *queries
     }
 }
 
-BODY void attend(index item, const struct tensors *restrict t, const struct bth_attention *restrict p, const struct table *restrict result, const struct table *restrict input, const struct table *restrict keys, const struct table *restrict values, const struct table *restrict scores, const struct table *restrict weights)
+BODY void attend(index item, const struct tensors *restrict t,
+                 const struct bth_attention *restrict p, const struct table *restrict result,
+                 const struct table *restrict input, const struct table *restrict keys,
+                 const struct table *restrict values, const struct table *restrict scores,
+                 const struct table *restrict weights)
 {
     const index matrix = item / p->parts;
     const index first_query = item % p->parts * VECTORS * WIDTH;

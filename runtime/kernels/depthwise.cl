@@ -11,7 +11,7 @@
 
 #if WIDTH > 1
 #define LINE 16 /* floats, in a line of the cache */
-#define HELD 4 /* vectors of sums */
+#define HELD 4  /* vectors of sums */
 
 struct tile {
     index front; /* its first result */
@@ -124,10 +124,11 @@ INLINE struct ahead ahead_of(const struct tensors *t, const struct bth_product *
 {
     const struct bth_sliding *w = &p->window;
     const int spread = min(w->stride[1], (index)2) * min(w->stride[2], (index)2);
-    const struct ahead ahead = {
-        t->y + own.of[RESULT_OPERAND] + tile->top * w->out[2],
-        IMAGE + next.of[IMAGE_OPERAND] + (long)(tile->top * w->stride[1] - w->pad[1]) * p->in_strides[1],
-        p->tiles[1] > 1 && p->tiles[2] == 1 ? WIDTH * spread + WIDTH / 4 : 0};
+    const struct ahead ahead = {t->y + own.of[RESULT_OPERAND] + tile->top * w->out[2],
+                                IMAGE + next.of[IMAGE_OPERAND] +
+                                    (long)(tile->top * w->stride[1] - w->pad[1]) * p->in_strides[1],
+                                p->tiles[1] > 1 && p->tiles[2] == 1 ? WIDTH * spread + WIDTH / 4
+                                                                    : 0};
 
     return ahead;
 }
@@ -196,7 +197,8 @@ BODY void make_tiles(index item, index planes, PRODUCT_PARAMETERS)
         fill_sheets(t, p, &tile, matrix_at(input, plane), (float *)sheets);
         for (index row = 0; row < p->rows; row++) {
             convolve(&tile, taps, FACTOR_A + matrix.of[FACTOR_A_OPERAND] + row * p->depth,
-                     (float *)sheets, sums, ahead_of(t, p, &tile, matrix, matrix_at(input, plane + 1)));
+                     (float *)sheets, sums,
+                     ahead_of(t, p, &tile, matrix, matrix_at(input, plane + 1)));
             write_sums(t, &p->window, &tile, &result->columns, moved(matrix, &result->rows, row),
                        (float *)sums, alpha, beta);
         }

@@ -30,7 +30,7 @@
     total = totals[0];                                                                             \
     barrier(CLK_LOCAL_MEM_FENCE);
 #else
-#define FOLD_TEAM(T, total, combine)
+#define FOLD_TEAM(T, total, combine) (void)shared;
 #endif
 
 /* Sets `total` from the row. PASS declares x, and `map` is of x. */
@@ -49,7 +49,8 @@
     FOLD_TEAM(T, total, combine)
 
 /* Rows have n elements. `work` counts rows where the chain reduces, and else elements. */
-BODY void make_rows(size_t item, long work, const struct tensors *restrict t, const struct table *restrict table, index n, local ulong *shared)
+BODY void make_rows(size_t item, long work, const struct tensors *restrict t,
+                    const struct table *restrict table, index n, local ulong *shared)
 {
     const struct side *along = &table->columns;
     const struct place origin = {{0}};

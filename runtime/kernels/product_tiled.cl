@@ -28,7 +28,8 @@
 /* At the end a work-item has one column, and every ROW_STEP-th row. */
 #define ROW_STEP (GROUP / TILE_COLUMNS)
 #define OWN_ROWS ((TILE_ROWS + ROW_STEP - 1) / ROW_STEP)
-#define TOGETHER (OWN_ROWS < 4 ? OWN_ROWS : 4) /* rows, whose operands are read before any write */
+#define TOGETHER (OWN_ROWS < 4 ? OWN_ROWS : 4) /* rows, whose operands are read before any write   \
+                                                */
 
 #define STAGED (DEPTH * (TILE_ROWS + TILE_COLUMNS))
 #define ROOM (STAGED > SLICES * TILE ? STAGED : SLICES * TILE)
@@ -54,7 +55,7 @@ struct job {
  * so that no load waits for a test. */
 struct walk {
     struct lane row;
-    struct lane column; /* of a matrix */
+    struct lane column;  /* of a matrix */
     struct point result; /* of a convolution */
     index runs;          /* that are left */
     index channel;
@@ -91,8 +92,9 @@ INLINE void start_walk(struct walk *walk, const struct job *job, index first_col
 #else
     walk->row = (struct lane){moved(origin, &job->result->rows, row).of[FACTOR_A_OPERAND], 1};
     walk->column =
-        p->block ? packed_lane(p, column)
-                 : (struct lane){moved(origin, &job->result->columns, column).of[FACTOR_B_OPERAND], 1};
+        p->block
+            ? packed_lane(p, column)
+            : (struct lane){moved(origin, &job->result->columns, column).of[FACTOR_B_OPERAND], 1};
     walk->in_a = 0;
 #endif
 }
@@ -153,9 +155,8 @@ INLINE void fetch(const struct tensors *t, const struct job *job, struct walk *w
 #if CONVOLVES
     if (p->in_span > 0)
         UNROLLED_FOR (int i = 0; i < RUN_B; i++)
-            walk->b[i] = LOAD(Y, IMAGE,
-                              plane_at(job, channel + i).of[IMAGE_OPERAND] +
-                                  max(walk->in_b, (index)0));
+            walk->b[i] = LOAD(
+                Y, IMAGE, plane_at(job, channel + i).of[IMAGE_OPERAND] + max(walk->in_b, (index)0));
 #else
     FETCH(walk->b, RUN_B, FACTOR_B, job->matrix.of[FACTOR_B_OPERAND] + walk->column.start,
           p->b_step * walk->column.scale, channel, p->channels)
@@ -246,7 +247,7 @@ INLINE void multiply(const struct tensors *t, const struct job *job, index first
 }
 
 INLINE VALUE(RESULT_TYPE) result_at(const struct tensors *t, const struct job *job, struct place at,
-                         local const element *sums)
+                                    local const element *sums)
 {
     const element beta = job->beta;
     element sum = 0;

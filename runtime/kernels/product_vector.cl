@@ -15,7 +15,7 @@
 /* lint: -DEVEN_CHANNELS=1 -include product.cl */
 
 #define DEPTH (2048 / WIDTH) /* so that a panel stays in the first cache */
-#define AHEAD 32 /* channels that a single row asks for in advance */
+#define AHEAD 32             /* channels that a single row asks for in advance */
 #define MAX_TAPS 64          /* in one panel */
 
 /* A strip may have one spare column after its last vector, as for a plane of 7 x 7. The lanes of
@@ -250,8 +250,8 @@ INLINE struct block block_at(const struct tensors *t, const struct job *job,
 
 /* Adds the panel's products to `sums`, or with `first` sets them. `vectors` is a constant, but a
  * driver may unroll before it inlines, so no loop is bounded by it. */
-INLINE void multiply(vector (*sums)[STRIP], const int vectors,
-                     const struct panel *panel, const struct block *block, long step, bool first)
+INLINE void multiply(vector (*sums)[STRIP], const int vectors, const struct panel *panel,
+                     const struct block *block, long step, bool first)
 {
     const vector(*b)[VECTORS] = panel->rows;
     const float *spare = panel->spare;
@@ -344,6 +344,8 @@ INLINE void make_strip(const struct tensors *t, const struct job *job, const str
     struct panel panel;
     index tap = 0;
     index channel = 0;
+
+    panel.tap_offsets[0] = 0; /* a transposed convolution's phase may have no tap */
 
 #if !CONVOLVES
     if (job->first_row + 1 == job->end_row && multiply_row(t, job, strip, sums[0])) {
@@ -458,7 +460,8 @@ INLINE void make_tile(const struct tensors *t, const struct job *job,
 }
 #endif
 
-BODY void make_part(index item, PRODUCT_PARAMETERS, const struct table *restrict pooled, const struct bth_pooling *restrict pool)
+BODY void make_part(index item, PRODUCT_PARAMETERS, const struct table *restrict pooled,
+                    const struct bth_pooling *restrict pool)
 {
     /* Neighbours share their rows of a, which is often the larger factor. */
     const index part = item % p->column_parts;
@@ -483,8 +486,7 @@ BODY void make_part(index item, PRODUCT_PARAMETERS, const struct table *restrict
     vector sums[PART_ROWS][STRIP];
     struct strip strip;
 
-    find_strip(&strip, &job, &box, first,
-               (part + 1 < p->column_parts ? end : p->columns) - first);
+    find_strip(&strip, &job, &box, first, (part + 1 < p->column_parts ? end : p->columns) - first);
     make_strip(t, &job, &strip, sums);
 #endif
 }

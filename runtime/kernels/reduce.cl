@@ -70,14 +70,14 @@ typedef VALUE(Y) number;
     total = shared[0];                                                                             \
     barrier(CLK_LOCAL_MEM_FENCE);
 #else
-#define FOLD_TEAM(total, combine)
+#define FOLD_TEAM(total, combine) (void)shared;
 #endif
 
 #define FOLD(total, start, map, combine, keep)                                                     \
     total = start;                                                                                 \
     for (index row = 0; row < rows; row++) {                                                       \
         index at[1] = {origin[0]};                                                                 \
-        LOCATE(*inner, 1, inner->rank, row, at, 1);                                                  \
+        LOCATE(*inner, 1, inner->rank, row, at, 1);                                                \
         for (index first = 0; first < length; first += STRETCH) {                                  \
             const index end = min(first + STRETCH, length);                                        \
             number part = start;                                                                   \
@@ -97,10 +97,14 @@ typedef VALUE(Y) number;
 
 /* Along a line, the scale and the bias have a stride of 1 or 0. */
 #define FACTOR(data, k) LOAD(Y, data, at[k] + i * (index)inner->strides[k][0])
-#define FACTORS(data, k) (inner->strides[k][0] ? LOAD_VECTOR(data + at[k] + i) : (vector)data[at[k]])
+#define FACTORS(data, k)                                                                           \
+    (inner->strides[k][0] ? LOAD_VECTOR(data + at[k] + i) : (vector)data[at[k]])
 #define AFFINE(READ) ((EACH) * (SCALED ? READ(scale, 1) : 1) + (BIASED ? READ(bias, 2) : 0))
 
-BODY void reduce_lines(size_t item, long lines, global STORED(Y) * y, global const STORED(Y) * data, global const STORED(Y) * scale, global const STORED(Y) * bias, const struct bth_nest *restrict nest, const struct bth_nest *restrict inner, long n, float epsilon, local number *shared)
+BODY void reduce_lines(size_t item, long lines, global STORED(Y) * y, global const STORED(Y) * data,
+                       global const STORED(Y) * scale, global const STORED(Y) * bias,
+                       const struct bth_nest *restrict nest, const struct bth_nest *restrict inner,
+                       long n, float epsilon, local number *shared)
 {
     const int member = item % TEAM;
     const long first_line = item / TEAM * CHUNK;

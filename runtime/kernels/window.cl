@@ -67,13 +67,16 @@ INLINE void take_row(number *sums, index count, global const STORED(Y) * row, in
     }
 }
 
-BODY void slide(long item, long total, global STORED(Y) * y, global const STORED(Y) * x, const struct bth_sliding *restrict w, long4 padding_after)
+BODY void slide(long item, long total, global STORED(Y) * y, global const STORED(Y) * x,
+                const struct bth_sliding *restrict w, long4 padding_after)
 {
     for (struct run run = first_run_of(item, total); next_run(&run, w->out[2]);) {
         const index slab = run.row / (index)w->out[1];
         const index plane = slab / (index)w->out[0];
-        const index front = (slab - plane * (index)w->out[0]) * (index)w->stride[0] - (index)w->pad[0];
-        const index top = (run.row - slab * (index)w->out[1]) * (index)w->stride[1] - (index)w->pad[1];
+        const index front =
+            (slab - plane * (index)w->out[0]) * (index)w->stride[0] - (index)w->pad[0];
+        const index top =
+            (run.row - slab * (index)w->out[1]) * (index)w->stride[1] - (index)w->pad[1];
         global const STORED(Y) *source = x + plane * (index)(w->in[0] * w->in[1] * w->in[2]);
 
         for (index done = 0; done < run.count; done += PIECE) {
@@ -91,8 +94,8 @@ BODY void slide(long item, long total, global STORED(Y) * y, global const STORED
                     if (depth >= 0 && depth < (index)w->in[0] && height >= 0 &&
                         height < (index)w->in[1])
                         take_row(sums, count,
-                                 source + (depth * (index)w->in[1] + height) * (index)w->in[2], left,
-                                 w);
+                                 source + (depth * (index)w->in[1] + height) * (index)w->in[2],
+                                 left, w);
                 }
             }
             if (MODE == AVERAGE || MODE == AVERAGE_WITH_PADDING) {
@@ -101,9 +104,10 @@ BODY void slide(long item, long total, global STORED(Y) * y, global const STORED
                     taps_counted(top, w->in[1], w->taps[1], w->dilation[1], padding_after.s1);
 
                 for (index i = 0; i < count; i++)
-                    sums[i] /= max(area * taps_counted(left + i * (index)w->stride[2], w->in[2],
-                                                       w->taps[2], w->dilation[2], padding_after.s2),
-                                   (index)1);
+                    sums[i] /=
+                        max(area * taps_counted(left + i * (index)w->stride[2], w->in[2],
+                                                w->taps[2], w->dilation[2], padding_after.s2),
+                            (index)1);
             }
             for (index i = 0; i < count; i++)
                 STORE(Y, y, run.first + done + i, RESULT(sums[i]));
