@@ -64,6 +64,16 @@ START_TEST(fixed_work_gives_one_answer_on_any_number_of_threads)
 }
 END_TEST
 
+START_TEST(many_threads_give_a_valid_packing)
+{
+    const struct berth_lifetimes *lifetimes = tangle(1, kinds[_i].count, kinds[_i].longest, true);
+    const uint64_t first = packed(lifetimes, OPTIONS(.time_limit_seconds = 1e-9))->height;
+
+    ck_assert_uint_le(
+        pack_checked(lifetimes, OPTIONS(.time_limit_seconds = 0.5, .threads = 5))->height, first);
+}
+END_TEST
+
 START_TEST(every_stretch_of_time_is_brought_down)
 {
     const struct berth_lifetimes *one = NULL;
@@ -488,16 +498,10 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_pinned_buffer_stays);
-    ADD_LOOP(tests, fixed_work_gives_one_answer_on_any_number_of_threads, kinds);
     tcase_add_test(tests, every_stretch_of_time_is_brought_down);
-    tcase_add_loop_test(tests, a_mosaic_comes_within_five_percent, 0, 4);
-    tcase_add_test(tests, the_two_searches_agree_beyond_the_reach_of_brute_force);
-    tcase_add_test(tests, a_dense_problem_comes_within_two_percent);
     tcase_add_test(tests, the_first_packing_uses_the_holes_among_thousands_of_pins);
     tcase_add_test(tests, repairs_of_a_crowded_stretch_do_not_collide);
     tcase_add_test(tests, a_repair_owns_only_the_items_that_start_in_its_sections);
-    tcase_add_test(tests, a_comb_of_pins_does_not_outlast_the_limits);
-    tcase_add_test(tests, a_large_problem_uses_its_gaps);
     tcase_add_test(tests, a_last_buffer_called_sum_is_a_buffer);
     tcase_add_test(tests, out_of_time_it_gives_its_best_and_never_says_impossible);
     tcase_add_test(tests, a_cancel_ends_an_endless_search_with_its_best);
@@ -510,4 +514,13 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_command_takes_minimallocs_flags);
     tcase_add_test(tests, each_way_to_fail_has_its_own_exit_status);
     tcase_add_test(tests, ctrl_c_keeps_the_best);
+    ADD_LOOP(tests, many_threads_give_a_valid_packing, kinds);
+    if (tests_are_sanitized())
+        return;
+    ADD_LOOP(tests, fixed_work_gives_one_answer_on_any_number_of_threads, kinds);
+    tcase_add_loop_test(tests, a_mosaic_comes_within_five_percent, 0, 4);
+    tcase_add_test(tests, the_two_searches_agree_beyond_the_reach_of_brute_force);
+    tcase_add_test(tests, a_dense_problem_comes_within_two_percent);
+    tcase_add_test(tests, a_comb_of_pins_does_not_outlast_the_limits);
+    tcase_add_test(tests, a_large_problem_uses_its_gaps);
 }

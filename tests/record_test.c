@@ -139,7 +139,8 @@ START_TEST(a_program_without_opencl_keeps_its_streams_and_arguments)
     ck_assert_str_eq(outcome.err, "-o --json -- --help\n");
     HAS(text_at("notes"), "No process loaded the layer", "loader without layers");
     shell(0, "$berth pack out.csv && $berth replay out.csv");
-    const char *signals = "grep -E '^Sig(Blk|Ign)' /proc/self/status";
+    /* The first 32: the next is glibc's own, and changes when a sanitizer starts a thread. */
+    const char *signals = "sed -En 's/^(Sig(Blk|Ign):).*(.{8})$/\\1 \\3/p' /proc/self/status";
     ck_assert_str_eq(record(0, format("trap '' HUP; " RECORD "%s", signals)).out,
                      shell(0, format("trap '' HUP; %s", signals)).out);
 }

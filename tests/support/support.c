@@ -15,6 +15,8 @@
 #define TIMEOUT_SECONDS 600 /* only against hangs: a driver's compiler can be slow */
 #define SKIPPED 77
 
+void sanitizer_function(void) __asm__("__sanitizer_print_stack_trace") __attribute__((weak));
+
 struct berth_error fault;
 
 static struct deferred {
@@ -233,6 +235,11 @@ bool tests_are_long(void)
     const char *given = getenv("BERTH_TEST_LONG");
 
     return given && given[0];
+}
+
+bool tests_are_sanitized(void)
+{
+    return sanitizer_function != NULL;
 }
 
 int64_t roll(uint64_t *state, int64_t limit)

@@ -83,6 +83,10 @@ void skip_suite(const char *reason) __attribute__((noreturn));
 /* Whether BERTH_TEST_LONG asks for the long sweeps. */
 bool tests_are_long(void);
 
+/* Whether the build has a sanitizer. A long search then takes ten times as long, to show no more.
+ */
+bool tests_are_sanitized(void);
+
 /* A number in [0, limit), from a sequence that `state` seeds. */
 int64_t roll(uint64_t *state, int64_t limit);
 
