@@ -1,6 +1,6 @@
 /* A chain of elementwise operators: the stage RESULT alone. With REDUCES, a team of TEAM work-items
  * takes whole rows, and passes over a row once for each reduction and once for the result. */
-/* lint: -DWIDTH=8 -DTEAM=1 -DREDUCES=1 -DROW_RESULT=0 -include ../../build-aux/lint-stages.cl */
+/* lint: -DWIDTH=8 -DTEAM=4 -DREDUCES=1 -DROW_RESULT=0 -include ../../build-aux/lint-stages.cl */
 
 #define STRETCH (4096 * TEAM) /* elements that are combined apart, which keeps sums accurate */
 

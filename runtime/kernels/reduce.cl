@@ -9,7 +9,7 @@
  * A team of TEAM work-items takes a line, and a work-item alone takes CHUNK of them. Vectors run
  * along a line, or with ACROSS over adjacent lines.
  */
-/* lint: -DWIDTH=8 -DRANK=2 -DTEAM=1 -DCENTRE=1 -DSTART=0 -DCOMBINE=SUM -DACROSS=0 -DKEPT=1 */
+/* lint: -DWIDTH=8 -DRANK=2 -DTEAM=4 -DCENTRE=1 -DSTART=0 -DCOMBINE=SUM -DACROSS=0 -DKEPT=1 */
 /* lint: -DMAP=exp(x-centre) -DFINISH=(epsilon/total) -DEACH=(x*total) -DSCALED=1 -DBIASED=1 */
 
 #define LARGEST 1 /* the values of CENTRE */
