@@ -61,7 +61,8 @@ def stack(g: Graph, count: int) -> None:
 def dag(g: Graph, count: int) -> None:
     """Operands are recent, but one in ten comes from anywhere. Sizes vary."""
     dice = random.Random(1)
-    values, unread = ["x"], {}
+    values = ["x"]
+    unread: dict[str, bool] = {}
     while len(g.nodes) + len(unread) < count:
         near = dice.choice(values[-30:])
         other = dice.choice(values if dice.random() < 0.1 else values[-30:])
@@ -170,7 +171,10 @@ def onnx_model(parts: bytes, output: str, *functions: bytes) -> bytes:
 
 def as_onnx(g: Graph) -> bytes:
     """The weights' data is external, and planning does not miss it."""
-    external = [(13, message((1, "location"), (2, "weights.data"))), (14, 1)]
+    external: list[tuple[int, int | bytes]] = [
+        (13, message((1, "location"), (2, "weights.data"))),
+        (14, 1),
+    ]
     parts = message(
         *((1, onnx_node(node)) for node in g.nodes),
         *(

@@ -63,13 +63,19 @@ static void start_trail(struct bth_trail *trail, int64_t offset)
     trail->walk.rank = 0;
 }
 
+void bth_trail_trace(const struct berth_type *type, const struct bth_layout *layout,
+                     struct bth_trail *out_trail)
+{
+    start_trail(out_trail, layout->offset);
+    for (size_t i = 0; i < type->rank; i++)
+        add_loop(out_trail, type->dims[i], layout->strides[i]);
+}
+
 struct bth_trail bth_trail_of(const struct berth_type *type, const struct bth_layout *layout)
 {
     struct bth_trail trail;
 
-    start_trail(&trail, layout->offset);
-    for (size_t i = 0; i < type->rank; i++)
-        add_loop(&trail, type->dims[i], layout->strides[i]);
+    bth_trail_trace(type, layout, &trail);
     return trail;
 }
 
@@ -246,10 +252,12 @@ bool bth_move_trail(const struct bth_move *move, size_t side, const struct berth
         out_trail->offset += layout->offset;
         return true;
     }
-    const struct bth_trail visits = bth_trail_of_move(move, side);
-    const struct bth_trail places = bth_trail_of(type, layout);
+    struct bth_trail visits;
+    struct bth_trail places;
     struct bth_trail order;
 
+    trace_move(move, side, &visits);
+    bth_trail_trace(type, layout, &places);
     start_trail(&order, 0);
     add_loop(&order, bth_type_count(type), 1);
     return bth_trail_carry(&order, &places, &visits, out_trail);

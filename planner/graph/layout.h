@@ -35,6 +35,10 @@ struct bth_trail {
 /* The tensor's elements in row-major order. */
 struct bth_trail bth_trail_of(const struct berth_type *type, const struct bth_layout *layout);
 
+/* The same without a copy of the trail, which would take most of the time. */
+void bth_trail_trace(const struct berth_type *type, const struct bth_layout *layout,
+                     struct bth_trail *out_trail);
+
 /* The places that a move reads (`side` 0) or writes (1), if the tensor on that side is plain. */
 struct bth_trail bth_trail_of_move(const struct bth_move *move, size_t side);
 

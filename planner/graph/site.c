@@ -46,13 +46,14 @@ static void count_bytes(struct bth_trail *trail, struct bth_site site)
     bth_walk_add(&trail->walk, (struct bth_loop){unit, {1}});
 }
 
-static struct bth_trail bytes_of(struct bth_site site)
+/* Returns `room`, which it has filled. */
+static const struct bth_trail *bytes_of(struct bth_site site, struct bth_trail *room)
 {
     const struct bth_layout layout = bth_site_layout(site);
-    struct bth_trail trail = bth_trail_of(site.type, &layout);
 
-    count_bytes(&trail, site);
-    return trail;
+    bth_trail_trace(site.type, &layout, room);
+    count_bytes(room, site);
+    return room;
 }
 
 static bool bytes_of_move(const struct bth_move *move, size_t side, struct bth_site site,
@@ -73,9 +74,9 @@ bool bth_sites_equal(struct bth_site a, struct bth_site b)
         return false;
     if (!a.strides && !b.strides)
         return true;
-    const struct bth_trail first = bytes_of(a);
-    const struct bth_trail second = bytes_of(b);
-    return bth_trails_equal(&first, &second);
+    struct bth_trail first;
+    struct bth_trail second;
+    return bth_trails_equal(bytes_of(a, &first), bytes_of(b, &second));
 }
 
 bool bth_sites_meet(struct bth_site a, struct bth_site b)
@@ -84,17 +85,17 @@ bool bth_sites_meet(struct bth_site a, struct bth_site b)
         return false;
     if (!a.strides && !b.strides)
         return true;
-    const struct bth_trail first = bytes_of(a);
-    const struct bth_trail second = bytes_of(b);
-    return bth_trails_meet(&first, &second);
+    struct bth_trail first;
+    struct bth_trail second;
+    return bth_trails_meet(bytes_of(a, &first), bytes_of(b, &second));
 }
 
 bool bth_site_is_simple(struct bth_site site)
 {
     if (!site.strides)
         return true;
-    const struct bth_trail trail = bytes_of(site);
-    return bth_trail_is_simple(&trail);
+    struct bth_trail trail;
+    return bth_trail_is_simple(bytes_of(site, &trail));
 }
 
 struct bth_moves bth_copies_of(const struct bth_node *node, struct bth_move *room)
@@ -156,6 +157,6 @@ bool bth_move_hits(const struct bth_move *move, struct bth_site to, struct bth_s
         return false;
     if (!bytes_of_move(move, 1, to, &target))
         return true;
-    const struct bth_trail rest = bytes_of(other);
-    return bth_trails_meet(&target, &rest);
+    struct bth_trail rest;
+    return bth_trails_meet(&target, bytes_of(other, &rest));
 }

@@ -83,7 +83,7 @@ static enum berth_status trim(const struct bth_drafting *drafting, struct bth_dr
     bool marked = false;
 
     BTH_TRY(mark_wasteful(best, whole, &marked, drafting->error));
-    for (size_t round = 0; round < TRIM_ROUNDS && marked; round++) {
+    for (size_t left = bth_draft_is_large(best) ? 1 : TRIM_ROUNDS; left > 0 && marked; left--) {
         BTH_TRY(bth_draft_make(drafting, bth_draft_steps(best), sharing, trial));
         BTH_TRY(mark_wasteful(trial, whole, &marked, drafting->error));
         bth_draft_keep_lower(best, trial);

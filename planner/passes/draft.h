@@ -49,6 +49,12 @@ enum berth_status bth_draft_unnest(const struct bth_drafting *drafting, struct b
 enum berth_status bth_draft_finish(const struct bth_drafting *drafting, struct bth_draft *draft,
                                    uint32_t shares);
 
+/* A draft of so many steps takes long to make, so fewer rivals of it are tried. */
+static inline bool bth_draft_is_large(const struct bth_draft *draft)
+{
+    return draft->schedule.step_count > 20000;
+}
+
 static inline struct bth_steps bth_draft_steps(const struct bth_draft *draft)
 {
     return (struct bth_steps){draft->schedule.steps, draft->schedule.step_count};

@@ -21,6 +21,7 @@
 #define STRETCH_WORK 6000000 /* tasks that are looked at */
 #define BASE_WORK 24000000
 #define WORK_PER_TASK 400
+#define CACHED_TASKS 4096 /* going through more costs more for each */
 #define MEMORY_SIZE 65536 /* a power of two */
 
 struct choice {
@@ -60,7 +61,7 @@ static uint64_t peak_of(struct search *s, struct bth_task *const *order)
         peak = BTH_MAX(peak, during);
     }
     undo_range(s, order, 0, s->tasks.count);
-    s->work -= (int64_t)s->tasks.count;
+    s->work -= (int64_t)(s->tasks.count * (1 + s->tasks.count / CACHED_TASKS));
     return peak;
 }
 

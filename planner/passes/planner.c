@@ -102,7 +102,8 @@ static enum berth_status fuse_and_reorder(struct planner *p, uint64_t *out_fused
     BTH_TRY(draft(p, steps, &p->best));
     *out_fused_peak = p->best.windows.peak_bytes;
     BTH_TRY(reorder(p, &p->best));
-    BTH_TRY(reorder(p, &p->rival));
+    if (!bth_draft_is_large(&p->rival))
+        BTH_TRY(reorder(p, &p->rival));
     bth_draft_keep_lower(&p->best, &p->rival);
     return BERTH_OK;
 }

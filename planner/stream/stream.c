@@ -210,8 +210,9 @@ static enum berth_status ascend(struct search *s)
 static enum berth_status spend(struct search *s)
 {
     static const double margins[] = {0, 0.01, 0.03, 0.08, 0.2, 0.5};
+    const size_t first = bth_draft_is_large(s->plain) ? BTH_COUNT(margins) / 2 : 0;
 
-    for (size_t i = 0; i < BTH_COUNT(margins) && !fits(s, &s->best); i++) {
+    for (size_t i = first; i < BTH_COUNT(margins) && !fits(s, &s->best); i++) {
         const struct bth_allowance allowance = {(double)s->budget - s->fixed_bytes, margins[i],
                                                 s->drafting->target};
 

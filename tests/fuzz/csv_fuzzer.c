@@ -6,7 +6,7 @@
 static void pack_and_check(const struct berth_lifetimes *lifetimes, size_t choice)
 {
     const struct berth_pack_options options = {.struct_size = sizeof options,
-                                               .flags = choice % 3 ? 0 : BERTH_PACK_FIT,
+                                               .flags = choice % 3 ? 0 : BERTH_PACK_WITHIN_CAPACITY,
                                                .capacity_bytes = choice,
                                                .time_limit_seconds = 0.002,
                                                .threads = 1};
