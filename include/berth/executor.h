@@ -100,8 +100,8 @@ enum berth_status berth_executor_read_state(struct berth_executor *executor, con
 enum berth_status berth_executor_run(struct berth_executor *executor, struct berth_error *error);
 
 /* Starts a run and returns. `out_event` may be NULL; otherwise the caller releases the event,
- * which completes with the run. A step that fetches rows makes it wait for their indices, and a
- * workspace may make it wait for room. */
+ * which completes with the run. It may wait for the device where a plan fetches rows or
+ * spills, and where a workspace needs room. */
 enum berth_status berth_executor_enqueue(struct berth_executor *executor, cl_event *out_event,
                                          struct berth_error *error);
 
