@@ -18,8 +18,7 @@ enum berth_status devices_command(const struct options *options, struct berth_er
 enum berth_status device_target(const char *selector, struct berth_target *out_target,
                                 struct berth_error *error);
 
-/* ---- planning.c: what the commands share. The caller destroys the results, also after a failure.
- */
+/* ---- planning.c. The caller destroys the results, also after a failure. ---- */
 
 /* It owns their arrays. */
 struct samples {
@@ -49,6 +48,10 @@ enum berth_status load_graph(const char *path, const struct options *options,
                              size_t sample_count, struct berth_graph **out_graph,
                              struct berth_error *error);
 
+/* That of --device. Without one, it stays as it is. */
+enum berth_status choose_target(const struct options *options, struct berth_target *target,
+                                struct berth_error *error);
+
 /* What the planner is given. The caller stops the watch. */
 struct planning {
     struct berth_plan_options options;
@@ -74,18 +77,27 @@ enum berth_status load_lifetimes(const char *path, const char *text,
 /* ---- export.c: the files that the options ask for ---- */
 
 /* Refuses one that would replace an input, or another output. */
-enum berth_status check_exports(const struct options *options, struct berth_error *error);
+enum berth_status check_exports(enum command_bit command, const struct options *options,
+                                struct berth_error *error);
+
+/* Refuses a path that could not be written, before long work for it begins. NULL passes. */
+enum berth_status check_output(const char *path, struct berth_error *error);
 
 enum berth_status save_plan(const struct berth_plan *plan, const struct options *options,
-                            struct berth_error *error);
-/* Only the pictures. */
-enum berth_status draw_plan(const struct berth_plan *plan, const struct options *options,
                             struct berth_error *error);
 enum berth_status save_packing(const struct berth_packing *packing,
                                const struct berth_lifetimes *lifetimes,
                                const struct options *options, struct berth_error *error);
 
-/* summary.c */
+/* Only the pictures. */
+enum berth_status draw_plan(const struct berth_plan *plan, const struct options *options,
+                            struct berth_error *error);
+enum berth_status draw_packing(const struct berth_packing *packing,
+                               const struct berth_lifetimes *lifetimes,
+                               const struct options *options, struct berth_error *error);
+
+/* ---- summary.c ---- */
+
 void print_summary(const char *path, const struct berth_plan *plan);
 
 #endif

@@ -1,14 +1,13 @@
-/* The files that a command makes of a plan or a packing. */
+/* The files that a command writes: checking their paths, and saving plans and packings. */
 #include "cli/commands.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
-
-static const char *const flags[EXPORT_COUNT] = {[BERTH_EXPORT_HTML] = "--html",
-                                                [BERTH_EXPORT_SVG] = "--svg",
-                                                [BERTH_EXPORT_CSV] = "--csv",
-                                                [BERTH_EXPORT_HEADER] = "--header"};
+#include <unistd.h>
 
 struct prefix {
     char text[64];
@@ -50,26 +49,63 @@ static bool is_same_file(const char *a, const char *b)
     return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-enum berth_status check_exports(const struct options *options, struct berth_error *error)
+static bool is_read(const struct options *options, const char *path)
 {
-    const char *const others[] = {options->operands[0], options->input, options->plan_in,
-                                  options->target, options->output};
+    bool read = is_same_file(path, options->operands[0]) || is_same_file(path, options->input) ||
+                is_same_file(path, options->plan_in) || is_same_file(path, options->target);
+
+    for (size_t i = 0; i < options->input_count; i++)
+        read |= is_same_file(path, options->inputs[i].path);
+    return read;
+}
+
+enum berth_status check_exports(enum command_bit command, const struct options *options,
+                                struct berth_error *error)
+{
+    /* -o may replace the lifetimes that are packed, or the plan that is run. */
+    const bool rewrites = command == FOR_PACK || is_same_file(options->output, options->plan_in);
+    const struct named_file files[] = {{"-o", options->output},
+                                       {"--html", options->exports[BERTH_EXPORT_HTML]},
+                                       {"--svg", options->exports[BERTH_EXPORT_SVG]},
+                                       {"--csv", options->exports[BERTH_EXPORT_CSV]},
+                                       {"--header", options->exports[BERTH_EXPORT_HEADER]},
+                                       {"--trace", options->trace},
+                                       {"--report", options->report}};
 
     if (options->prefix && !options->exports[BERTH_EXPORT_HEADER])
         return USAGE(error, "--prefix is for --header");
-    for (size_t i = 0; i < EXPORT_COUNT; i++) {
-        const char *path = options->exports[i];
-        bool taken = false;
+    for (size_t i = rewrites ? 1 : 0; i < sizeof files / sizeof *files; i++) {
+        bool taken = is_read(options, files[i].path);
 
-        for (size_t j = 0; j < sizeof others / sizeof *others; j++)
-            taken |= is_same_file(path, others[j]);
         for (size_t j = 0; j < i; j++)
-            taken |= is_same_file(path, options->exports[j]);
+            taken |= is_same_file(files[i].path, files[j].path);
         if (taken)
-            return USAGE(error, "%s: %.2000s is also another of this command's files", flags[i],
-                         path);
+            return USAGE(error, "%s: %.2000s is also another of this command's files",
+                         files[i].name, files[i].path);
     }
     return BERTH_OK;
+}
+
+static enum berth_status cannot_write(const char *path, int cause, struct berth_error *error)
+{
+    return FAIL(error, BERTH_IO_ERROR, "%.2000s: cannot write it: %s", path, strerror(cause));
+}
+
+enum berth_status check_output(const char *path, struct berth_error *error)
+{
+    char copy[PATH_MAX];
+    struct stat found;
+
+    if (!path)
+        return BERTH_OK;
+    if (stat(path, &found) == 0)
+        return S_ISDIR(found.st_mode)    ? cannot_write(path, EISDIR, error)
+               : access(path, W_OK) != 0 ? cannot_write(path, errno, error)
+                                         : BERTH_OK;
+    if (errno != ENOENT)
+        return cannot_write(path, errno, error);
+    snprintf(copy, sizeof copy, "%s", path);
+    return access(dirname(copy), W_OK) == 0 ? BERTH_OK : cannot_write(path, errno, error);
 }
 
 static enum berth_status export_plan(const struct berth_plan *plan, const struct options *options,
@@ -102,17 +138,25 @@ enum berth_status save_plan(const struct berth_plan *plan, const struct options 
     return draw_plan(plan, options, error);
 }
 
-enum berth_status save_packing(const struct berth_packing *packing,
+enum berth_status draw_packing(const struct berth_packing *packing,
                                const struct berth_lifetimes *lifetimes,
                                const struct options *options, struct berth_error *error)
 {
     const struct berth_export_options how = {sizeof how, options->title, options->budget.bytes};
 
-    for (enum berth_export_format format = 0; format <= BERTH_EXPORT_CSV; format++) {
-        const char *path = format == BERTH_EXPORT_CSV ? options->output : options->exports[format];
-
-        if (path)
-            TRY(berth_packing_export(packing, lifetimes, format, &how, path, error));
-    }
+    for (enum berth_export_format format = BERTH_EXPORT_HTML; format <= BERTH_EXPORT_SVG; format++)
+        if (options->exports[format])
+            TRY(berth_packing_export(packing, lifetimes, format, &how, options->exports[format],
+                                     error));
     return BERTH_OK;
+}
+
+enum berth_status save_packing(const struct berth_packing *packing,
+                               const struct berth_lifetimes *lifetimes,
+                               const struct options *options, struct berth_error *error)
+{
+    TRY(draw_packing(packing, lifetimes, options, error));
+    return options->output ? berth_packing_export(packing, lifetimes, BERTH_EXPORT_CSV, NULL,
+                                                  options->output, error)
+                           : BERTH_OK;
 }

@@ -48,10 +48,7 @@ static enum berth_status search(const struct options *options, struct samples *s
 
     if (!options->budget.given || !options->vary)
         return USAGE(error, "fit needs --budget SIZE and --vary DIM");
-    if (options->device && options->target)
-        return USAGE(error, "give --device or --target, not both");
-    if (options->device)
-        TRY(device_target(options->device, &target, error));
+    TRY(choose_target(options, &target, error));
     TRY(load_samples(options, samples, error));
     const struct berth_load_options load = {sizeof load, options->dims, options->dim_count,
                                             samples->items, samples->count};

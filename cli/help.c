@@ -57,9 +57,8 @@ const struct command commands[] = {
      "Runs an unmodified program under a layer of the OpenCL loader. It reports the\n"
      "peak, the leaks, the time spent allocating, and the bytes that a plan would\n"
      "need. The program's output and exit status are its own.\n",
-     "  # Record a script, and then draw what a plan could do for it.\n"
-     "  berth record -o lifetimes.csv -- python3 train.py\n"
-     "  berth pack lifetimes.csv --html lifetimes.html\n"},
+     "  # Record a script, and draw what a plan could do for it.\n"
+     "  berth record -o lifetimes.csv --html lifetimes.html -- python3 train.py\n"},
     {"devices", FOR_DEVICES, devices_command, "", 0, 0, "list the OpenCL devices",
      "With --json it prints their profiles, from which \"berth plan --target\" plans on\n"
      "a machine that lacks the device.\n",

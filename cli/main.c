@@ -30,7 +30,7 @@ static enum berth_status obey(const struct command *command, const struct option
     if (options->operand_count > command->most)
         return USAGE(error, "unexpected argument \"%s\"; usage: berth %s%s [OPTION]...",
                      options->operands[command->most], command->name, command->operands);
-    TRY(check_exports(options, error));
+    TRY(check_exports(command->bit, options, error));
     return command->run(options, error);
 }
 

@@ -29,11 +29,8 @@ static enum berth_status plan_and_print(const struct options *options,
     struct berth_target target = {sizeof target};
     char *json = NULL;
 
-    if (options->device && options->target)
-        return USAGE(error, "give --device or --target, not both");
     TRY(load_graph(options->operands[0], options, NULL, NULL, 0, out_graph, error));
-    if (options->device)
-        TRY(device_target(options->device, &target, error));
+    TRY(choose_target(options, &target, error));
     const enum berth_status status = make_plan(*out_graph, options, &target, out_plan, error);
     if (status == BERTH_DOES_NOT_FIT && options->budget.given)
         draw_misfit(*out_graph, options, &target);

@@ -113,6 +113,14 @@ enum berth_status load_graph(const char *path, const struct options *options,
     return status;
 }
 
+enum berth_status choose_target(const struct options *options, struct berth_target *target,
+                                struct berth_error *error)
+{
+    if (options->device && options->target)
+        return USAGE(error, "give --device or --target, not both");
+    return options->device ? device_target(options->device, target, error) : BERTH_OK;
+}
+
 enum berth_status start_planning(struct planning *planning, const struct options *options,
                                  const struct berth_target *fallback, struct berth_error *error)
 {

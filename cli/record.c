@@ -84,6 +84,8 @@ static enum berth_status record(struct record *r)
 
     TRY(check_output(options->output, r->error));
     TRY(check_output(options->report, r->error));
+    TRY(check_output(options->exports[BERTH_EXPORT_HTML], r->error));
+    TRY(check_output(options->exports[BERTH_EXPORT_SVG], r->error));
     TRY(open_recording(r));
     r->ending =
         run_child((char *const *)options->operands, berth_recording_environment(r->recording));
@@ -98,6 +100,7 @@ static enum berth_status record(struct record *r)
         berth_lifetimes_save(lifetimes, NULL, options->output, &saving);
     TRY(berth_pack(lifetimes, &packing, &r->packing, r->error));
     TRY(report(r));
+    TRY(draw_packing(r->packing, lifetimes, options, r->error));
     *r->error = saving;
     return saving.status;
 }

@@ -65,8 +65,7 @@ struct ending run_child(char *const *arguments, char *const *environment)
     const bool started = child > 0 && read(ends[0], &cause, sizeof cause) <= 0;
     close(ends[0]);
     const struct ending ending = child > 0 ? await(child, &watched) : not_started(cause);
-    /* A signal for the whole group must not take the report with it, nor a closed pipe the status.
-     */
+    /* A signal for the whole group must not cost the report, nor a closed pipe the status. */
     while (sigtimedwait(&watched, NULL, &(struct timespec){0}) > 0)
         continue;
     signal(SIGPIPE, SIG_IGN);

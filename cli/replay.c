@@ -1,6 +1,5 @@
 /* berth replay: takes and releases each buffer of a trace through the pool, in the trace's order
- * and with no look-ahead. Each is filled on the device with its own number, and checked at its end.
- */
+ * and with no look-ahead. Each is filled with its own number, and checked at its end. */
 #include "cli/commands.h"
 
 #include <berth/berth.h>

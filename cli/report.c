@@ -1,13 +1,8 @@
 #include "cli/report.h"
 
-#include <errno.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum berth_status in_context(enum berth_status status, const char *context,
                              struct berth_error *error)
@@ -81,10 +76,9 @@ json_t *json_of_text(const char *text)
 
 json_t *ledger_json(const struct berth_ledger_snapshot *snapshot)
 {
-#define FIELD(name)                                                                                \
-    {                                                                                              \
-#name, snapshot->name                                                                      \
-    }
+    /* clang-format off */
+#define FIELD(name) {#name, snapshot->name}
+    /* clang-format on */
     const struct {
         const char *key;
         uint64_t value;
@@ -127,26 +121,4 @@ json_t *ledger_json(const struct berth_ledger_snapshot *snapshot)
         }
     }
     return json;
-}
-
-static enum berth_status cannot_write(const char *path, int cause, struct berth_error *error)
-{
-    return FAIL(error, BERTH_IO_ERROR, "%.2000s: cannot write it: %s", path, strerror(cause));
-}
-
-enum berth_status check_output(const char *path, struct berth_error *error)
-{
-    char copy[PATH_MAX];
-    struct stat found;
-
-    if (!path)
-        return BERTH_OK;
-    if (stat(path, &found) == 0)
-        return S_ISDIR(found.st_mode)    ? cannot_write(path, EISDIR, error)
-               : access(path, W_OK) != 0 ? cannot_write(path, errno, error)
-                                         : BERTH_OK;
-    if (errno != ENOENT)
-        return cannot_write(path, errno, error);
-    snprintf(copy, sizeof copy, "%s", path);
-    return access(dirname(copy), W_OK) == 0 ? BERTH_OK : cannot_write(path, errno, error);
 }

@@ -27,9 +27,6 @@
 enum berth_status in_context(enum berth_status status, const char *context,
                              struct berth_error *error);
 
-/* Refuses a path that could not be written, before long work for it begins. NULL passes. */
-enum berth_status check_output(const char *path, struct berth_error *error);
-
 /* As fprintf, but control characters other than a line's end are escaped: names come from files,
  * and must not command the terminal. */
 void say(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));

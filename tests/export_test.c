@@ -2,6 +2,7 @@
 #include "tests/support/allocations.h"
 #include "tests/support/command.h"
 #include "tests/support/hostile.h"
+#include "tests/support/packing.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -30,19 +31,6 @@ static char *text_of(const struct berth_plan *plan, enum berth_export_format kin
 
     OK(berth_plan_to_text(plan, kind, NULL, &text, &fault));
     return defer(text, free);
-}
-
-static void destroy_lifetimes(void *lifetimes)
-{
-    berth_lifetimes_destroy(lifetimes);
-}
-
-static struct berth_lifetimes *lifetimes_in(const char *csv)
-{
-    struct berth_lifetimes *lifetimes = NULL;
-
-    OK(berth_lifetimes_parse(csv, "test.csv", &lifetimes, &fault));
-    return defer(lifetimes, destroy_lifetimes);
 }
 
 /* ---- The header ---- */
@@ -160,7 +148,7 @@ static const char *percent_decoded(const char *id)
 START_TEST(names_in_the_csv_are_one_field_and_no_formula)
 {
     const char *csv = text_of(plan_of(hostile_graph(), BERTH_PLAN_NO_REUSE), BERTH_EXPORT_CSV);
-    const struct berth_lifetimes *lifetimes = lifetimes_in(csv);
+    const struct berth_lifetimes *lifetimes = lifetimes_of(csv);
     size_t count = 1;
 
     for (const struct hostile_name *each = hostile_names; each->name; each++)
@@ -177,7 +165,7 @@ START_TEST(a_packing_marks_formulas_and_reads_them_back)
     static const char *const ids[] = {"=A1", "'=A1", "'plain", "-1", "-A1", " @x", "a;=1"};
     const char *marked = "id,lower,upper,size\n'=A1,0,1,1\n''=A1,0,1,1\n'plain,0,1,1\n-1,0,1,1\n"
                          "'-A1,0,1,1\n\"' @x\",0,1,1\n\"a;=1\",0,1,1\n";
-    const struct berth_lifetimes *lifetimes = lifetimes_in(marked);
+    const struct berth_lifetimes *lifetimes = lifetimes_of(marked);
     char *csv = NULL;
 
     for (size_t i = 0; i < COUNT(ids); i++)
@@ -225,6 +213,10 @@ static const struct {
     {"plan g.berth --html ./g.berth", "--html: ./g.berth is also another of this command's files"},
     {"plan g.berth --svg out --csv out", "--csv: out is also"},
     {"plan g.berth --svg out -o out", "--svg: out is also"},
+    {"plan g.berth -o g.berth", "-o: g.berth is also"},
+    {"plan absent.berth --input x=g.berth --csv g.berth", "--csv: g.berth is also"},
+    {"run g.berth --trace g.berth", "--trace: g.berth is also"},
+    {"record -o out --report out true", "--report: out is also"},
     {"plan g.berth --html absent/out", "absent/out"},
     {"plan g.berth --svg /dev/full", "/dev/full"},
     {"plan g.berth --header h --prefix 'a b' -o out", "\"a b\" is no prefix"},
@@ -241,10 +233,17 @@ START_TEST(a_refusal_loses_nothing)
 }
 END_TEST
 
+START_TEST(lifetimes_can_be_packed_in_place)
+{
+    write_text("a.csv", "id,lower,upper,size\na,0,1,8\n");
+    shell(0, "$berth pack a.csv -o a.csv && $berth check a.csv");
+}
+END_TEST
+
 START_TEST(only_what_is_valid_is_exported)
 {
     const struct berth_lifetimes *pinned =
-        lifetimes_in("lower,upper,size,offset\n0,1,2,0\n0,1,2,1\n");
+        lifetimes_of("lower,upper,size,offset\n0,1,2,0\n0,1,2,1\n");
     struct berth_packing *packing = NULL;
     struct berth_plan *unsafe = NULL;
     char *text = NULL;
@@ -261,7 +260,7 @@ START_TEST(only_what_is_valid_is_exported)
           BERTH_INVALID_PLAN, "no packing");
     FAILS(berth_packing_to_text(packing, pinned, BERTH_EXPORT_HEADER, NULL, &text, &fault),
           BERTH_UNSUPPORTED, "no header");
-    FAILS(berth_packing_to_text(packing, lifetimes_in("lower,upper,size\n"), BERTH_EXPORT_SVG, NULL,
+    FAILS(berth_packing_to_text(packing, lifetimes_of("lower,upper,size\n"), BERTH_EXPORT_SVG, NULL,
                                 &text, &fault),
           BERTH_BAD_ARGUMENT, "has 0 buffers");
     berth_packing_destroy(packing);
@@ -301,6 +300,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_svg_has_a_rectangle_for_each_window);
     tcase_add_test(tests, a_plan_that_does_not_fit_is_drawn_but_not_saved);
     ADD_LOOP(tests, a_refusal_loses_nothing, refusals);
+    tcase_add_test(tests, lifetimes_can_be_packed_in_place);
     tcase_add_test(tests, only_what_is_valid_is_exported);
     tcase_add_loop_test(tests, an_export_is_whole_or_fails_when_memory_runs_out, 0,
                         2 * (BERTH_EXPORT_HEADER + 1));

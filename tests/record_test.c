@@ -83,13 +83,16 @@ END_TEST
 
 START_TEST(the_report_names_the_peak_and_the_leaks)
 {
-    const struct outcome outcome = shell(
-        0, "ASAN_OPTIONS=detect_leaks=0 $berth record -o out.csv " PROGRAM "buffers views leak");
+    const struct outcome outcome =
+        shell(0, "ASAN_OPTIONS=detect_leaks=0 $berth record -o out.csv --svg out.svg --html "
+                 "out.html --title Scenes " PROGRAM "buffers views leak");
 
     ck_assert_str_eq(outcome.out, "");
     HAS(outcome.err, "9 buffers over 11 steps", "15360 bytes in 5 buffers", "9216 bytes: 60.0%",
         "the driver refused 1", "buffer5, first used by clEnqueueMapBuffer",
         "Leaked:\n    3.00 KiB  buffer9, first used by clEnqueueFillBuffer");
+    HAS(read_bytes("out.svg", NULL), "<title>Scenes</title>", "buffer5");
+    HAS(read_bytes("out.html", NULL), "Scenes", "buffer5");
     ck_assert_int_eq(integer_at(counted("replay out.csv"), "peak_live_bytes"), 9 * K);
 }
 END_TEST
@@ -139,6 +142,8 @@ START_TEST(a_program_without_opencl_keeps_its_streams_and_arguments)
     ck_assert_str_eq(outcome.err, "-o --json -- --help\n");
     HAS(text_at("notes"), "No process loaded the layer", "loader without layers");
     shell(0, "$berth pack out.csv && $berth replay out.csv");
+    HAS(shell(0, "$berth record --html a.html --svg a.svg true && cat a.html a.svg").out, "</html>",
+        "</svg>");
     /* The first 32: the next is glibc's own, and changes when a sanitizer starts a thread. */
     const char *signals = "sed -En 's/^(Sig(Blk|Ign):).*(.{8})$/\\1 \\3/p' /proc/self/status";
     ck_assert_str_eq(record(0, format("trap '' HUP; " RECORD "%s", signals)).out,
@@ -172,6 +177,7 @@ START_TEST(faults_are_named)
     HAS(shell(127, "$berth record -- ./absent").err, "./absent: cannot run it");
     HAS(shell(126, "touch plain; $berth record ./plain").err, "Permission denied");
     HAS(shell(2, "$berth record -o absent/a.csv touch ran").err, "absent/a.csv: cannot write");
+    HAS(shell(2, "$berth record --svg absent/a.svg touch ran").err, "absent/a.svg: cannot write");
     HAS(shell(2, "$berth record --report . touch ran").err, "Is a directory");
     HAS(shell(2, "TMPDIR=absent $berth record touch ran").err, "absent: cannot keep a recording");
     shell(1, "test -e ran");
