@@ -165,34 +165,35 @@ enum berth_status bth_context_join_queue(const struct bth_context *context, cl_c
     return BERTH_OK;
 }
 
-enum berth_status bth_context_write(const struct bth_context *context, struct berth_range range,
-                                    const void *data, const char *name, struct berth_error *error)
+/* One of `source` and `target` is NULL. */
+static cl_int copy(const struct bth_context *context, struct berth_range range, const void *source,
+                   void *target, const char *name)
 {
+    const struct bth_driver *cl = context->cl;
     cl_event event = NULL;
     cl_int code = bth_context_order(context);
 
-    if (code == CL_SUCCESS)
-        code = context->cl->EnqueueWriteBuffer(context->queue, range.buffer, CL_TRUE, range.offset,
-                                               range.size, data, 0, NULL, &event);
+    if (code != CL_SUCCESS)
+        return code;
+    code = target ? cl->EnqueueReadBuffer(context->queue, range.buffer, CL_TRUE, range.offset,
+                                          range.size, target, 0, NULL, &event)
+                  : cl->EnqueueWriteBuffer(context->queue, range.buffer, CL_TRUE, range.offset,
+                                           range.size, source, 0, NULL, &event);
     bth_traced(code, context, context->queue, &event,
-               (struct bth_note){"upload", name, .bytes = range.size});
-    return bth_driver_status(code == CL_SUCCESS ? bth_event_finish(context->cl, event) : code,
-                             "copy to the device", error);
+               (struct bth_note){target ? "download" : "upload", name, .bytes = range.size});
+    return code == CL_SUCCESS ? bth_event_finish(cl, event) : code;
+}
+
+enum berth_status bth_context_write(const struct bth_context *context, struct berth_range range,
+                                    const void *data, const char *name, struct berth_error *error)
+{
+    return bth_driver_status(copy(context, range, data, NULL, name), "copy to the device", error);
 }
 
 enum berth_status bth_context_read(const struct bth_context *context, struct berth_range range,
                                    void *data, const char *name, struct berth_error *error)
 {
-    cl_event event = NULL;
-    cl_int code = bth_context_order(context);
-
-    if (code == CL_SUCCESS)
-        code = context->cl->EnqueueReadBuffer(context->queue, range.buffer, CL_TRUE, range.offset,
-                                              range.size, data, 0, NULL, &event);
-    bth_traced(code, context, context->queue, &event,
-               (struct bth_note){"download", name, .bytes = range.size});
-    return bth_driver_status(code == CL_SUCCESS ? bth_event_finish(context->cl, event) : code,
-                             "copy from the device", error);
+    return bth_driver_status(copy(context, range, NULL, data, name), "copy from the device", error);
 }
 
 enum berth_status bth_context_borrow(const struct bth_context *context,

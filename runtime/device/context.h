@@ -14,8 +14,8 @@ struct bth_context {
     cl_context context;
     cl_command_queue queue;
     bool out_of_order;
-    cl_command_queue
-        service;            /* in order, for berth's own commands on memory that nobody is using */
+    /* In order, for berth's own commands on memory that nobody is using. */
+    cl_command_queue service;
     const char *disk_cache; /* the root for bth_disk_cache_folder */
     enum berth_program_cache program_cache;
     uint64_t program_cache_bytes;

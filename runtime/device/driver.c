@@ -9,10 +9,9 @@ const struct bth_driver bth_system_driver = {BTH_DRIVER_CALLS(REAL_CALL)};
 
 static const char *code_name(cl_int code)
 {
-#define CODE(name)                                                                                 \
-    {                                                                                              \
-        name, #name                                                                                \
-    }
+    /* clang-format off */
+#define CODE(name) {name, #name}
+    /* clang-format on */
     static const struct {
         cl_int code;
         const char *name;

@@ -122,12 +122,3 @@ void bth_retire_arenas(struct berth_executor *executor)
     bth_queue_finish(runtime->context.cl, work.queue);
     berth_arena_destroy(runtime, &executor->memory, NULL, NULL);
 }
-
-void bth_count_copy(struct berth_runtime *runtime, const struct bth_spot *spot,
-                    enum berth_event_kind kind, const char *name)
-{
-    bth_lock(runtime);
-    bth_ledger_post(runtime->ledger,
-                    (struct bth_posting){kind, spot->owner, spot->range.size, name});
-    bth_unlock(runtime);
-}

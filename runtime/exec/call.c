@@ -15,6 +15,22 @@
 #define FEW_LINES 16                    /* for each compute unit: small teams would leave it idle */
 #define NARROW_LIMIT (INT64_C(1) << 29) /* leaves an int room for sums of a few indices */
 
+struct bth_kernel_call bth_call_over_result(const struct bth_lowering *l, const char *name,
+                                            const char *file, size_t operands)
+{
+    const struct bth_tensor *y = l->node->outputs[0];
+    struct bth_kernel_call call = {name,
+                                   {file},
+                                   .work = bth_type_count(&y->type),
+                                   .chunk = BTH_COPY_CHUNK,
+                                   .tensors = {{y}},
+                                   .tensor_count = 1 + operands};
+
+    for (size_t i = 0; i < operands; i++)
+        call.tensors[1 + i].tensor = l->node->inputs[i];
+    return call;
+}
+
 void bth_define(struct bth_kernel_call *call, const char *name, const char *format, ...)
 {
     const size_t used = strlen(call->macros);

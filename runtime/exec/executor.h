@@ -61,8 +61,7 @@ struct bth_gates {
 struct berth_executor {
     struct berth_runtime *runtime;
     struct bth_region region;
-    struct berth_arena
-        memory; /* with a buffer for each of the plan's arenas that is not borrowed */
+    struct berth_arena memory;  /* with a buffer for each arena that is not borrowed */
     struct berth_range *arenas; /* as `whole` */
     size_t arena_count;
     struct bth_spot *spots; /* by the plan's tensor indices */
@@ -97,9 +96,8 @@ struct bth_setup {
     struct bth_weight_layout *layouts;  /* by the plan's tensor indices */
     const struct bth_source *stand_ins; /* by the graph's tensor indices, or NULL */
     struct bth_cuts *cuts;              /* NULL unless the plan is cut */
-    struct bth_stored
-        *stored; /* by the plan's tensor indices: what a transfer's result comes from */
-    struct bth_stored *images;     /* by arena, in a workspace: all of one that has weights */
+    struct bth_stored *stored;          /* by the plan's tensor indices: a transfer's source */
+    struct bth_stored *images;          /* by arena, in a workspace: all of one that has weights */
     const uint64_t *spill_offsets; /* in the executor's `spills`, by the graph's tensor indices */
     /* The executor whose arenas and weights this one borrows to run smaller dims, or NULL. */
     struct berth_executor *bound;
@@ -129,10 +127,6 @@ enum berth_status bth_make_arenas(struct bth_setup *setup);
 void bth_retire_arenas(struct berth_executor *executor);
 bool bth_ranges_overlap(struct berth_range a, struct berth_range b);
 
-/* Counts a copy to or from a spot. It needs no staging, so that a plan's ceiling holds. */
-void bth_count_copy(struct berth_runtime *runtime, const struct bth_spot *spot,
-                    enum berth_event_kind kind, const char *name);
-
 /* load.c: uploads the resident weights and the states' first values, and stores the streamed. */
 enum berth_status bth_load_weights(struct bth_setup *setup);
 
@@ -154,11 +148,6 @@ enum berth_status bth_part_bytes(struct bth_folder *folder, struct bth_shelf *sh
                                  const struct bth_part *part,
                                  const struct bth_weight_layout *layout, const void **out_data,
                                  struct berth_error *error);
-/* Copies all of a spot from the host, and counts it. */
-enum berth_status bth_upload(struct berth_runtime *runtime, const struct bth_spot *spot,
-                             const void *data, const char *name, struct berth_error *error);
-enum berth_status bth_download(struct berth_runtime *runtime, const struct bth_spot *spot,
-                               void *data, const char *name, struct berth_error *error);
 
 /* shapes.c: makes the new executor of `setup` the bound for smaller dims. */
 enum berth_status bth_shapes_open(const struct bth_setup *setup);
@@ -171,13 +160,27 @@ enum berth_status bth_check_settled(const struct berth_executor *executor,
 struct bth_gate *bth_find_gate(const struct bth_gates *gates, const char *name);
 /* Gives `to` the caller's buffers, which the bound remembers, and no values. */
 void bth_pass_gates(struct berth_executor *bound, struct berth_executor *to);
-/* Visits the first corner of `room`, as operand 0, and the same elements with no gaps, as 1. */
-struct bth_walk bth_corner_walk(const struct berth_type *corner, const struct berth_type *room);
 enum berth_status bth_open_gates(struct bth_setup *setup);
 /* Fails unless every input has a value, and the caller's buffers are bound and apart. */
 enum berth_status bth_check_gates(struct berth_executor *executor, struct berth_error *error);
 /* A run has been started; `whole` if all of it. */
 void bth_note_run(struct berth_executor *executor, bool whole);
+/* Fails if it is external, and has no buffer. */
+enum berth_status bth_check_binding(const struct bth_gate *gate, struct berth_error *error);
+bool bth_spots_overlap(const struct bth_spot *a, const struct bth_spot *b);
+
+/* copies.c: these copy all of a spot, and count it. */
+enum berth_status bth_upload(struct berth_runtime *runtime, const struct bth_spot *spot,
+                             const void *data, const char *name, struct berth_error *error);
+enum berth_status bth_download(struct berth_runtime *runtime, const struct bth_spot *spot,
+                               void *data, const char *name, struct berth_error *error);
+
+/* Counts a copy to or from a spot. It needs no staging, so that a plan's ceiling holds. */
+void bth_count_copy(struct berth_runtime *runtime, const struct bth_spot *spot,
+                    enum berth_event_kind kind, const char *name);
+
+/* Visits the first corner of `room`, as operand 0, and the same elements with no gaps, as 1. */
+struct bth_walk bth_corner_walk(const struct berth_type *corner, const struct berth_type *room);
 
 /* lower.c. The first refuses what the device cannot run, before anything is allocated. */
 enum berth_status bth_check_runnable(const struct bth_setup *setup);

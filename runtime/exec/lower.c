@@ -1,5 +1,5 @@
 /* Finds each step's kernel. */
-#include "runtime/exec/lowerers.h"
+#include "runtime/exec/lower.h"
 
 #include "planner/graph/group.h"
 #include "planner/graph/rules.h"

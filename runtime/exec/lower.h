@@ -78,6 +78,12 @@ struct bth_kernel_call {
 
 #define BTH_VALUE(variable) ((struct bth_bytes){&(variable), sizeof(variable)})
 
+#define BTH_COPY_CHUNK 16384
+
+/* A call over the first result, on the first `operands` of the node. */
+struct bth_kernel_call bth_call_over_result(const struct bth_lowering *l, const char *name,
+                                            const char *file, size_t operands);
+
 void bth_define(struct bth_kernel_call *call, const char *name, const char *format, ...)
     BTH_PRINTF(3, 4);
 void bth_define_type(struct bth_kernel_call *call, const char *name, enum berth_dtype dtype);
@@ -98,8 +104,8 @@ void bth_define_rank(const struct bth_lowering *l, struct bth_kernel_call *call,
 /* The floats in a vector for work on `dtype`; 1 where vectors are not used. */
 int64_t bth_vector_width(const struct bth_device *device, enum berth_dtype dtype);
 
-#define BTH_LONG_ROW                                                                               \
-    1024 /* elements that are worth a work-item of a CPU, or a large team of a GPU */
+/* Elements that are worth a work-item of a CPU, or a large team of a GPU. */
+#define BTH_LONG_ROW 1024
 
 /* Gives each of the call's lines to a team of a GPU, which shares the `length` elements in it. */
 void bth_form_teams(const struct bth_device *device, struct bth_kernel_call *call, int64_t length);
@@ -113,18 +119,26 @@ enum berth_status bth_call_kernel(const struct bth_lowering *l, struct bth_kerne
 
 /* ---- One for each family of operators ---- */
 
+typedef enum berth_status bth_lowerer(const struct bth_lowering *l);
+
 enum berth_status bth_lower_elementwise(const struct bth_lowering *l);
+enum berth_status bth_lower_generated(const struct bth_lowering *l); /* groups and products */
 enum berth_status bth_lower_view(const struct bth_lowering *l);
 enum berth_status bth_lower_moves(const struct bth_lowering *l);
 enum berth_status bth_lower_gather(const struct bth_lowering *l);
+enum berth_status bth_lower_scatter(const struct bth_lowering *l);
+enum berth_status bth_lower_trilu(const struct bth_lowering *l);
 enum berth_status bth_lower_pad(const struct bth_lowering *l);
 enum berth_status bth_lower_resize(const struct bth_lowering *l);
+enum berth_status bth_lower_grid_sample(const struct bth_lowering *l);
 enum berth_status bth_lower_reduction(const struct bth_lowering *l);
+enum berth_status bth_lower_cum_sum(const struct bth_lowering *l);
+enum berth_status bth_lower_arg(const struct bth_lowering *l);
+enum berth_status bth_lower_top_k(const struct bth_lowering *l);
+enum berth_status bth_lower_lrn(const struct bth_lowering *l);
 enum berth_status bth_lower_window(const struct bth_lowering *l);
-enum berth_status bth_lower_generated(const struct bth_lowering *l); /* groups and products */
+enum berth_status bth_lower_pool_indices(const struct bth_lowering *l);
 enum berth_status bth_lower_user(const struct bth_lowering *l);
-
-typedef enum berth_status bth_lowerer(const struct bth_lowering *l);
 
 /* NULL if the node has no kernel. */
 bth_lowerer *bth_lowerer_of(const struct bth_node *node);

@@ -1,5 +1,5 @@
 /* Operators whose operands say which elements they take: Gather, Scatter, their kin, and Trilu. */
-#include "runtime/exec/lowerers.h"
+#include "runtime/exec/lower.h"
 
 #define SCATTER_CHUNK 1024
 

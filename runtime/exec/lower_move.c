@@ -1,5 +1,5 @@
 /* Views and the operators that only copy, between tensors of any layout. */
-#include "runtime/exec/lowerers.h"
+#include "runtime/exec/lower.h"
 
 #include "planner/graph/moves.h"
 #include "planner/graph/site.h"

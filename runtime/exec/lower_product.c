@@ -207,8 +207,7 @@ static struct bth_product matmul(const struct bth_generator *g)
                                 .column_strides = {0, 0, 1}};
 }
 
-/* A window of one tap over a plane without gaps needs no rows, which spares the kernel divisions.
- */
+/* A window of one tap over a plane without gaps needs no rows, and so no divisions. */
 static void flatten(struct bth_product *p)
 {
     struct bth_sliding *w = &p->window;

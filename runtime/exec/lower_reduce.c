@@ -1,6 +1,6 @@
 /* Operators that work along axes. Most are a recipe for reduce.cl. */
 #include "runtime/exec/formulas.h"
-#include "runtime/exec/lowerers.h"
+#include "runtime/exec/lower.h"
 
 #include <string.h>
 

@@ -1,24 +1,8 @@
 /* Operators that take each result from computed positions: Pad, Resize and GridSample. */
-#include "runtime/exec/lowerers.h"
+#include "runtime/exec/lower.h"
 
 #define RESIZE_CHUNK 4096
 #define GRID_CHUNK 256
-
-struct bth_kernel_call bth_call_over_result(const struct bth_lowering *l, const char *name,
-                                            const char *file, size_t operands)
-{
-    const struct bth_tensor *y = l->node->outputs[0];
-    struct bth_kernel_call call = {name,
-                                   {file},
-                                   .work = bth_type_count(&y->type),
-                                   .chunk = BTH_COPY_CHUNK,
-                                   .tensors = {{y}},
-                                   .tensor_count = 1 + operands};
-
-    for (size_t i = 0; i < operands; i++)
-        call.tensors[1 + i].tensor = l->node->inputs[i];
-    return call;
-}
 
 enum berth_status bth_lower_pad(const struct bth_lowering *l)
 {

@@ -1,5 +1,5 @@
 /* Pools, for window.cl. */
-#include "runtime/exec/lowerers.h"
+#include "runtime/exec/lower.h"
 
 #include <string.h>
 

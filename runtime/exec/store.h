@@ -34,8 +34,7 @@ static inline const char *bth_stored_data(struct bth_stored stored)
     return stored.file->data + stored.offset;
 }
 
-/* Maps the weight's own file. False if that does not serve, for any reason: reading it tells why.
- */
+/* Maps the weight's own file. False if that does not serve: reading it then tells why. */
 bool bth_store_find(struct bth_store *store, const struct bth_tensor *weight,
                     struct bth_stored *out_stored);
 

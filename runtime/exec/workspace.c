@@ -153,9 +153,9 @@ static enum berth_status fill_slots(struct berth_workspace *workspace, struct be
     return BERTH_OK;
 }
 
-/* ---- Moving an executor's arenas. A new buffer may have an old one's address, hence versions.
- * ---- */
+/* ---- Moving an executor's arenas ---- */
 
+/* A new buffer may have an old one's address, hence versions. */
 static enum berth_status move_in_executor(struct berth_executor *executor, size_t arena,
                                           cl_mem buffer, uint64_t version,
                                           struct berth_error *error)

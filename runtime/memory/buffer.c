@@ -72,14 +72,14 @@ uint64_t bth_buffer_bytes(const struct berth_runtime *runtime,
     return is_pooled(options) ? bth_padded(runtime, options->size) : options->size;
 }
 
-static struct bth_recipe recipe_for(const struct berth_buffer_options *o)
+static struct bth_memory_recipe recipe_for(const struct berth_buffer_options *o)
 {
     static const cl_mem_flags access[] = {CL_MEM_READ_WRITE, CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY,
                                           CL_MEM_READ_ONLY};
     static const cl_mem_flags storage[] = {[BERTH_STORAGE_MAPPED] = CL_MEM_ALLOC_HOST_PTR,
                                            [BERTH_STORAGE_WRAPPED] = CL_MEM_USE_HOST_PTR};
 
-    return (struct bth_recipe){access[o->access] | storage[o->storage], o->host, o->data};
+    return (struct bth_memory_recipe){access[o->access] | storage[o->storage], o->host, o->data};
 }
 
 /* Nobody else knows the memory yet. */
@@ -107,7 +107,7 @@ enum berth_status bth_buffer_create(struct berth_runtime *runtime,
                                     const struct berth_buffer_options *options,
                                     struct berth_buffer *out_buffer, struct berth_error *error)
 {
-    const struct bth_recipe recipe = recipe_for(options);
+    const struct bth_memory_recipe recipe = recipe_for(options);
     const struct bth_request request = {
         options->size,  options->label,           options->owner,
         options->queue, options->timeout_seconds, is_pooled(options) ? NULL : &recipe};

@@ -157,8 +157,8 @@ static enum berth_status read_parts(struct lookup *l)
 static enum berth_status make_image(const struct lookup *l, const struct part *part,
                                     struct bth_request request, struct bth_memory **out_memory)
 {
-    struct bth_recipe recipe = {CL_MEM_READ_ONLY, NULL, part->given.data, part->width,
-                                part->height};
+    struct bth_memory_recipe recipe = {CL_MEM_READ_ONLY, NULL, part->given.data, part->width,
+                                       part->height};
     void *padded = NULL;
 
     if (part->bytes > part->given.size) {
@@ -205,8 +205,7 @@ static void make_way(const struct lookup *l)
         shrink(l->runtime, options->cache_entries - 1, options->cache_bytes - l->bytes);
 }
 
-/* False if it is too large, or memory has run out. It then
- * serves this caller alone. */
+/* False if it is too large, or memory has run out. It then serves this caller alone. */
 static bool retain(const struct lookup *l, struct cached *entry)
 {
     struct bth_cache *cache = &l->runtime->cache;

@@ -14,8 +14,7 @@
 #define SHORTEST_PAUSE 20e-6
 #define LONGEST_PAUSE 1e-3
 
-/* The queue of a command that has ended may be gone. A wait flushes too, so it is the last resort.
- */
+/* The queue of a command that has ended may be gone. A wait flushes too, as a last resort. */
 static void flush(const struct bth_driver *cl, struct bth_fence *fence)
 {
     cl_command_queue last = NULL;

@@ -2,8 +2,8 @@
  * the service queue, so they wait for none of the caller's. */
 #include "runtime/memory/memory.h"
 
-static cl_mem create(const struct bth_context *c, uint64_t size, const struct bth_recipe *recipe,
-                     cl_int *out_code)
+static cl_mem create(const struct bth_context *c, uint64_t size,
+                     const struct bth_memory_recipe *recipe, cl_int *out_code)
 {
     const cl_image_format format = {CL_RGBA, CL_FLOAT};
     const cl_image_desc shape = {CL_MEM_OBJECT_IMAGE2D, recipe->width, recipe->height};
@@ -15,7 +15,7 @@ static cl_mem create(const struct bth_context *c, uint64_t size, const struct bt
 
 /* Drivers create memory lazily, and may fail at its first use. This makes that now. */
 static cl_int commit(const struct bth_context *c, struct bth_memory *memory,
-                     const struct bth_recipe *recipe)
+                     const struct bth_memory_recipe *recipe)
 {
     cl_mem buffer = memory->range.buffer;
     cl_event event = NULL;
@@ -44,7 +44,8 @@ static cl_int commit(const struct bth_context *c, struct bth_memory *memory,
 }
 
 enum berth_status bth_memory_create(struct berth_runtime *runtime, struct bth_memory *memory,
-                                    const struct bth_recipe *recipe, struct berth_error *error)
+                                    const struct bth_memory_recipe *recipe,
+                                    struct berth_error *error)
 {
     const struct bth_context *c = &runtime->context;
     cl_int code = CL_SUCCESS;

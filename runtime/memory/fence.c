@@ -32,6 +32,15 @@ static enum berth_status add_queue(const struct bth_context *c, struct bth_fence
     return BERTH_OK;
 }
 
+static void discard(struct berth_runtime *runtime, struct bth_fence *fence)
+{
+    for (size_t i = 0; i < fence->event_count; i++)
+        runtime->context.cl->ReleaseEvent(fence->events[i]);
+    if (fence->in_order_queue)
+        runtime->context.cl->ReleaseCommandQueue(fence->in_order_queue);
+    bth_host_free(runtime->ledger, fence);
+}
+
 static enum berth_status create(struct berth_runtime *runtime, const struct berth_work *work,
                                 bool queue_covers_all, struct bth_fence **out_fence,
                                 struct berth_error *error)
@@ -52,7 +61,7 @@ static enum berth_status create(struct berth_runtime *runtime, const struct bert
     if (status == BERTH_OK && work->queue)
         status = add_queue(c, fence, work->queue, queue_covers_all, error);
     if (status != BERTH_OK) {
-        bth_fence_discard(runtime, fence);
+        discard(runtime, fence);
         return status;
     }
     /* One callback, on what is likely to end last. Polling finds the others. */
@@ -61,8 +70,9 @@ static enum berth_status create(struct berth_runtime *runtime, const struct bert
     return BERTH_OK;
 }
 
-enum berth_status bth_fence_create(struct berth_runtime *runtime, const struct berth_work *work,
-                                   struct bth_fence **out_fence, struct berth_error *error)
+/* Without the lock. The caller then starts the fence, or discards it. */
+static enum berth_status create_after(struct berth_runtime *runtime, const struct berth_work *work,
+                                      struct bth_fence **out_fence, struct berth_error *error)
 {
     if (!work->queue && work->event_count == 0)
         return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
@@ -77,15 +87,6 @@ enum berth_status bth_fence_follow(struct berth_runtime *runtime, cl_command_que
                                    struct berth_error *error)
 {
     return create(runtime, &(struct berth_work){queue, &command, 1}, true, out_fence, error);
-}
-
-void bth_fence_discard(struct berth_runtime *runtime, struct bth_fence *fence)
-{
-    for (size_t i = 0; i < fence->event_count; i++)
-        runtime->context.cl->ReleaseEvent(fence->events[i]);
-    if (fence->in_order_queue)
-        runtime->context.cl->ReleaseCommandQueue(fence->in_order_queue);
-    bth_host_free(runtime->ledger, fence);
 }
 
 /* With no memory for a lane, the fence does without: its bytes only come back later. */
@@ -125,7 +126,7 @@ enum berth_status bth_end_after(struct berth_runtime *runtime, const struct bth_
     struct bth_fence *fence = NULL;
 
     if (work)
-        BTH_TRY(bth_fence_create(runtime, work, &fence, error));
+        BTH_TRY(create_after(runtime, work, &fence, error));
     bth_lock(runtime);
     void *item = bth_handles_find(handles, id);
     if (item && fence)
@@ -134,7 +135,7 @@ enum berth_status bth_end_after(struct berth_runtime *runtime, const struct bth_
         end(runtime, item, fence);
     bth_unlock(runtime);
     if (!item && fence)
-        bth_fence_discard(runtime, fence);
+        discard(runtime, fence);
     return item ? BERTH_OK : BTH_STALE(error, noun, id);
 }
 
@@ -144,7 +145,7 @@ enum berth_status berth_runtime_track(struct berth_runtime *runtime, const struc
     struct bth_fence *fence = NULL;
 
     BTH_REQUIRE(runtime && work, error);
-    BTH_TRY(bth_fence_create(runtime, work, &fence, error));
+    BTH_TRY(create_after(runtime, work, &fence, error));
     bth_lock(runtime);
     bth_fence_start(runtime, fence);
     bth_unlock(runtime);

@@ -39,17 +39,11 @@ struct bth_fence {
     cl_event events[];
 };
 
-/* Without the lock. The caller then starts the fence, or discards it. */
-enum berth_status bth_fence_create(struct berth_runtime *runtime, const struct berth_work *work,
-                                   struct bth_fence **out_fence, struct berth_error *error);
-
-/* The same, after a command of berth's own that has just been put on the queue. */
+/* Without the lock: a fence after a command of berth's own that has just been put on the queue. The
+ * caller then starts it. */
 enum berth_status bth_fence_follow(struct berth_runtime *runtime, cl_command_queue queue,
                                    cl_event command, struct bth_fence **out_fence,
                                    struct berth_error *error);
-
-/* Without the lock. */
-void bth_fence_discard(struct berth_runtime *runtime, struct bth_fence *fence);
 
 /* From the next unlock on, the fence lasts only while it is pending or referred to. */
 void bth_fence_start(struct berth_runtime *runtime, struct bth_fence *fence);

@@ -25,7 +25,7 @@ void bth_handles_free(struct bth_handles *handles)
 enum berth_status bth_handles_grow(struct bth_handles *handles, struct berth_error *error)
 {
     const size_t capacity = handles->capacity ? 2 * handles->capacity : FIRST_CAPACITY;
-    struct bth_slot *slots = NULL;
+    struct bth_handle_slot *slots = NULL;
 
     if (handles->capacity > BTH_SLOT_MASK)
         return BTH_FAIL(error, BERTH_UNSUPPORTED,

@@ -8,7 +8,7 @@
 #define BTH_SLOT_BITS 24
 #define BTH_SLOT_MASK ((UINT64_C(1) << BTH_SLOT_BITS) - 1)
 
-struct bth_slot {
+struct bth_handle_slot {
     uint64_t id; /* 0 while it is free */
     union {
         void *item;
@@ -18,7 +18,7 @@ struct bth_slot {
 
 struct bth_handles {
     struct berth_ledger *ledger;
-    struct bth_slot *slots;
+    struct bth_handle_slot *slots;
     size_t capacity;
     size_t first_free; /* `capacity` if there is none */
     uint64_t serial;   /* shifted to its place in an id */
@@ -44,11 +44,11 @@ static inline uint64_t bth_handles_add(struct bth_handles *handles, void *item)
     const uint64_t serial =
         (bth_handles_would_wrap(handles) ? 0 : handles->serial) + BTH_SLOT_MASK + 1;
     const uint64_t id = serial | handles->first_free;
-    struct bth_slot *slot = &handles->slots[handles->first_free];
+    struct bth_handle_slot *slot = &handles->slots[handles->first_free];
 
     handles->serial = serial;
     handles->first_free = slot->next_free;
-    *slot = (struct bth_slot){id, .item = item};
+    *slot = (struct bth_handle_slot){id, .item = item};
     return id;
 }
 
@@ -79,7 +79,7 @@ static inline void *bth_handles_at(const struct bth_handles *handles, size_t ind
 
 static inline void bth_handles_close(struct bth_handles *handles, uint64_t id)
 {
-    handles->slots[id & BTH_SLOT_MASK] = (struct bth_slot){.next_free = handles->first_free};
+    handles->slots[id & BTH_SLOT_MASK] = (struct bth_handle_slot){.next_free = handles->first_free};
     handles->first_free = id & BTH_SLOT_MASK;
 }
 

@@ -45,7 +45,7 @@ struct bth_memory {
 };
 
 /* How a cl_mem is made. */
-struct bth_recipe {
+struct bth_memory_recipe {
     cl_mem_flags flags;
     void *host;       /* for CL_MEM_USE_HOST_PTR */
     const void *data; /* NULL: zeros */
@@ -60,7 +60,7 @@ struct bth_request {
     enum berth_owner owner;
     cl_command_queue queue;
     double timeout_seconds;
-    const struct bth_recipe *recipe; /* NULL: from the pool */
+    const struct bth_memory_recipe *recipe; /* NULL: from the pool */
 };
 
 BTH_INLINE void bth_memory_post(struct berth_runtime *runtime, const struct bth_memory *memory,
@@ -108,7 +108,8 @@ void bth_memory_release(struct berth_runtime *runtime, struct bth_memory *memory
 
 /* Makes the memory's cl_mem, which is then idle. The ledger has room for its bytes. May unlock. */
 enum berth_status bth_memory_create(struct berth_runtime *runtime, struct bth_memory *memory,
-                                    const struct bth_recipe *recipe, struct berth_error *error);
+                                    const struct bth_memory_recipe *recipe,
+                                    struct berth_error *error);
 
 /* Leaves the chore of releasing an idle cl_mem, and deleting its record. */
 void bth_memory_destroy(struct berth_runtime *runtime, struct bth_memory *memory);

@@ -241,7 +241,7 @@ void bth_pool_give_owing(struct berth_runtime *runtime, struct bth_memory *memor
 static enum berth_status make_block(struct berth_runtime *runtime, struct bth_block *block,
                                     enum bth_zone zone, uint64_t size, struct berth_error *error)
 {
-    static const struct bth_recipe recipe = {CL_MEM_READ_WRITE};
+    static const struct bth_memory_recipe recipe = {CL_MEM_READ_WRITE};
     struct bth_pool *pool = &runtime->pool;
 
     BTH_TRY(bth_memory_new(runtime, BERTH_OWNER_POOL, "pool block", &block->memory, error));

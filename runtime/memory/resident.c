@@ -188,7 +188,7 @@ static enum berth_status bring(struct berth_runtime *runtime, struct bth_residen
                                const void *data, bool fills, double timeout_seconds,
                                struct berth_error *error)
 {
-    const struct bth_recipe recipe = {CL_MEM_READ_WRITE, .data = data};
+    const struct bth_memory_recipe recipe = {CL_MEM_READ_WRITE, .data = data};
     const struct bth_request request = {r->size, r->label,        r->owner,
                                         NULL,    timeout_seconds, r->dedicated ? &recipe : NULL};
     enum berth_status status = BERTH_OK;

@@ -83,7 +83,7 @@ static enum berth_status ask_driver(struct attempt *a)
 {
     struct berth_runtime *runtime = a->runtime;
     struct bth_memory *memory = a->memory;
-    const struct bth_recipe *recipe = a->request->recipe;
+    const struct bth_memory_recipe *recipe = a->request->recipe;
     const uint64_t size =
         recipe || a->was_refused ? memory->bytes : bth_pool_block_size(runtime, memory->bytes);
     const enum berth_status status = recipe ? bth_memory_create(runtime, memory, recipe, a->error)

@@ -44,8 +44,8 @@ struct bth_pool {
     uint64_t last_dropped; /* the size of a block that went since the last was made, or 0 */
     struct bth_heap heap;
     size_t parked_count;
-    struct bth_link
-        *parked[(16 << BTH_HEAP_SPLIT_BITS) + 1]; /* by bin, up to BTH_LARGEST_SMALL; see quick.c */
+    /* By bin, up to BTH_LARGEST_SMALL; see quick.c. */
+    struct bth_link *parked[(16 << BTH_HEAP_SPLIT_BITS) + 1];
 };
 
 struct bth_staging {

@@ -40,8 +40,8 @@ static uint64_t room(const struct berth_runtime *runtime)
 /* Idle stages, all too small, make way for it if that is enough. */
 static struct bth_memory *make(struct berth_runtime *runtime, uint64_t size)
 {
-    static const struct bth_recipe recipe = {CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
-                                             .stays_mapped = true};
+    static const struct bth_memory_recipe recipe = {CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
+                                                    .stays_mapped = true};
     const struct berth_ledger_snapshot *account = &runtime->ledger->accounts[BERTH_OWNER_STAGING];
     struct bth_memory *stage = NULL;
 
