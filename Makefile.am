@@ -16,10 +16,9 @@ EXTRA_DIST = LICENSE build-aux/embed.sh planner/berth-plan.sym runtime/berth.sym
 
 pkginclude_HEADERS = \
 	include/berth/array.h include/berth/base.h include/berth/bound.h include/berth/export.h \
-	include/berth/feed.h \
-	include/berth/fit.h include/berth/graph.h include/berth/ledger.h include/berth/lifetimes.h \
-	include/berth/pack.h include/berth/plan.h include/berth/planner.h include/berth/search.h \
-	include/berth/target.h
+	include/berth/feed.h include/berth/fit.h include/berth/graph.h include/berth/ledger.h \
+	include/berth/lifetimes.h include/berth/pack.h include/berth/plan.h include/berth/planner.h \
+	include/berth/search.h include/berth/target.h
 
 libberth_plan_la_SOURCES = \
 	base/checked.h base/clock.h base/disk_cache.c base/disk_cache.h base/error.c base/error.h \
@@ -157,8 +156,8 @@ pkgconfig_DATA += berth.pc
 pkginclude_HEADERS += \
 	include/berth/arena.h include/berth/berth.h include/berth/buffer.h include/berth/cache.h \
 	include/berth/device.h include/berth/executor.h include/berth/measure.h \
-	include/berth/recording.h include/berth/resident.h include/berth/runtime.h include/berth/trace.h include/berth/transfer.h \
-	include/berth/workspace.h
+	include/berth/recording.h include/berth/resident.h include/berth/runtime.h \
+	include/berth/trace.h include/berth/transfer.h include/berth/workspace.h
 endif
 
 # Tests link this, to put a faulty driver under it.
@@ -169,14 +168,14 @@ libruntime_la_SOURCES = \
 	runtime/device/programs.c runtime/device/programs.h runtime/device/trace.c \
 	runtime/device/trace.h runtime/device/trace_json.c \
 	runtime/exec/arenas.c runtime/exec/call.c runtime/exec/commands.c runtime/exec/commands.h \
-	runtime/exec/constants.c runtime/exec/executor.c runtime/exec/executor.h runtime/exec/fetch.c \
-	runtime/exec/formulas.c runtime/exec/formulas.h runtime/exec/gates.c runtime/exec/generate.c \
-	runtime/exec/generate.h runtime/exec/generate_text.c runtime/exec/launch.c \
-	runtime/exec/links.c runtime/exec/load.c runtime/exec/lower.c runtime/exec/lower.h \
-	runtime/exec/lower_attention.c runtime/exec/lower_depthwise.c runtime/exec/lower_elementwise.c \
-	runtime/exec/lower_lookup.c runtime/exec/lower_move.c runtime/exec/lower_product.c \
-	runtime/exec/lower_reduce.c runtime/exec/lower_resample.c runtime/exec/lower_tiles.c \
-	runtime/exec/lower_user.c runtime/exec/lower_window.c runtime/exec/lowerers.h \
+	runtime/exec/constants.c runtime/exec/copies.c runtime/exec/executor.c runtime/exec/executor.h \
+	runtime/exec/fetch.c runtime/exec/formulas.c runtime/exec/formulas.h runtime/exec/gates.c \
+	runtime/exec/generate.c runtime/exec/generate.h runtime/exec/generate_text.c \
+	runtime/exec/launch.c runtime/exec/links.c runtime/exec/load.c runtime/exec/lower.c \
+	runtime/exec/lower.h runtime/exec/lower_attention.c runtime/exec/lower_depthwise.c \
+	runtime/exec/lower_elementwise.c runtime/exec/lower_lookup.c runtime/exec/lower_move.c \
+	runtime/exec/lower_product.c runtime/exec/lower_reduce.c runtime/exec/lower_resample.c \
+	runtime/exec/lower_tiles.c runtime/exec/lower_user.c runtime/exec/lower_window.c \
 	runtime/exec/recipes.c runtime/exec/shapes.c runtime/exec/shapes.h runtime/exec/states.c \
 	runtime/exec/steps.c runtime/exec/store.c runtime/exec/store.h runtime/exec/transfers.c \
 	runtime/exec/weights.c runtime/exec/workspace.c runtime/exec/workspace.h \
@@ -224,15 +223,14 @@ FOLDER_CPPFLAGS = -DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"'
 bin_PROGRAMS = berth
 berth_CPPFLAGS = $(AM_CPPFLAGS) $(FOLDER_CPPFLAGS)
 berth_SOURCES = \
-	cli/check.c cli/commands.h cli/export.c \
-	cli/fit.c cli/help.c cli/help.h cli/main.c cli/options.c cli/options.h cli/pack.c \
-	cli/picture.c cli/picture.h cli/plan.c cli/planning.c cli/report.c cli/report.h cli/summary.c \
-	cli/watch.c cli/watch.h
+	cli/check.c cli/commands.h cli/export.c cli/fit.c cli/help.c cli/help.h cli/main.c \
+	cli/options.c cli/options.h cli/pack.c cli/picture.c cli/picture.h cli/plan.c cli/planning.c \
+	cli/report.c cli/report.h cli/summary.c cli/watch.c cli/watch.h
 berth_LDADD = libberth-plan.la $(JANSSON_LIBS)
 if RUNTIME
 berth_SOURCES += \
-	cli/devices.c cli/replay.c cli/run.c cli/run.h cli/run_data.c cli/run_dims.c cli/run_report.c
-berth_SOURCES += cli/record.c cli/record.h cli/record_child.c cli/record_report.c
+	cli/devices.c cli/record.c cli/record.h cli/record_child.c cli/record_report.c cli/replay.c \
+	cli/run.c cli/run.h cli/run_data.c cli/run_dims.c cli/run_report.c
 berth_LDADD += libberth.la $(OPENCL_LIBS)
 else
 berth_SOURCES += cli/no_runtime.c
@@ -299,16 +297,11 @@ BENCHMARK_FILES = \
 	bench/requirements.txt bench/scale.py bench/scale_graphs.py bench/zoo.py bench/zoo_export.py \
 	bench/zoo_models.py
 EXAMPLE_FILES = \
-	examples/mlp/model.berth \
-	examples/pipeline/filters.cl examples/pipeline/model.berth \
-	examples/unet.berth examples/blur.py examples/reference.py \
-	examples/residual_cnn/model.berth \
-	examples/mlp/data \
-	examples/pipeline/data \
-	examples/residual_cnn/data
+	examples/blur.py examples/mlp/data examples/mlp/model.berth examples/pipeline/data \
+	examples/pipeline/filters.cl examples/pipeline/model.berth examples/reference.py \
+	examples/residual_cnn/data examples/residual_cnn/model.berth examples/unet.berth
 EXTRA_DIST += README.md docs bootstrap $(BENCHMARK_FILES) $(EXAMPLE_FILES) examples/library.c \
-	.ci/run \
-	.clang-format .clang-tidy runtime/kernels/.clang-tidy pyproject.toml \
+	.ci/run .clang-format .clang-tidy runtime/kernels/.clang-tidy pyproject.toml \
 	build-aux/lint.sh build-aux/lint-requirements.txt build-aux/lint-stages.cl
 
 # It tells ./bootstrap that the generated files are there.
@@ -323,8 +316,8 @@ AM_TESTS_ENVIRONMENT = export $(TOOLS) BERTH_TEST_LIBS="$(CFLAGS) $(LDFLAGS) $(O
 	-L$(abs_builddir)/.libs -Wl,-rpath,$(abs_builddir)/.libs -lberth -lberth-plan $(OPENCL_LIBS) \
 	$(XXHASH_LIBS) $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(PTHREAD_CFLAGS) -lm" \
 	LSAN_OPTIONS="suppressions='$(abs_srcdir)/tests/leaks.supp':print_suppressions=0:$$LSAN_OPTIONS";
-EXTRA_DIST += tests/leaks.supp
-EXTRA_DIST += tests/docs tests/install tests/interface.py tests/programs/engine.c tests/stored
+EXTRA_DIST += tests/docs tests/install tests/interface.py tests/leaks.supp \
+	tests/programs/engine.c tests/stored
 AM_CPPFLAGS += $(CHECK_CFLAGS) $(CLBLAST_CFLAGS)
 
 # Only the tests' programs take this default.
@@ -352,14 +345,14 @@ DEVICE_TESTS = \
 	tests/workspace_test
 
 tests_libsupport_la_SOURCES = \
-	tests/support/allocations.c tests/support/allocations.h \
-	tests/support/samples.c tests/support/samples.h \
-	tests/support/browser.c tests/support/browser.h tests/support/hostile.c tests/support/hostile.h \
-	tests/support/command.c tests/support/command.h tests/support/onnx_text.c \
+	tests/support/allocations.c tests/support/allocations.h tests/support/browser.c \
+	tests/support/browser.h tests/support/command.c tests/support/command.h \
+	tests/support/hostile.c tests/support/hostile.h tests/support/onnx_text.c \
 	tests/support/onnx_text.h tests/support/packing.c tests/support/packing.h \
 	tests/support/paper.c tests/support/paper.h tests/support/random_graph.c \
-	tests/support/random_graph.h tests/support/random_network.c \
-	tests/support/random_network.h tests/support/support.c tests/support/support.h
+	tests/support/random_graph.h tests/support/random_network.c tests/support/random_network.h \
+	tests/support/samples.c tests/support/samples.h tests/support/support.c \
+	tests/support/support.h
 tests_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"' \
 	-DBUILD_DIR='"$(abs_builddir)"'
 tests_libdevice_la_SOURCES = \
@@ -386,8 +379,7 @@ check_PROGRAMS = $(TESTS)
 TESTS =
 if RUNTIME
 check_LTLIBRARIES += tests/libdevice.la
-check_PROGRAMS += tests/count_buffers.so
-check_PROGRAMS += tests/programs/recorded examples/library examples/decode
+check_PROGRAMS += tests/count_buffers.so tests/programs/recorded examples/library examples/decode
 TESTS += $(DEVICE_TESTS)
 endif
 TESTS += $(PLANNER_TESTS)

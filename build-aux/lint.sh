@@ -12,8 +12,8 @@ nodes=${LINT_NODES:-15000}
 failed=
 
 files() {
-    for folder in base bench build-aux cli examples fuzz include layer planner runtime tests; do
-        [ ! -d "$source/$folder" ] || find "$source/$folder" -name "$1" ! -name ltmain.sh
+    for folder in base bench build-aux cli examples include layer planner runtime tests; do
+        find "$source/$folder" -name "$1" ! -name ltmain.sh
     done
 }
 

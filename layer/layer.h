@@ -36,8 +36,7 @@ struct bth_memory_slot *journal_add(enum bth_slot_kind kind, uint64_t size, uint
 /* Notes that the driver has freed it. This needs no lock. */
 void journal_freed(struct bth_memory_slot *slot);
 
-/* Returns the step of a new command, and then notes each memory that it uses. `slot` may be NULL.
- */
+/* Returns the step of a new command; then each memory that it uses is noted, or NULL ignored. */
 uint64_t journal_step(void);
 void journal_use(struct bth_memory_slot *slot, uint64_t step, const char *name);
 

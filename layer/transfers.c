@@ -8,8 +8,7 @@
 #define RECT                                                                                       \
     origin, other_origin, region, row_pitch, slice_pitch, other_row_pitch, other_slice_pitch
 
-/* Enqueues `call` with the arguments that follow `queue`, and notes a use of one or two memories.
- */
+/* Enqueues `call` with the arguments that follow `queue`, and notes one or two uses. */
 #define ENQUEUE(first, second, call, queue, ...)                                                   \
     used(next->call(queue, __VA_ARGS__, EVENTS), #call, queue, 2, (cl_mem[]){first, second})
 

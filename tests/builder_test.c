@@ -45,6 +45,7 @@ START_TEST(a_built_graph_is_the_graph_of_its_text)
                 0),
         graph, &fault));
     ck_assert(berth_graph_output(graph, 0)->external);
+    ck_assert_uint_eq(berth_graph_state_count(graph), 1);
     ck_assert_uint_eq(berth_graph_state(graph, 0)->size, 160);
     ck_assert_ptr_null(berth_graph_output(graph, 1));
 }

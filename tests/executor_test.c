@@ -101,6 +101,8 @@ START_TEST(a_state_counts_the_runs)
         run_on_counting(executor, (float)run);
     OK(berth_executor_read_state(executor, "s", &s, sizeof s, &fault));
     ck_assert_double_eq((double)s, 3);
+    ck_assert_uint_eq(berth_executor_state(executor, "s")->size, sizeof s);
+    ck_assert_ptr_null(berth_executor_state(executor, "x"));
     OK(berth_executor_write_state(executor, "s", &(float){9}, sizeof s, &fault));
     run_on_counting(executor, 10);
     berth_executor_destroy(executor);

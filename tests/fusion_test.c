@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define ROUNDS (getenv("BERTH_TEST_LONG") ? 6 : 3)
+#define ROUNDS (tests_are_long() ? 6 : 3)
 
 static int between(uint64_t *seed, int lowest, int highest)
 {
@@ -250,7 +250,7 @@ static void expect_step(const struct berth_plan *plan, const char *part)
 /* The operators apart run on the device as it is, which spares their builds for each disguise. */
 START_TEST(fused_steps_match_their_operators)
 {
-    const int disguises = _i < QUICK_CASES && getenv("BERTH_TEST_LONG") ? DISGUISES : AS_GPU + 1;
+    const int disguises = _i < QUICK_CASES && tests_are_long() ? DISGUISES : AS_GPU + 1;
     struct berth_runtime *runtimes[DISGUISES];
     uint64_t seed = (uint64_t)_i;
 
@@ -323,7 +323,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, fused_steps_match_their_operators, 0,
-                        getenv("BERTH_TEST_LONG") ? (int)COUNT(cases) : QUICK_CASES);
+                        tests_are_long() ? (int)COUNT(cases) : QUICK_CASES);
     tcase_add_loop_test(tests, vector_functions_are_within_four_ulp, 0, 3);
     tcase_add_test(tests, a_mean_of_many_divides_once);
 }

@@ -1,5 +1,4 @@
-/* Each operator twice: on constants, where the host folds it, and on states, where a kernel runs.
- */
+/* Each operator twice: on constants, where the host folds it, and on states, for its kernel. */
 #include "planner/graph/graph.h"
 #include "tests/support/device.h"
 

@@ -1,5 +1,4 @@
-/* The two queues of a run under a budget, with delays and faults put in the way of the real device.
- */
+/* The two queues of a run under a budget, with delays and faults in the real device's way. */
 #include "tests/support/memory.h"
 #include "tests/support/runs.h"
 

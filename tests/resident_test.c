@@ -32,8 +32,7 @@ static void expect_on_device(struct berth_runtime *runtime, const struct berth_r
     ck_assert_str_eq(found, expected);
 }
 
-/* None pinned, and two pinned; on a device that shares the host's memory, and on one that does not.
- */
+/* None pinned, and two pinned; on a device that shares the host's memory, and on another. */
 START_TEST(four_weights_cycle_through_room_for_three)
 {
     const size_t pinned = _i & 1 ? 2 : 0;

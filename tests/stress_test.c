@@ -354,9 +354,7 @@ START_TEST(eight_threads_share_four_queues)
 }
 END_TEST
 
-/* What the process has from malloc, but for what the ledger knows of. A sanitizer's heap shows as
- * 0.
- */
+/* What the process has from malloc, but for what the ledger knows of; under a sanitizer, 0. */
 static int64_t unexplained_bytes(const struct berth_runtime *runtime)
 {
     const struct mallinfo2 heap = mallinfo2();

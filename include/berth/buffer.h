@@ -63,8 +63,8 @@ enum berth_status berth_buffer_create(struct berth_runtime *runtime,
                                       const struct berth_buffer_options *options,
                                       struct berth_buffer *out_buffer, struct berth_error *error);
 
-/* berth_buffer_create with only `size` and `queue`. It takes constant time when the pool has room.
- */
+/* berth_buffer_create with only `size` and `queue`. With room in the pool, it takes constant
+ * time. */
 enum berth_status berth_pool_take(struct berth_runtime *runtime, uint64_t size,
                                   cl_command_queue queue, struct berth_buffer *out_buffer,
                                   struct berth_error *error);

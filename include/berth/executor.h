@@ -18,8 +18,7 @@ struct berth_executor;
 
 enum berth_executor_flags {
     BERTH_EXECUTOR_RANDOM_WEIGHTS = 1 << 0, /* in place of those whose data is missing */
-    /* The plan, which has no transfers or pieces, is an upper bound: see berth_executor_set_dims.
-     */
+    /* The plan is an upper bound, with no transfers or pieces: see berth_executor_set_dims. */
     BERTH_EXECUTOR_VARY_DIMS = 1 << 1,
 };
 

@@ -22,8 +22,8 @@ enum berth_resident_flags {
     /* Nothing writes to it, and its `data` lasts as long as it does. So eviction copies nothing,
      * and it is restored from there. */
     BERTH_RESIDENT_BACKED = 1 << 3,
-    BERTH_RESIDENT_DEDICATED =
-        1 << 4, /* a cl_mem of its own for each stay, not a range of the pool */
+    /* A cl_mem of its own for each stay, not a range of the pool. */
+    BERTH_RESIDENT_DEDICATED = 1 << 4,
 };
 
 /* Runs at the end of the request that evicted it, or of another thread's request, with no lock

@@ -65,8 +65,8 @@ struct berth_runtime_options {
     const char *disk_cache;
     enum berth_program_cache program_cache;
     uint64_t program_cache_bytes; /* a bound on the programs there; 0 selects 256 MiB */
-    struct berth_trace
-        *trace; /* borrowed; see trace.h. berth then makes its queues with profiling */
+    /* Borrowed; see trace.h. berth then makes its queues with profiling. */
+    struct berth_trace *trace;
 };
 
 /* The caller owns the runtime, and ends it after its executors and measurements. */

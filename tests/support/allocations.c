@@ -30,7 +30,6 @@ static size_t span_count;
 static atomic_size_t first_to_fail; /* 0: none */
 static atomic_size_t counted;
 static atomic_bool is_lasting;
-static _Thread_local bool is_paused;
 
 static int note_code(struct dl_phdr_info *object, size_t size, void *context)
 {
@@ -60,11 +59,6 @@ void fail_allocation(size_t nth, bool lasting)
     first_to_fail = nth;
 }
 
-void pause_allocation_faults(bool paused)
-{
-    is_paused = paused;
-}
-
 bool end_allocation_faults(void)
 {
     const size_t nth = atomic_exchange(&first_to_fail, 0);
@@ -82,7 +76,7 @@ UNCHECKED static bool fails(uintptr_t caller)
     const size_t nth = first_to_fail;
     bool ours = false;
 
-    if (nth == 0 || is_paused)
+    if (nth == 0)
         return false;
     for (size_t i = 0; i < span_count; i++)
         ours |= caller - spans[i].start < spans[i].size;

@@ -2,8 +2,7 @@
  * protobuf-c, on any thread. An OpenCL driver's own never fail. Leaks are AddressSanitizer's to
  * find.
  *
- * The test's own allocations count too, and so do Check's. So assert only while the faults are
- * paused or over.
+ * The test's own allocations count too, and so do Check's. So assert only after the faults.
  */
 #ifndef TESTS_ALLOCATIONS_H
 #define TESTS_ALLOCATIONS_H
@@ -12,9 +11,6 @@
 
 /* From here on, the `nth` allocation fails, counted from 1. If `lasting`, so do all later ones. */
 void fail_allocation(size_t nth, bool lasting);
-
-/* While paused, the calling thread's allocations neither count nor fail. */
-void pause_allocation_faults(bool paused);
 
 /* Ends the faults, and says whether an allocation failed. */
 bool end_allocation_faults(void);

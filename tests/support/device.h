@@ -30,8 +30,7 @@ enum disguise {
 };
 void disguise_device(enum disguise disguise);
 
-/* These last until the test ends. A runtime checks then that nothing leaked, and no buffer is left.
- */
+/* These last until the test ends. A runtime checks then that no handle or buffer leaked. */
 struct berth_runtime *runtime_with(struct berth_runtime_options options);
 struct berth_runtime *runtime_of(void);
 cl_mem buffer_of(const struct berth_runtime *runtime, cl_mem_flags flags, size_t size);

@@ -8,8 +8,7 @@
 enum habit {
     /* A callback runs at once on an event that is complete, and never on one that fails. */
     LIKE_POCL,
-    /* Callbacks come late and out of order, on a thread of the driver's, and always with status 0.
-     */
+    /* Callbacks come late and out of order, on a driver's thread, and always with status 0. */
     LIKE_NVIDIA,
     /* Nothing runs before a flush, which then runs the callbacks in reverse. One that is set on an
      * event that has ended never runs. */
@@ -26,8 +25,7 @@ enum driver_fault {
 /* Before the runtime is made. It lasts until the test ends. */
 void use_faulty_driver(enum habit wanted);
 
-/* From here on, the `nth` call fails with `code`, counted from 1; for ONE_COMMAND, the nth enqueue.
- */
+/* The `nth` call from here fails with `code`, counted from 1; for ONE_COMMAND, the nth enqueue. */
 void fail_driver(size_t nth, enum driver_fault kind, cl_int code);
 
 /* The call that has failed first, or NULL. */

@@ -4,10 +4,10 @@
  *   opset 17;                              the default is 18
  *   input x f32[batch, 'a + b', ?, 2];     also "output" and "info"; the type may be left out, or
  *                                          be "sequence"
- *   weight w i64[2] = [1, 2];              or "= file 'w.data'
- * OFFSET", or "= count" for 0, 1, 2..., or "= varints" for 0, -1... as a list y, z =
- * com.x.Op:overload(x, '') axis=1 alpha=0.5 perm=[1, 0] mode='a' to=@name body={ ... }; function
- * com.x.Op:overload alpha=0.5 { input a; ... output b; };
+ *   weight w i64[2] = [1, 2];              or "= file 'w.data' OFFSET", "= count" for 0, 1, 2...,
+ *                                          or "= varints" for 0, -1... as a list
+ *   y, z = com.x.Op:overload(x, '') axis=1 alpha=0.5 perm=[1, 0] mode='a' to=@name body={ ... };
+ *   function com.x.Op:overload alpha=0.5 { input a; ... output b; };
  */
 #ifndef TESTS_ONNX_TEXT_H
 #define TESTS_ONNX_TEXT_H

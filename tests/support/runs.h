@@ -6,8 +6,7 @@
 
 #define RUNS 3 /* one after another, so that states count */
 
-/* The outputs of each run in turn, for seeded inputs. One that is not donated is written only once.
- */
+/* The outputs of each run in turn, for seeded inputs. Only donated ones are written again. */
 const struct berth_array **outputs_under(struct berth_runtime *runtime,
                                          const struct berth_graph *graph,
                                          const struct berth_plan *plan);

@@ -83,8 +83,7 @@ void skip_suite(const char *reason) __attribute__((noreturn));
 /* Whether BERTH_TEST_LONG asks for the long sweeps. */
 bool tests_are_long(void);
 
-/* Whether the build has a sanitizer. A long search then takes ten times as long, to show no more.
- */
+/* Whether the build has a sanitizer. A long search is then slow, and shows no more. */
 bool tests_are_sanitized(void);
 
 /* A number in [0, limit), from a sequence that `state` seeds. */
