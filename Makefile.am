@@ -32,6 +32,7 @@ libberth_plan_la_SOURCES = \
 	planner/cut/box.c planner/cut/box.h planner/cut/build.h planner/cut/compute.c \
 	planner/cut/cuts.c planner/cut/cuts.h planner/cut/host.c planner/cut/piece.c \
 	planner/cut/piece.h planner/cut/replay.c planner/cut/selection.c planner/cut/selection.h \
+	planner/cut/split.c planner/cut/split.h \
 	planner/export/escape.c planner/export/escape.h planner/export/export.c \
 	planner/export/header.c planner/export/header.h planner/export/html.c \
 	planner/export/plan_lifetimes.c planner/export/scene.c planner/export/scene.h \

@@ -4,7 +4,7 @@
 
 #define OPERAND_BYTES (UINT64_C(2) * 12 * 20 * 16 * sizeof(float))
 
-#define LONG_ONLY 14 /* of the operators, the last */
+#define LONG_ONLY 20 /* of the operators, the last */
 
 static const struct {
     const char *weights;
@@ -24,7 +24,8 @@ static const struct {
     {"f32[1]", "pad(a, pads=[0, 1, 3, 0, 0, 2, 1, 2])"},
     {"f32[1]", "reshape(transpose(a, perm=[2, 0, 3, 1]), shape=[4, 5, 2, 192])"},
     {"f32[2, 3, 20, 16]", "concat(a, w, a, axis=1)"},
-    {"f32[1]", "slice(a, starts=[1, 2], ends=[11, 19], axes=[1, 2], steps=[3, 2])"},
+    {"f32[12]", "group_normalization(a, w, w, num_groups=6)"},
+{"f32[1]", "slice(a, starts=[1, 2], ends=[11, 19], axes=[1, 2], steps=[3, 2])"},
     {"f32[1]", "gather(a, 7, axis=1)"},
     {"f32[1]", "expand(unsqueeze(a, axes=[2]), shape=[2, 12, 3, 20, 16])"},
     {"f32[1]", "depth_to_space(a, blocksize=2, mode=\"CRD\")"},
@@ -41,18 +42,25 @@ static const struct {
     {"f32[1]", "cum_sum(a, 2, reverse=1)"},
     {"f32[1]", "lp_normalization(a, axis=2)"},
     {"f32[12]", "batch_normalization(a, w, w, w, exp(w))"},
-    {"f32[16]", "where(less(a, w), a, w)"},
+    {"f32[6]", "group_normalization(a, w, w, num_groups=6)"},
+{"f32[1]", "lrn(a, size=5, alpha=2.0)"},
+{"f32[1]", "trilu(a, 2)"},
+{"f32[2, 9, 7, 2]", "grid_sample(a, w)"},
+{"f32[16]", "matmul(a, w)"},
+{"f32[20]", "matmul(w, a)"},
+{"f32[16]", "where(less(a, w), a, w)"},
     {"f32[7, 16]", "gemm(reshape(a, [480, 16]), w, 1.5, transB=1, alpha=2.0, beta=3.0)"},
     {"f16[16, 5]", "cast(matmul(cast(a, to=10), w), to=1)"},
 };
 
-START_TEST(pieces_give_what_the_whole_gives)
+/* The statements make `b` from `a`. */
+static void expect_same_in_pieces(const char *statements)
 {
     const struct berth_graph *graph = graph_of(format(
         "input p : f32[2, 12, 20, 1] external\ninput q : f32[12, 1, 16] external\n"
-        "weight w : %s = random(1)\na = add(p, q)\n"
-        "weight twice : f32[2, 1, 1, 1, 1, 1] = [1, 2]\ny = add(%s, twice)\noutput y external\n",
-        operators[_i].weights, operators[_i].call));
+        "a = add(p, q)\n%s\n"
+        "weight twice : f32[2, 1, 1, 1, 1, 1] = [1, 2]\ny = add(b, twice)\noutput y external\n",
+        statements));
     struct berth_runtime *runtime = runtime_of();
     const struct berth_array **expected =
         outputs_under(runtime, graph, plan_for(runtime, graph, BERTH_PLAN_NO_FUSE));
@@ -62,11 +70,23 @@ START_TEST(pieces_give_what_the_whole_gives)
     for (uint64_t budget = OPERAND_BYTES / 2; budget >= least; budget /= 4)
         expect_close(outputs_under(runtime, graph,
                                    plan_under(runtime, graph, budget, BERTH_PLAN_NO_FUSE))[0],
-                     expected[0], operators[_i].call);
+                     expected[0], statements);
+}
+
+START_TEST(pieces_give_what_the_whole_gives)
+{
+    expect_same_in_pieces(
+        format("weight w : %s = random(1)\nb = %s", operators[_i].weights, operators[_i].call));
+}
+
+START_TEST(a_split_runs_in_pieces)
+{
+    expect_same_in_pieces("u, unused, v = split(a, [7, 2, 7], axis=3)\nb = add(u, v)");
 }
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_split_runs_in_pieces);
     tcase_add_loop_test(tests, pieces_give_what_the_whole_gives, 0,
                         (int)COUNT(operators) - (tests_are_long() ? 0 : LONG_ONLY));
 }

@@ -1,6 +1,7 @@
 #include "planner/cut/piece.h"
 
 #include "planner/cut/selection.h"
+#include "planner/cut/split.h"
 #include "planner/graph/group.h"
 #include "planner/graph/rules.h"
 
@@ -138,20 +139,25 @@ static bool box_of_view(const struct question *q)
     return true;
 }
 
+/* A factor that is a vector has only the terms, and gives the result no axis. */
 static bool box_of_product(const struct question *q)
 {
-    const size_t rank = q->box->type.rank;
-    const bool flipped = bth_attribute_integer(q->node, q->slot ? "transB" : "transA", 0) != 0;
-    const size_t inner = (q->slot == 0) != flipped ? rank - 1 : rank - 2;
-
-    if (q->node->inputs[0]->type.rank < 2 || q->node->inputs[1]->type.rank < 2)
-        return false;
     if (q->slot == 2)
         return q->terms.first > 0 ? leave_out(q) : broadcast(q, 0);
-    follow(q, 2 * rank - 3 - inner, q->whole->rank - 2 + q->slot);
+    const size_t rank = q->box->type.rank;
+    const bool flipped = bth_attribute_integer(q->node, q->slot ? "transB" : "transA", 0) != 0;
+    const size_t inner = rank == 1 || (q->slot == 0) != flipped ? rank - 1 : rank - 2;
+    const bool has_rows = q->node->inputs[0]->type.rank > 1;
+    const bool has_columns = q->node->inputs[1]->type.rank > 1;
+    const size_t batch = q->whole->rank - has_rows - has_columns;
+
+    if (rank > 1)
+        follow(q, 2 * rank - 3 - inner, q->slot == 0 ? batch : batch + has_rows);
     if (q->terms.end > 0)
         set_range(q->box, inner, q->terms.first, q->terms.end);
-    return broadcast(q, 2);
+    for (size_t own = 0; own + 2 < rank; own++)
+        follow(q, own, own + batch + 2 - rank);
+    return true;
 }
 
 /* The rows of the operand that a range of the result draws on, and how far the first window starts
@@ -250,17 +256,55 @@ static bool box_of_reduction(const struct question *q, bool keeps_all)
     return true;
 }
 
-/* The operands after the first have a value for each channel. */
-static bool box_by_channel(const struct question *q, size_t cut_axes)
+static bool keeps_axes(const struct question *q, size_t first, size_t end)
 {
-    for (size_t axis = cut_axes; axis < q->whole->rank; axis++)
+    for (size_t axis = first; axis < end; axis++)
         if (is_cut(q, axis))
             return false;
+    return true;
+}
+
+/* The operands after the first have a value for each channel. */
+static bool box_by_channel(const struct question *q)
+{
     if (q->slot == 0)
         return broadcast(q, 0);
     if (q->whole->rank < 2 || q->box->type.rank != 1)
         return false;
     follow(q, 0, 1);
+    return true;
+}
+
+static int64_t channels_in_group(const struct bth_node *norm)
+{
+    const int64_t channels = norm->outputs[0]->type.dims[1];
+
+    return channels / bth_attribute_integer(norm, "num_groups", channels);
+}
+
+/* Its scale and bias have a value for each channel, or for each group. */
+static bool box_of_group_norm(const struct question *q)
+{
+    const int64_t each = channels_in_group(q->node);
+    const int64_t first = q->result->start[1];
+    const int64_t end = first + q->result->type.dims[1];
+
+    if (!keeps_axes(q, 2, q->whole->rank) || first % each != 0 || end % each != 0)
+        return false;
+    if (q->slot == 0 || q->box->type.dims[0] == q->whole->dims[1])
+        return box_by_channel(q);
+    set_range(q->box, 0, first / each, end / each);
+    return true;
+}
+
+/* Any position may read all of its channel. */
+static bool box_of_grid_sample(const struct question *q)
+{
+    follow(q, 0, 0);
+    if (q->slot == 0)
+        follow(q, 1, 1);
+    for (size_t axis = 2; q->slot == 1 && axis < q->whole->rank; axis++)
+        follow(q, axis - 1, axis);
     return true;
 }
 
@@ -338,7 +382,7 @@ static bool box_of_blocks(const struct question *q)
 static bool is_selection(const struct bth_node *node)
 {
     return node->op->infer == bth_infer_slice || node->op->infer == bth_infer_expand ||
-           node->op->infer == bth_infer_gather;
+           node->op->infer == bth_infer_gather || node->op == &bth_op_split_off;
 }
 
 static bool find_box(const struct question *q)
@@ -360,9 +404,15 @@ static bool find_box(const struct question *q)
         rule == bth_infer_cum_sum)
         return box_of_reduction(q, true);
     if (rule == bth_infer_batch_norm)
-        return box_by_channel(q, BERTH_MAX_RANK);
+        return box_by_channel(q);
     if (rule == bth_infer_group_norm)
-        return box_by_channel(q, bth_attribute(node, "num_groups") ? 1 : 2);
+        return box_of_group_norm(q);
+    if (rule == bth_infer_lrn)
+        return keeps_axes(q, 1, 2) && broadcast(q, 0);
+    if (rule == bth_infer_trilu)
+        return keeps_axes(q, q->whole->rank - 2, q->whole->rank) && broadcast(q, 0);
+    if (rule == bth_infer_grid_sample)
+        return box_of_grid_sample(q);
     if (rule == bth_infer_transpose)
         return box_of_transpose(q);
     if (rule == bth_infer_concat)
@@ -478,6 +528,22 @@ static enum berth_status cut_selection(struct berth_graph *graph, const struct b
     return BERTH_OK;
 }
 
+static enum berth_status cut_groups(struct berth_graph *graph, const struct bth_node *node,
+                                    const struct bth_box *result, struct bth_node *piece,
+                                    struct berth_error *error)
+{
+    const struct berth_attribute *whole = bth_attribute(node, "num_groups");
+    int64_t *groups = NULL;
+
+    BTH_NEW(groups, &graph->region, 1, error);
+    *groups = result->type.dims[1] / channels_in_group(node);
+    BTH_KEEP(piece->attributes,
+             bth_region_copy(&graph->region, node->attributes, node->attribute_count, sizeof *whole),
+             error);
+    piece->attributes[whole - node->attributes] = (struct berth_attribute){whole->name, 1, groups};
+    return BERTH_OK;
+}
+
 /* The attributes of the others do not speak of their shapes, so their rules can run again. */
 enum berth_status bth_piece_params(struct berth_graph *graph, const struct bth_node *node,
                                    const struct bth_part *result, struct bth_node *piece,
@@ -494,6 +560,8 @@ enum berth_status bth_piece_params(struct berth_graph *graph, const struct bth_n
         return BERTH_OK;
     if (is_selection(node))
         return cut_selection(graph, node, &result->box, piece, error);
+    if (node->op->infer == bth_infer_group_norm && bth_attribute(node, "num_groups"))
+        BTH_TRY(cut_groups(graph, node, &result->box, piece, error));
     if (size == 0) {
         BTH_TRY(node->op->infer(&(struct bth_inference){graph, piece, &type, error}));
         return berth_type_equal(&type, &result->box.type)

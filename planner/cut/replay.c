@@ -1,6 +1,7 @@
 /* Builds steps again: those of other cuts, or those of a plan, which is not trusted. */
 #include "planner/cut/build.h"
 
+#include "planner/cut/split.h"
 #include "planner/graph/group.h"
 #include "planner/plan/plan.h"
 
@@ -19,7 +20,7 @@ bool bth_plan_is_cut(const struct berth_plan *plan)
     for (size_t i = 0; i < plan->info.tensor_count; i++)
         cut |= plan->tensors[i].part_of != NULL;
     for (size_t i = 0; i < plan->info.step_count; i++)
-        cut |= plan->steps[i].queue != 0;
+        cut |= plan->steps[i].queue != 0 || strcmp(plan->steps[i].op, bth_op_split_off.name) == 0;
     return cut;
 }
 
@@ -41,7 +42,7 @@ const char *bth_step_op_name(const struct bth_node *node)
 const struct bth_op *bth_step_op_find(const char *name)
 {
     static const struct bth_op *const own[] = {&bth_op_upload, &bth_op_download, &bth_op_fetch_rows,
-                                               &bth_op_take, &bth_op_join};
+                                               &bth_op_take, &bth_op_join, &bth_op_split_off};
 
     for (size_t i = 0; i < BTH_COUNT(own); i++)
         if (strcmp(name, own[i]->name) == 0)
@@ -91,6 +92,8 @@ static enum berth_status compute(const struct replay *r, struct bth_operands ope
         BTH_TRY(find(r, r->cuts->original,
                      step->fused_count > 0 ? step->fused[i] : products->part.whole->name, &made));
         members[i] = made->producer;
+        if (count == 1 && step->output_count == 1)
+            BTH_TRY(bth_maker_of_one(made, &r->cuts->graph.region, members, r->cuts->error));
         if (!members[i] || members[i]->folded ||
             members[i]->output_count != (i + 1 == count ? step->output_count : 1))
             return BTH_REFUSE(r->cuts, "no such step of the graph makes \"%s\"", made->name);
@@ -145,6 +148,8 @@ static enum berth_status compute_again(struct bth_cuts *cuts, const struct bth_c
 
     for (size_t i = 0; i < copied.count; i++)
         members[i] = bth_part_of(from, copied.items[i]->outputs[0]).whole->producer;
+    if (copied.items[0]->op == &bth_op_split_off)
+        BTH_TRY(bth_maker_of_one(products->part.whole, &cuts->graph.region, members, cuts->error));
     return bth_cut_compute(cuts, members, copied.count, operands, products);
 }
 

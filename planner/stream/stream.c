@@ -119,6 +119,15 @@ static enum berth_status lay_out(const struct search *s, double aim, struct atte
     return status == BERTH_DOES_NOT_FIT ? BERTH_OK : status;
 }
 
+static bool are_plain(const struct search *s, struct bth_steps steps)
+{
+    bool same = steps.count == s->plain->schedule.step_count;
+
+    for (size_t i = 0; i < steps.count && same; i++)
+        same = steps.items[i] == s->plain->schedule.steps[i];
+    return same;
+}
+
 static enum berth_status try_rung(struct search *s, double aim)
 {
     struct bth_outline outline = s->outline;
@@ -130,7 +139,7 @@ static enum berth_status try_rung(struct search *s, double aim)
     BTH_TRY(bth_unfuse(&s->unfuser, aim, &s->scratch, &steps));
     if (steps.count == 0 && s->plain->schedule.step_count > 0)
         return BERTH_OK;
-    if (steps.count > s->plain->schedule.step_count) {
+    if (!are_plain(s, steps)) {
         BTH_TRY(bth_draft_make(s->drafting, steps, s->plain->sharing, &s->variant));
         BTH_TRY(bth_outline_make(&s->variant, outline.largest, outline.max_pieces, &s->scratch,
                                  &outline, s->error));

@@ -1,5 +1,6 @@
 #include "planner/stream/unfuse.h"
 
+#include "planner/cut/split.h"
 #include "planner/stream/demand.h"
 
 #include <math.h>
@@ -20,6 +21,23 @@ static enum berth_status add_members(struct bth_members members, struct bth_regi
     return BERTH_OK;
 }
 
+/* A step for each result that is used. */
+static enum berth_status add_results(const struct bth_schedule *schedule, const struct bth_node *split,
+                                     struct bth_region *region, struct bth_steps *steps,
+                                     struct berth_error *error)
+{
+    for (size_t i = 0; i < split->output_count; i++) {
+        const struct bth_tensor *result = split->outputs[i];
+        const struct bth_node *node = NULL;
+
+        if (!schedule->uses[result->index].readings && !result->is_output)
+            continue;
+        BTH_TRY(bth_maker_of_one(result, region, &node, error));
+        BTH_PUSH(steps->items, steps->count, node, region, error);
+    }
+    return BERTH_OK;
+}
+
 static enum berth_status take_apart(struct bth_unfuser *u, struct bth_region *region)
 {
     const struct bth_schedule *schedule = u->fused->schedule;
@@ -29,7 +47,9 @@ static enum berth_status take_apart(struct bth_unfuser *u, struct bth_region *re
 
     BTH_NEW(u->firsts, region, schedule->step_count + 1, error);
     for (size_t step = 0; step < schedule->step_count; step++) {
-        BTH_TRY(add_members(bth_members_of(&schedule->steps[step]), region, &steps, error));
+        const struct bth_node *const *node = &schedule->steps[step];
+
+        BTH_TRY(bth_splits(*node) ? add_results(schedule, *node, region, &steps, error) : add_members(bth_members_of(node), region, &steps, error));
         u->firsts[step + 1] = steps.count;
     }
     BTH_TRY(bth_draft_make(u->drafting, steps, sharing, &u->draft));
@@ -40,8 +60,10 @@ static enum berth_status take_apart(struct bth_unfuser *u, struct bth_region *re
 static enum berth_status least_apart(struct bth_unfuser *u, size_t step, double enough,
                                      double *out_bytes)
 {
+    const struct bth_node *const *node = &u->fused->schedule->steps[step];
+
     *out_bytes = INFINITY;
-    if (bth_members_of(&u->fused->schedule->steps[step]).count == 1)
+    if (bth_members_of(node).count == 1 && !bth_splits(*node))
         return BERTH_OK;
     if (!u->firsts)
         BTH_TRY(take_apart(u, &u->region));
@@ -65,7 +87,7 @@ static bool has_one_product(struct bth_members members)
     return count == 1;
 }
 
-/* The step itself, its members, or none if it does not fit either way. */
+/* The step itself, the steps that it comes apart into, or none if it does not fit either way. */
 static enum berth_status choose_form(struct bth_unfuser *u, size_t step, double bytes,
                                      struct bth_members *out_members)
 {
@@ -80,7 +102,7 @@ static enum berth_status choose_form(struct bth_unfuser *u, size_t step, double 
         return BERTH_OK;
     BTH_TRY(least_apart(u, step, bytes, &least));
     if (least <= bytes)
-        *out_members = bth_members_of(node);
+        *out_members = (struct bth_members){u->apart.schedule->steps + u->firsts[step], u->firsts[step + 1] - u->firsts[step]};
     else if (few < most)
         BTH_TRY(bth_least_bytes(u->fused, step, bytes, most, &least, u->drafting->error));
     out_members->count = least <= bytes ? out_members->count : 0;

@@ -1,5 +1,5 @@
 /* A fused step cannot add up its terms in parts, and some cannot be cut at all. Where a budget
- * needs that, its operators run apart. */
+ * needs that, its operators run apart. So do the results of a Split. */
 #ifndef BTH_STREAM_UNFUSE_H
 #define BTH_STREAM_UNFUSE_H
 

@@ -1,0 +1,18 @@
+/* Only a step with one result runs in pieces, so a Split can run as one step for each of its own.
+ */
+#ifndef BTH_CUT_SPLIT_H
+#define BTH_CUT_SPLIT_H
+
+#include "planner/graph/params.h"
+
+/* One result of a Split, from its operand. It has moves. */
+extern const struct bth_op bth_op_split_off;
+
+/* Whether it is a Split with several results. */
+bool bth_splits(const struct bth_node *node);
+
+/* The node that makes only this tensor of the graph: its producer, unless that splits. */
+enum berth_status bth_maker_of_one(const struct bth_tensor *result, struct bth_region *region,
+                                   const struct bth_node **out_node, struct berth_error *error);
+
+#endif
