@@ -140,9 +140,31 @@ START_TEST(another_structure_is_packed_anew_or_refused)
 }
 END_TEST
 
+/* The bound's steps would not compute these graphs, though they have the same names. */
+START_TEST(steps_that_do_not_suit_the_graph_are_not_followed)
+{
+    static const char *const cases[][2] = {
+        {"a = relu(x)\nb = neg(a)\ny : f32[8] = opaque(b, x)\noutput y",
+         "a = relu(x)\nb = neg(a)\ny : f32[8] = opaque(b, a)\noutput y"},
+        {"a = relu(x)\nb = neg(a)\ny : f32[8] = opaque(b, x)\noutput y",
+         "a = relu(x)\nb = neg(a)\ny : f32[8] = opaque(b, x)\noutput y, a"},
+        {"a : f32[8] = opaque(x)\nb : f32[8] = opaque(x)\noutput a, b",
+         "a : f32[8], b : f32[8] = opaque(x)\noutput a, b"},
+    };
+    const char *start = "input x : f32[8]\nroom : u8[4096] = opaque(x)\n";
+    const struct berth_plan *bound = plan_of(format("%s%s", start, cases[_i][0]), 0);
+    const struct berth_graph *graph = graph_of(format("%s%s", start, cases[_i][1]));
+    struct berth_plan *plan = NULL;
+
+    OK(berth_plan_within(graph, bound, &plan, &fault));
+    OK(berth_plan_check(keep_plan(plan), graph, &fault));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     ADD_LOOP(tests, all_smaller_dims_fit_the_bound, ways);
     tcase_add_loop_test(tests, a_view_that_only_the_bound_allows_is_not_made, 0, 2);
     tcase_add_test(tests, another_structure_is_packed_anew_or_refused);
+    tcase_add_loop_test(tests, steps_that_do_not_suit_the_graph_are_not_followed, 0, 3);
 }

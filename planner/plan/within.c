@@ -8,10 +8,16 @@
 
 #include <berth/bound.h>
 
+enum progress {
+    WAITING,
+    DONE,
+    FUSED /* inside a step that is done, so its result never exists */
+};
+
 struct follower {
     const struct berth_graph *graph;
     const struct berth_plan *bound;
-    bool *done; /* by node */
+    enum progress *progress; /* by node */
     struct bth_region region;
     struct berth_error *error;
 };
@@ -22,15 +28,15 @@ static const struct bth_node *take_node(const struct follower *f, const char *na
     const size_t found = bth_names_find(&f->graph->names, name);
     const struct bth_node *node = found == BERTH_NONE ? NULL : f->graph->tensors[found]->producer;
 
-    if (!node || node->folded)
+    if (!node || node->folded || f->progress[node->index] != WAITING)
         return NULL;
     for (size_t i = 0; i < node->input_count; i++) {
         const struct bth_node *maker = node->inputs[i] ? node->inputs[i]->producer : NULL;
 
-        if (maker && !maker->folded && !f->done[maker->index])
+        if (maker && !maker->folded && f->progress[maker->index] != DONE)
             return NULL;
     }
-    f->done[node->index] = true;
+    f->progress[node->index] = DONE;
     return node;
 }
 
@@ -51,6 +57,8 @@ static enum berth_status take_step(struct follower *f, const struct berth_plan_s
         if (!members[i])
             return BERTH_OK;
     }
+    for (size_t i = 0; i + 1 < step->fused_count; i++)
+        f->progress[members[i]->index] = FUSED;
     const enum berth_status status =
         bth_group_make(members, step->fused_count, &f->region, out_node, f->error);
     if (status != BERTH_UNSUPPORTED)
@@ -65,14 +73,18 @@ static enum berth_status follow_steps(struct follower *f, struct bth_steps *step
     struct bth_steps taken = {.count = f->bound->info.step_count};
 
     *out_same = true;
-    BTH_NEW(f->done, &f->region, f->graph->node_count, f->error);
+    BTH_NEW(f->progress, &f->region, f->graph->node_count, f->error);
     BTH_NEW(taken.items, &f->region, taken.count, f->error);
     for (size_t i = 0; *out_same && i < taken.count; i++) {
         BTH_TRY(take_step(f, &f->bound->steps[i], &taken.items[i]));
         *out_same = taken.items[i] != NULL;
     }
-    for (size_t i = 0; *out_same && i < steps->count; i++)
-        *out_same = f->done[steps->items[i]->index];
+    for (size_t i = 0; *out_same && i < steps->count; i++) {
+        const struct bth_node *node = steps->items[i];
+        const enum progress progress = f->progress[node->index];
+
+        *out_same = progress == DONE || (progress == FUSED && !node->outputs[0]->is_output);
+    }
     if (*out_same)
         *steps = taken;
     return BERTH_OK;
