@@ -34,9 +34,8 @@ bool bth_utf8_valid(const char *text);
 /* The length of the byte order mark that starts the text: 3 or 0. */
 size_t bth_utf8_bom(const char *text, size_t length);
 
-/* Compares without regard to the case of ASCII letters. */
+/* These compare without regard to the case of ASCII letters. */
 bool bth_text_equal_nocase(const char *a, const char *b);
-
 bool bth_text_ends_with(const char *text, const char *ending);
 
 /* vsnprintf in the C locale, whichever the program has set. */

@@ -340,6 +340,17 @@ START_TEST(feeds_take_effect_together)
 }
 END_TEST
 
+START_TEST(a_pattern_tells_capitals_from_small_letters)
+{
+    const struct berth_graph *graph = fed("input in0.k : f32[4]\nout0.k = relu(in0.k)\n"
+                                          "out0.K = neg(in0.k)\noutput out0.k, out0.K",
+                                          "out*.k", "in*.k");
+
+    ck_assert_str_eq(berth_graph_get_feed(graph, 0)->output, "out0.k");
+    ck_assert_ptr_null(berth_graph_get_feed(graph, 1));
+}
+END_TEST
+
 START_TEST(a_bad_feed_is_refused_by_name)
 {
     struct berth_graph *graph = graph_of("input x : f32[4]\ninput i : i32[4]\ninput e : f32[4] "
@@ -434,6 +445,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_fed_output_is_what_the_host_would_feed, 0,
                         (int)(COUNT(caches) * COUNT(plan_flags)));
     ADD_LOOP(tests, feeds_take_effect_together, plan_flags);
+    tcase_add_test(tests, a_pattern_tells_capitals_from_small_letters);
     tcase_add_test(tests, a_bad_feed_is_refused_by_name);
     tcase_add_test(tests, the_command_runs_smaller_data_in_a_bound);
     tcase_add_test(tests, the_command_feeds_a_cache_that_grows);

@@ -10,7 +10,6 @@
 #include "planner/graph/feed.h"
 
 #include "base/checked.h"
-#include "base/text.h"
 #include "planner/graph/build.h"
 #include "planner/graph/fold.h"
 
@@ -411,7 +410,7 @@ static enum berth_status expand(struct rewrite *r, const struct berth_feed *patt
         const size_t fixed = strlen(pattern->output) - 1;
 
         if (strlen(match.output) < fixed || strncmp(match.output, pattern->output, head) != 0 ||
-            !bth_text_ends_with(match.output, star + 1))
+            strcmp(match.output + strlen(match.output) - (fixed - head), star + 1) != 0)
             continue;
         BTH_KEEP(match.input,
                  bth_region_printf(&r->region, "%.*s%.*s%s", (int)(hole - pattern->input),
