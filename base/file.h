@@ -47,6 +47,9 @@ void bth_file_close(struct bth_open_file *file);
 enum berth_status bth_file_write(const char *path, const struct bth_bytes *parts, size_t count,
                                  struct berth_error *error);
 
+/* Likewise, for a string, which it then frees. */
+enum berth_status bth_file_save_text(const char *path, char *text, struct berth_error *error);
+
 /* False for NULL. */
 bool bth_file_is_missing(const char *path);
 

@@ -144,6 +144,15 @@ enum berth_status bth_file_write(const char *path, const struct bth_bytes *parts
     return code == 0 ? BERTH_OK : BTH_FAIL_IO(path, "write", code, error);
 }
 
+enum berth_status bth_file_save_text(const char *path, char *text, struct berth_error *error)
+{
+    const enum berth_status status =
+        bth_file_write(path, &(struct bth_bytes){text, strlen(text)}, 1, error);
+
+    free(text);
+    return status;
+}
+
 enum berth_status berth_file_write(const char *path, const void *data, size_t size,
                                    struct berth_error *error)
 {

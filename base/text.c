@@ -108,6 +108,11 @@ size_t bth_utf8_bom(const char *text, size_t length)
     return length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
 }
 
+bool bth_is_utf16(const char *text, size_t length)
+{
+    return length >= 2 && (memcmp(text, "\xFF\xFE", 2) == 0 || memcmp(text, "\xFE\xFF", 2) == 0);
+}
+
 bool bth_text_equal_nocase(const char *a, const char *b)
 {
     while (*a && bth_to_lower(*a) == bth_to_lower(*b)) {

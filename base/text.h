@@ -34,6 +34,9 @@ bool bth_utf8_valid(const char *text);
 /* The length of the byte order mark that starts the text: 3 or 0. */
 size_t bth_utf8_bom(const char *text, size_t length);
 
+/* Whether the text starts with a byte order mark of UTF-16. */
+bool bth_is_utf16(const char *text, size_t length);
+
 /* These compare without regard to the case of ASCII letters. */
 bool bth_text_equal_nocase(const char *a, const char *b);
 bool bth_text_ends_with(const char *text, const char *ending);

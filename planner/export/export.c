@@ -107,16 +107,6 @@ enum berth_status berth_packing_to_text(const struct berth_packing *packing,
                 format, own.title, out_text, error);
 }
 
-/* Takes over the text. */
-static enum berth_status save(char *text, const char *path, struct berth_error *error)
-{
-    const enum berth_status status =
-        bth_file_write(path, &(struct bth_bytes){text, strlen(text)}, 1, error);
-
-    free(text);
-    return status;
-}
-
 enum berth_status berth_plan_export(const struct berth_plan *plan, enum berth_export_format format,
                                     const struct berth_export_options *options, const char *path,
                                     struct berth_error *error)
@@ -125,7 +115,7 @@ enum berth_status berth_plan_export(const struct berth_plan *plan, enum berth_ex
 
     BTH_REQUIRE(path, error);
     BTH_TRY(berth_plan_to_text(plan, format, options, &text, error));
-    return save(text, path, error);
+    return bth_file_save_text(path, text, error);
 }
 
 enum berth_status berth_packing_export(const struct berth_packing *packing,
@@ -138,5 +128,5 @@ enum berth_status berth_packing_export(const struct berth_packing *packing,
 
     BTH_REQUIRE(path, error);
     BTH_TRY(berth_packing_to_text(packing, lifetimes, format, options, &text, error));
-    return save(text, path, error);
+    return bth_file_save_text(path, text, error);
 }

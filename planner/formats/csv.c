@@ -33,7 +33,7 @@ enum berth_status bth_csv_open(struct bth_csv *csv, struct bth_bytes file,
                                struct bth_region *region, struct berth_error *error)
 {
     *csv = (struct bth_csv){.place = {1, 1}, .delimiter = ','};
-    if (file.size >= 2 && (!memcmp(file.data, "\xFF\xFE", 2) || !memcmp(file.data, "\xFE\xFF", 2)))
+    if (bth_is_utf16(file.data, file.size))
         BTH_TRY(from_utf16(&file, region, error));
     csv->at = (const char *)file.data + bth_utf8_bom(file.data, file.size);
     csv->end = (const char *)file.data + file.size;

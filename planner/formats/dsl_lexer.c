@@ -229,8 +229,7 @@ static enum berth_status scan_token(struct lexer *l)
 
 static enum berth_status scan(struct lexer *l)
 {
-    if ((peek(l, 0) == '\xFF' && peek(l, 1) == '\xFE') ||
-        (peek(l, 0) == '\xFE' && peek(l, 1) == '\xFF'))
+    if (bth_is_utf16(l->at, (size_t)(l->end - l->at)))
         return BTH_BAD(l->error, "the file is UTF-16; save it as UTF-8");
     l->at += bth_utf8_bom(l->at, (size_t)(l->end - l->at));
     while (l->at < l->end)

@@ -61,8 +61,7 @@ enum berth_status bth_json_parse(struct bth_bytes text, const char *path, json_t
         return BERTH_OK;
     if (errno == ENOMEM)
         return BTH_NO_MEMORY(error);
-    if (text.size >= 2 &&
-        ((bytes[0] == '\xFF' && bytes[1] == '\xFE') || (bytes[0] == '\xFE' && bytes[1] == '\xFF')))
+    if (bth_is_utf16(bytes, text.size))
         return BTH_BAD(error, "%s: the file is UTF-16; save it as UTF-8", path);
     bth_error_set(error, BERTH_BAD_INPUT, "%s: %s",
                   json_error_code(&fault) == json_error_premature_end_of_input

@@ -90,8 +90,5 @@ enum berth_status berth_lifetimes_save(const struct berth_lifetimes *lifetimes,
 
     BTH_REQUIRE(path, error);
     BTH_TRY(berth_lifetimes_to_csv(lifetimes, offsets, &text, error));
-    const enum berth_status status =
-        bth_file_write(path, &(struct bth_bytes){text, strlen(text)}, 1, error);
-    free(text);
-    return status;
+    return bth_file_save_text(path, text, error);
 }

@@ -77,12 +77,6 @@ enum berth_status bth_onnx_scalar(const struct bth_onnx_call *call, enum berth_d
         &(struct berth_type){dtype}, stem_of(call), &out_value->tensor, call->error);
 }
 
-struct bth_argument bth_onnx_integers(const char *name, const int64_t *integers, size_t count)
-{
-    return (struct bth_argument){
-        .name = name, .literal = {.count = count, .integers = integers}, .is_list = true};
-}
-
 enum berth_status bth_onnx_emit(const struct bth_onnx_call *call, const char *op,
                                 const struct bth_argument *arguments, size_t argument_count,
                                 struct bth_tensor **out_result)

@@ -106,9 +106,6 @@ int64_t bth_onnx_setting(const struct bth_onnx_call *call, const char *name, siz
 enum berth_status bth_onnx_scalar(const struct bth_onnx_call *call, enum berth_dtype dtype,
                                   int64_t integer, struct bth_onnx_value *out_value);
 
-/* A named argument of integers, which are borrowed. */
-struct bth_argument bth_onnx_integers(const char *name, const int64_t *integers, size_t count);
-
 /* Adds an operator with one result, which is named after the node's first. */
 enum berth_status bth_onnx_emit(const struct bth_onnx_call *call, const char *op,
                                 const struct bth_argument *arguments, size_t argument_count,

@@ -141,9 +141,9 @@ static enum berth_status append_slice(const struct bth_onnx_call *call, struct b
                                       struct bth_onnx_value *sequence)
 {
     const struct bth_argument arguments[] = {{.tensor = tensor},
-                                             bth_onnx_integers("starts", &start, 1),
-                                             bth_onnx_integers("ends", &end, 1),
-                                             bth_onnx_integers("axes", &axis, 1)};
+                                             bth_integers("starts", &start, 1),
+                                             bth_integers("ends", &end, 1),
+                                             bth_integers("axes", &axis, 1)};
     struct bth_onnx_value part = {0};
 
     BTH_TRY(bth_onnx_emit(call, "Slice", arguments, BTH_COUNT(arguments), &part.tensor));
@@ -197,8 +197,7 @@ static enum berth_status cut_as_listed(const struct bth_onnx_call *call, struct 
 static enum berth_status change_rank(const struct bth_onnx_call *call, const char *op, int64_t axis,
                                      struct bth_tensor **tensor)
 {
-    const struct bth_argument arguments[] = {{.tensor = *tensor},
-                                             bth_onnx_integers("axes", &axis, 1)};
+    const struct bth_argument arguments[] = {{.tensor = *tensor}, bth_integers("axes", &axis, 1)};
 
     return bth_onnx_emit(call, op, arguments, BTH_COUNT(arguments), tensor);
 }
@@ -240,7 +239,7 @@ enum berth_status bth_onnx_join(const struct bth_onnx_call *call, struct bth_onn
         if (new_axis)
             BTH_TRY(change_rank(call, "Unsqueeze", axis, &arguments[i].tensor));
     }
-    arguments[sequence.length] = bth_onnx_integers("axis", &axis, 1);
+    arguments[sequence.length] = bth_integers("axis", &axis, 1);
     *out_value = (struct bth_onnx_value){0};
     return bth_onnx_emit(call, "Concat", arguments, sequence.length + 1, &out_value->tensor);
 }

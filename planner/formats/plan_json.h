@@ -12,4 +12,15 @@
 extern const char *const bth_tensor_kind_names[];
 extern const char *const bth_plan_flag_names[];
 
+/* A total of the plan: a uint64_t in struct berth_plan_info, whose name is its key. */
+struct bth_plan_total {
+    const char *key;
+    size_t offset;
+    enum bth_presence presence;
+    bool derived; /* from the tensors, so it is written but not read */
+};
+
+/* In the order of writing. The last has no key. */
+extern const struct bth_plan_total bth_plan_totals[];
+
 #endif

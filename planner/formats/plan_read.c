@@ -314,37 +314,13 @@ static enum berth_status read_version(const struct reader *r, const json_t *root
 static enum berth_status read_figures(const struct reader *r, const json_t *root)
 {
     struct berth_plan_info *info = &r->plan->info;
-    const struct {
-        const char *key;
-        uint64_t *value;
-        bool optional;
-    } figures[] = {
-        {"ceiling_bytes", &info->ceiling_bytes},
-        {"arena_bytes", &info->arena_bytes},
-        {"weight_bytes", &info->weight_bytes},
-        {"state_bytes", &info->state_bytes},
-        {"rounding_bytes", &info->rounding_bytes},
-        {"lower_bound_bytes", &info->lower_bound_bytes},
-        {"naive_bytes", &info->naive_bytes},
-        {"host_bytes", &info->host_bytes},
-        {"alignment", &info->alignment},
-        {"alias_saving_bytes", &info->alias_saving_bytes, true},
-        {"fusion_saving_bytes", &info->fusion_saving_bytes, true},
-        {"order_saving_bytes", &info->order_saving_bytes, true},
-        {"uncut_bound_bytes", &info->uncut_bound_bytes, true},
-        {"uploaded_bytes", &info->uploaded_bytes, true},
-        {"downloaded_bytes", &info->downloaded_bytes, true},
-        {"mapped_bytes", &info->mapped_bytes, true},
-        {"piece_count", &info->piece_count, true},
-        {"repeated_work", &info->repeated_work, true},
-        {"work", &info->work, true},
-    };
     json_t *target = NULL;
 
-    for (size_t i = 0; i < BTH_COUNT(figures); i++)
-        BTH_TRY(bth_json_size(root, figures[i].key,
-                              figures[i].optional ? BTH_OPTIONAL : BTH_REQUIRED, figures[i].value,
-                              r->error));
+    for (const struct bth_plan_total *total = bth_plan_totals; total->key; total++)
+        if (!total->derived)
+            BTH_TRY(bth_json_size(root, total->key, total->presence,
+                                  (uint64_t *)((char *)info + total->offset), r->error));
+    BTH_TRY(bth_json_size(root, "alignment", BTH_REQUIRED, &info->alignment, r->error));
     if (!bth_is_power_of_two(info->alignment))
         return BTH_BAD(r->error, "the alignment, %" PRIu64 ", is not a power of two",
                        info->alignment);

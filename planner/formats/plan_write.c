@@ -9,6 +9,31 @@ const char *const bth_tensor_kind_names[] = {"input",   "weight",   "state",   "
 const char *const bth_plan_flag_names[] = {"donate-inputs", "no-reuse",  "no-alias", "no-reorder",
                                            "no-fuse",       "no-stream", "as-bound", NULL};
 
+#define TOTAL(name) #name, offsetof(struct berth_plan_info, name)
+
+const struct bth_plan_total bth_plan_totals[] = {
+    {TOTAL(ceiling_bytes), BTH_REQUIRED},
+    {TOTAL(arena_bytes), BTH_REQUIRED},
+    {TOTAL(weight_bytes), BTH_REQUIRED},
+    {TOTAL(state_bytes), BTH_REQUIRED},
+    {TOTAL(rounding_bytes), BTH_REQUIRED},
+    {TOTAL(lower_bound_bytes), BTH_REQUIRED},
+    {TOTAL(naive_bytes), BTH_REQUIRED},
+    {TOTAL(external_bytes), .derived = true},
+    {TOTAL(host_bytes), BTH_REQUIRED},
+    {TOTAL(alias_saving_bytes), BTH_OPTIONAL},
+    {TOTAL(fusion_saving_bytes), BTH_OPTIONAL},
+    {TOTAL(order_saving_bytes), BTH_OPTIONAL},
+    {TOTAL(uncut_bound_bytes), BTH_OPTIONAL},
+    {TOTAL(uploaded_bytes), BTH_OPTIONAL},
+    {TOTAL(downloaded_bytes), BTH_OPTIONAL},
+    {TOTAL(mapped_bytes), BTH_OPTIONAL},
+    {TOTAL(piece_count), BTH_OPTIONAL},
+    {TOTAL(repeated_work), BTH_OPTIONAL},
+    {TOTAL(work), BTH_OPTIONAL},
+    {NULL},
+};
+
 const char *berth_tensor_kind_name(enum berth_tensor_kind kind)
 {
     return (size_t)kind < BTH_COUNT(bth_tensor_kind_names) ? bth_tensor_kind_names[kind] : NULL;
@@ -144,25 +169,9 @@ static json_t *head_json(const struct berth_plan *plan)
             flags = append(flags, json_string(bth_plan_flag_names[i]));
     for (size_t i = 0; i < info->dim_count; i++)
         dims = set(dims, info->dims[i].name, json_integer(info->dims[i].value));
-    json = set(json, "ceiling_bytes", size_json(info->ceiling_bytes));
-    json = set(json, "arena_bytes", size_json(info->arena_bytes));
-    json = set(json, "weight_bytes", size_json(info->weight_bytes));
-    json = set(json, "state_bytes", size_json(info->state_bytes));
-    json = set(json, "rounding_bytes", size_json(info->rounding_bytes));
-    json = set(json, "lower_bound_bytes", size_json(info->lower_bound_bytes));
-    json = set(json, "naive_bytes", size_json(info->naive_bytes));
-    json = set(json, "external_bytes", size_json(info->external_bytes));
-    json = set(json, "host_bytes", size_json(info->host_bytes));
-    json = set(json, "alias_saving_bytes", size_json(info->alias_saving_bytes));
-    json = set(json, "fusion_saving_bytes", size_json(info->fusion_saving_bytes));
-    json = set(json, "order_saving_bytes", size_json(info->order_saving_bytes));
-    json = set(json, "uncut_bound_bytes", size_json(info->uncut_bound_bytes));
-    json = set(json, "uploaded_bytes", size_json(info->uploaded_bytes));
-    json = set(json, "downloaded_bytes", size_json(info->downloaded_bytes));
-    json = set(json, "mapped_bytes", size_json(info->mapped_bytes));
-    json = set(json, "piece_count", size_json(info->piece_count));
-    json = set(json, "repeated_work", size_json(info->repeated_work));
-    json = set(json, "work", size_json(info->work));
+    for (const struct bth_plan_total *total = bth_plan_totals; total->key; total++)
+        json = set(json, total->key,
+                   size_json(*(const uint64_t *)((const char *)info + total->offset)));
     json = set(json, "optimal", json_boolean(info->optimal));
     json = set(json, "alignment", size_json(info->alignment));
     json = set(json, "flags", flags);
@@ -193,8 +202,5 @@ enum berth_status berth_plan_save(const struct berth_plan *plan, const char *pat
 
     BTH_REQUIRE(path, error);
     BTH_TRY(berth_plan_to_json(plan, &text, error));
-    const enum berth_status status =
-        bth_file_write(path, &(struct bth_bytes){text, strlen(text)}, 1, error);
-    free(text);
-    return status;
+    return bth_file_save_text(path, text, error);
 }

@@ -26,6 +26,14 @@ struct bth_argument {
     bool is_list;
 };
 
+/* A named list, whose integers are borrowed. */
+static inline struct bth_argument bth_integers(const char *name, const int64_t *integers,
+                                               size_t count)
+{
+    return (struct bth_argument){
+        .name = name, .literal = {.count = count, .integers = integers}, .is_list = true};
+}
+
 struct bth_result {
     const char *name;
     bool generated;                /* `name` is only a stem */

@@ -117,10 +117,8 @@ enum berth_status bth_compose_cross_entropy(struct bth_composer *c)
 /* Hann's, Hamming's and Blackman's windows are all a - b cos(t) + (1 - a - b) cos(2t). */
 enum berth_status bth_compose_window(struct bth_composer *c)
 {
-    const bool hamming = strcmp(c->node->op->name, "HammingWindow") == 0;
-    const double a = hamming                                        ? 25.0 / 46
-                     : strcmp(c->node->op->name, "HannWindow") == 0 ? 0.5
-                                                                    : 0.42;
+    const bool hamming = bth_node_is(c->node, "HammingWindow");
+    const double a = hamming ? 25.0 / 46 : bth_node_is(c->node, "HannWindow") ? 0.5 : 0.42;
     const double b = hamming ? 1 - a : 0.5;
     const int64_t size = bth_attribute_integer(c->node, "size", 0);
     const double period = (double)size - !bth_attribute_integer(c->node, "periodic", 1);

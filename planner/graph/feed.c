@@ -178,12 +178,6 @@ static enum berth_status keep_node(struct rewrite *r, struct bth_node *node)
     return BERTH_OK;
 }
 
-static struct bth_argument list_of(const char *name, const int64_t *values, size_t count)
-{
-    return (struct bth_argument){
-        .name = name, .literal = {.count = count, .integers = values}, .is_list = true};
-}
-
 static enum berth_status add_node(struct rewrite *r, const char *op, const char *stem,
                                   const struct bth_argument *arguments, size_t count,
                                   struct bth_node **out_node)
@@ -206,9 +200,10 @@ static enum berth_status read_state(struct rewrite *r, const struct pair *pair,
                                     struct bth_tensor *tensor)
 {
     static const int64_t origin[BERTH_MAX_RANK] = {0};
-    const struct bth_argument arguments[] = {{.tensor = pair->feed.state->current},
-                                             list_of("starts", origin, tensor->type.rank),
-                                             list_of("ends", tensor->type.dims, tensor->type.rank)};
+    const struct bth_argument arguments[] = {
+        {.tensor = pair->feed.state->current},
+        bth_integers("starts", origin, tensor->type.rank),
+        bth_integers("ends", tensor->type.dims, tensor->type.rank)};
     struct bth_node *node = NULL;
 
     BTH_TRY(add_node(r, pair->feed.boxed ? "Slice" : "Identity", tensor->name, arguments,
@@ -236,8 +231,9 @@ static enum berth_status write_state(struct rewrite *r, const struct pair *pair,
 {
     struct berth_graph *graph = r->graph;
     const struct bth_tensor *state = pair->feed.state;
-    const struct bth_argument arguments[] = {
-        {.tensor = state->current}, {.tensor = value}, list_of("starts", starts, state->type.rank)};
+    const struct bth_argument arguments[] = {{.tensor = state->current},
+                                             {.tensor = value},
+                                             bth_integers("starts", starts, state->type.rank)};
     struct bth_node *node = NULL;
 
     BTH_TRY(open_input(r, pair->past));

@@ -169,7 +169,7 @@ static bool beats(enum berth_dtype dtype, bool largest, struct bth_number a, str
 
 enum berth_status bth_fold_arg(const struct bth_folding *fold)
 {
-    const bool largest = strcmp(fold->node->op->name, "ArgMax") == 0;
+    const bool largest = bth_node_is(fold->node, "ArgMax");
     const bool last = bth_attribute_integer(fold->node, "select_last_index", 0) != 0;
 
     for (struct line line = before_first_line(fold); next_line(&line);) {

@@ -118,6 +118,9 @@ size_t bth_op_most_results(const struct bth_op *op);
  * them, and so has a Pad that only crops. */
 const struct bth_moves *bth_node_moves(const struct bth_node *node);
 
+/* By its operator's exact name. */
+bool bth_node_is(const struct bth_node *node, const char *op);
+
 /* Whether two names differ at most in case and underscores, as "transB" and "trans_b" do. */
 bool bth_same_word(const char *a, const char *b);
 

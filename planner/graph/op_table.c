@@ -242,6 +242,11 @@ enum berth_status bth_op_lookup(const char *name, const struct bth_op **out_op,
                     name);
 }
 
+bool bth_node_is(const struct bth_node *node, const char *op)
+{
+    return strcmp(node->op->name, op) == 0;
+}
+
 bool bth_node_is_view(const struct bth_node *node)
 {
     if (node->op->infer == bth_infer_cast)

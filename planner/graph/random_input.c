@@ -17,11 +17,6 @@ struct role {
     bool reaches_softmax;
 };
 
-static bool is_op(const struct bth_node *node, const char *name)
-{
-    return strcmp(node->op->name, name) == 0;
-}
-
 static void note_index(const struct bth_node *node, struct role *role)
 {
     const struct berth_type *table = &node->inputs[0]->type;
@@ -34,9 +29,9 @@ static void note_index(const struct bth_node *node, struct role *role)
 /* `kinships` are by tensor index. */
 static void follow(const struct bth_node *node, enum kinship *kinships, struct role *role)
 {
-    const bool gathers = is_op(node, "Gather") || is_op(node, "GatherElements");
-    const bool keeps = gathers || bth_node_is_view(node) || is_op(node, "Cast") ||
-                       is_op(node, "CastLike") || node->op->fold == bth_fold_moves;
+    const bool gathers = bth_node_is(node, "Gather") || bth_node_is(node, "GatherElements");
+    const bool keeps = gathers || bth_node_is_view(node) || bth_node_is(node, "Cast") ||
+                       bth_node_is(node, "CastLike") || node->op->fold == bth_fold_moves;
     enum kinship result = UNRELATED;
 
     for (size_t i = 0; i < node->input_count; i++) {
@@ -47,7 +42,7 @@ static void follow(const struct bth_node *node, enum kinship *kinships, struct r
             note_index(node, role);
         result = BTH_MAX(result, keeps && !indexes ? operand : BTH_MIN(operand, DERIVED));
     }
-    role->reaches_softmax |= result != UNRELATED && is_op(node, "Softmax");
+    role->reaches_softmax |= result != UNRELATED && bth_node_is(node, "Softmax");
     for (size_t i = 0; i < node->output_count; i++)
         kinships[node->outputs[i]->index] = result;
 }

@@ -23,11 +23,6 @@ struct estimator {
     struct berth_error *error;
 };
 
-static bool is_op(const struct bth_node *node, const char *name)
-{
-    return strcmp(node->op->name, name) == 0;
-}
-
 /* Gives a range to the missing weight that `tensor` is made from, if there is one. */
 static void offer(const struct estimator *e, const struct bth_tensor *tensor, double low,
                   double high)
@@ -47,7 +42,7 @@ static void offer(const struct estimator *e, const struct bth_tensor *tensor, do
 static const struct bth_tensor *moved_from(const struct bth_tensor *tensor)
 {
     while (tensor->producer &&
-           (bth_node_is_view(tensor->producer) || is_op(tensor->producer, "Transpose")))
+           (bth_node_is_view(tensor->producer) || bth_node_is(tensor->producer, "Transpose")))
         tensor = tensor->producer->inputs[0];
     return tensor;
 }
@@ -97,9 +92,9 @@ static double fan_in(const struct bth_node *node)
     const struct berth_type *w = &node->inputs[1]->type;
     const struct berth_type *y = &node->outputs[0]->type;
 
-    if (is_op(node, "Conv"))
+    if (bth_node_is(node, "Conv"))
         return (double)bth_type_span(w, 1, w->rank);
-    if (is_op(node, "ConvTranspose"))
+    if (bth_node_is(node, "ConvTranspose"))
         return (double)bth_type_span(w, 1, w->rank) * (double)bth_type_count(x) /
                fmax((double)bth_type_count(y), 1);
     return (double)x->dims[bth_attribute_integer(node, "transA", 0) ? 0 : x->rank - 1];
@@ -169,7 +164,7 @@ static enum berth_status through_many(const struct estimator *e, const struct bt
         if (product)
             offer(e, node->inputs[i], 0.75, 1.25);
         BTH_TRY(power_of(e, node->inputs[i], &power));
-        if (is_op(node, "Concat"))
+        if (bth_node_is(node, "Concat"))
             power *= (double)node->inputs[i]->size / total;
         *out_power = product ? *out_power * power : *out_power + power;
     }
@@ -199,7 +194,7 @@ static double through_activation(const struct bth_node *node, double power)
     };
 
     for (size_t i = 0; i < BTH_COUNT(rules); i++)
-        if (is_op(node, rules[i].op))
+        if (bth_node_is(node, rules[i].op))
             return fmin(fmax(power * rules[i].share, rules[i].least), rules[i].most);
     return power;
 }
@@ -209,15 +204,15 @@ static enum berth_status through(const struct estimator *e, const struct bth_nod
 {
     const enum bth_arithmetic code = node->op->arithmetic;
 
-    if (is_op(node, "Conv") || is_op(node, "ConvTranspose") || is_op(node, "Gemm") ||
-        is_op(node, "MatMul"))
+    if (bth_node_is(node, "Conv") || bth_node_is(node, "ConvTranspose") ||
+        bth_node_is(node, "Gemm") || bth_node_is(node, "MatMul"))
         return through_product(e, node, out_power);
-    if (is_op(node, "BatchNormalization"))
+    if (bth_node_is(node, "BatchNormalization"))
         return through_batch_norm(e, node, out_power);
-    if (is_op(node, "LayerNormalization") || is_op(node, "RMSNormalization") ||
-        is_op(node, "GroupNormalization") || is_op(node, "InstanceNormalization"))
+    if (bth_node_is(node, "LayerNormalization") || bth_node_is(node, "RMSNormalization") ||
+        bth_node_is(node, "GroupNormalization") || bth_node_is(node, "InstanceNormalization"))
         return through_norm(e, node, out_power);
-    if (code == BTH_ADD || code == BTH_SUB || code == BTH_MUL || is_op(node, "Concat"))
+    if (code == BTH_ADD || code == BTH_SUB || code == BTH_MUL || bth_node_is(node, "Concat"))
         return through_many(e, node, out_power);
     *out_power = 1;
     if (code == BTH_WHERE) {
@@ -241,7 +236,7 @@ static void keep_positive(const struct estimator *e, const struct bth_node *node
 
     if (code == BTH_DIV)
         offer(e, node->inputs[1], 0.75, 1.25);
-    if (code == BTH_SQRT || code == BTH_RECIPROCAL || code == BTH_POW || is_op(node, "Log"))
+    if (code == BTH_SQRT || code == BTH_RECIPROCAL || code == BTH_POW || bth_node_is(node, "Log"))
         offer(e, node->inputs[0], 0.75, 1.25);
 }
 

@@ -101,7 +101,7 @@ static int cost_of(const struct bth_node *node)
     const enum bth_arithmetic code = node->op->arithmetic;
 
     for (size_t i = 0; i < BTH_COUNT(cheap); i++)
-        if (strcmp(node->op->name, cheap[i]) == 0)
+        if (bth_node_is(node, cheap[i]))
             return 2;
     if (code == BTH_DIV || code == BTH_RECIPROCAL || code == BTH_SQRT || code == BTH_POW)
         return COSTLY / 2;

@@ -28,6 +28,24 @@ void berth_plan_destroy(struct berth_plan *plan)
     free(plan);
 }
 
+enum berth_status bth_plan_tie(struct berth_plan *plan, const struct berth_graph *graph,
+                               struct berth_error *error)
+{
+    struct bth_region *region = &plan->region;
+    struct berth_dim *dims = NULL;
+
+    BTH_KEEP(plan->info.graph_hash, bth_region_printf(region, "%s", bth_graph_hash(graph).text),
+             error);
+    BTH_NEW(dims, region, graph->dim_count, error);
+    for (size_t i = 0; i < graph->dim_count; i++) {
+        dims[i].value = graph->dims[i].value;
+        BTH_KEEP(dims[i].name, bth_region_printf(region, "%s", graph->dims[i].name), error);
+    }
+    plan->info.dims = dims;
+    plan->info.dim_count = graph->dim_count;
+    return BERTH_OK;
+}
+
 enum berth_status bth_plan_add_tensor(struct berth_plan *plan, struct berth_plan_tensor tensor,
                                       struct berth_error *error)
 {

@@ -32,6 +32,10 @@ struct berth_plan {
 enum berth_status bth_plan_new(const char *path, struct berth_plan **out_plan,
                                struct berth_error *error);
 
+/* Records the graph's hash and dims. */
+enum berth_status bth_plan_tie(struct berth_plan *plan, const struct berth_graph *graph,
+                               struct berth_error *error);
+
 /* Copies the tensor, and all that it points at. */
 enum berth_status bth_plan_add_tensor(struct berth_plan *plan, struct berth_plan_tensor tensor,
                                       struct berth_error *error);

@@ -127,7 +127,6 @@ static enum berth_status find_kin(struct follower *f, const size_t **out_kin)
 static enum berth_status describe(const struct follower *f, struct berth_plan *plan)
 {
     const struct berth_plan_info *bound = &f->bound->info;
-    struct berth_dim *dims = NULL;
 
     plan->target = f->bound->target;
     plan->info = (struct berth_plan_info){.ceiling_bytes = bound->ceiling_bytes,
@@ -139,7 +138,6 @@ static enum berth_status describe(const struct follower *f, struct berth_plan *p
                                           .alignment = bound->alignment,
                                           .flags = bound->flags,
                                           .target = &plan->target,
-                                          .dim_count = f->graph->dim_count,
                                           .arena_count = bound->arena_count,
                                           .step_count = plan->info.step_count,
                                           .tensor_count = plan->info.tensor_count};
@@ -147,16 +145,7 @@ static enum berth_status describe(const struct follower *f, struct berth_plan *p
         plan->arenas,
         bth_region_copy(&plan->region, f->bound->arenas, bound->arena_count, sizeof *plan->arenas),
         f->error);
-    BTH_KEEP(plan->info.graph_hash,
-             bth_region_printf(&plan->region, "%s", bth_graph_hash(f->graph).text), f->error);
-    BTH_NEW(dims, &plan->region, f->graph->dim_count, f->error);
-    for (size_t i = 0; i < f->graph->dim_count; i++) {
-        dims[i].value = f->graph->dims[i].value;
-        BTH_KEEP(dims[i].name, bth_region_printf(&plan->region, "%s", f->graph->dims[i].name),
-                 f->error);
-    }
-    plan->info.dims = dims;
-    return BERTH_OK;
+    return bth_plan_tie(plan, f->graph, f->error);
 }
 
 static enum berth_status follow(struct follower *f, struct bth_draft *draft)
