@@ -12,7 +12,7 @@ struct bth_names {
     struct bth_region region;
 };
 
-/* BERTH_NONE if the name is absent. */
+/* BERTH_NONE if the name is absent, or NULL. */
 size_t bth_names_find(const struct bth_names *names, const char *name);
 
 /* Adds or replaces. The name is copied. */

@@ -101,7 +101,7 @@ static void add_step(const struct page *p, size_t i)
 
 static void add_item(const struct page *p, size_t i)
 {
-    const struct bth_item *item = &p->scene->items[i];
+    const struct bth_scene_item *item = &p->scene->items[i];
 
     add_string(p, item->name);
     add_string(p, item->kind);

@@ -68,7 +68,6 @@ enum berth_status bth_scene_add_size(struct bth_scene *scene, const char *label,
     return BERTH_OK;
 }
 
-/* Printed as integers, since the locale must not choose the decimal point. */
 const char *bth_scene_percent(struct bth_scene *scene, uint64_t part, uint64_t whole,
                               const char *of_what)
 {
@@ -101,7 +100,7 @@ static int by_depth(const void *left, const void *right, void *items)
 {
     const struct bth_rectangle *a = left;
     const struct bth_rectangle *b = right;
-    const struct bth_item *all = items;
+    const struct bth_scene_item *all = items;
 
     if ((a->fill == BTH_FILL_HELD) != (b->fill == BTH_FILL_HELD))
         return BTH_COMPARE(a->fill, b->fill);

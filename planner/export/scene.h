@@ -45,7 +45,7 @@ struct bth_lane {
 };
 
 /* A tensor, or a packing's buffer. */
-struct bth_item {
+struct bth_scene_item {
     const char *name;
     const char *kind;
     enum bth_tone tone;
@@ -115,7 +115,7 @@ struct bth_scene {
     size_t space_count;
     struct bth_lane *lanes;
     size_t lane_count;
-    struct bth_item *items;
+    struct bth_scene_item *items;
     size_t item_count;
     struct bth_rectangle *rectangles; /* in the order of painting */
     size_t rectangle_count;

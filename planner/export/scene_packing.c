@@ -54,7 +54,7 @@ static enum berth_status add_legend(struct bth_scene *scene, struct berth_error 
 {
     uint64_t largest[BTH_TONES] = {0};
 
-    for (const struct bth_item *item = scene->items; item < scene->items + scene->item_count;
+    for (const struct bth_scene_item *item = scene->items; item < scene->items + scene->item_count;
          item++)
         if (item->lane != BERTH_NONE)
             largest[item->tone] = BTH_MAX(largest[item->tone], item->size);
@@ -72,20 +72,20 @@ static enum berth_status add_buffer(struct bth_scene *scene, const struct berth_
 {
     const uint64_t origin = (uint64_t)scene->origin;
     const size_t index = scene->item_count++;
-    struct bth_item *item = &scene->items[index];
+    struct bth_scene_item *item = &scene->items[index];
     struct bth_rectangle whole = {index, BTH_FILL_SOLID, (uint64_t)b->lower - origin,
                                   0,     offset,         offset + b->size};
 
-    *item = (struct bth_item){b->id,
-                              b->has_offset ? "pinned" : "buffer",
-                              tone,
-                              b->size,
-                              whole.lower,
-                              (uint64_t)b->upper - origin,
-                              is_drawn(b) ? 0 : BERTH_NONE,
-                              offset,
-                              .alias_of = BERTH_NONE,
-                              .maker = BERTH_NONE};
+    *item = (struct bth_scene_item){b->id,
+                                    b->has_offset ? "pinned" : "buffer",
+                                    tone,
+                                    b->size,
+                                    whole.lower,
+                                    (uint64_t)b->upper - origin,
+                                    is_drawn(b) ? 0 : BERTH_NONE,
+                                    offset,
+                                    .alias_of = BERTH_NONE,
+                                    .maker = BERTH_NONE};
     if (b->alignment > 1)
         BTH_KEEP(item->detail,
                  bth_region_printf(&scene->region, "aligned to %" PRIu64, b->alignment), error);

@@ -108,7 +108,7 @@ static enum berth_status find_lane(const struct painter *p, size_t index)
 
 /* As in "part of w[0:16, 0:784]; terms 0:392". */
 static enum berth_status describe(const struct painter *p, const struct berth_plan_tensor *tensor,
-                                  struct bth_item *item)
+                                  struct bth_scene_item *item)
 {
     struct bth_region *region = &p->scene->region;
     struct bth_text text = {0};
@@ -155,18 +155,18 @@ static enum berth_status add_tensor(struct painter *p, size_t index)
 {
     const struct berth_plan_tensor *tensor = &p->plan->tensors[index];
     const enum bth_tone kind = kind_of(tensor);
-    struct bth_item *item = &p->scene->items[index];
+    struct bth_scene_item *item = &p->scene->items[index];
 
-    *item = (struct bth_item){tensor->name,
-                              kinds[kind],
-                              kind == BTH_TONE_ACTIVATION ? shade_of(p, index) : kind,
-                              tensor->size,
-                              tensor->lower,
-                              tensor->upper,
-                              item->lane,
-                              kind == BTH_TONE_SPILLED ? 0 : tensor->offset,
-                              .alias_of = tensor->alias_of,
-                              .maker = BERTH_NONE};
+    *item = (struct bth_scene_item){tensor->name,
+                                    kinds[kind],
+                                    kind == BTH_TONE_ACTIVATION ? shade_of(p, index) : kind,
+                                    tensor->size,
+                                    tensor->lower,
+                                    tensor->upper,
+                                    item->lane,
+                                    kind == BTH_TONE_SPILLED ? 0 : tensor->offset,
+                                    .alias_of = tensor->alias_of,
+                                    .maker = BERTH_NONE};
     BTH_TRY(describe(p, tensor, item));
     if (tensor->size == 0)
         return BERTH_OK;

@@ -192,7 +192,7 @@ static void add_offsets(const struct svg *s)
 
 static void add_rectangle(const struct svg *s, const struct bth_rectangle *r)
 {
-    const struct bth_item *item = &s->scene->items[r->item];
+    const struct bth_scene_item *item = &s->scene->items[r->item];
     const double base = s->scene->lanes[item->lane].base;
     const double x = x_of(s, (double)r->lower);
     const double y = map_y(s, base + (double)r->to);
@@ -260,7 +260,7 @@ static void add_legend(const struct svg *s, double y)
     bool shown[BTH_TONES] = {false};
     double x = LEFT;
 
-    for (const struct bth_item *item = s->scene->items;
+    for (const struct bth_scene_item *item = s->scene->items;
          item < s->scene->items + s->scene->item_count; item++)
         shown[item->tone] |= item->lane != BERTH_NONE && s->scene->lanes[item->lane].space == 0;
     for (size_t tone = 0; tone < BTH_TONES; tone++) {
@@ -288,7 +288,7 @@ static void add_peak(const struct svg *s, double y)
     bth_text_printf(s->text, "The peak is at step %" PRId64 ", held by",
                     step_name(s, scene->peak.step));
     for (size_t i = 0; i < BTH_MIN(scene->holder_count, MAX_HOLDERS); i++) {
-        const struct bth_item *item = &scene->items[scene->holders[i]];
+        const struct bth_scene_item *item = &scene->items[scene->holders[i]];
 
         bth_text_printf(s->text, i > 0 ? ", " : " ");
         add_short_name(s, item->name, 20);

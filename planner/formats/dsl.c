@@ -100,7 +100,7 @@ static enum berth_status parse_random(struct bth_parser *p, struct bth_source *s
 }
 
 /* A flat list may fill any shape; a list of lists must have the shape itself. */
-static enum berth_status check_list_shape(const struct bth_parser *p, struct bth_value *value,
+static enum berth_status check_list_shape(const struct bth_parser *p, struct bth_dsl_value *value,
                                           const struct berth_type *type)
 {
     value->shape.dtype = type->dtype;
@@ -111,14 +111,14 @@ static enum berth_status check_list_shape(const struct bth_parser *p, struct bth
                       BTH_TYPE_TEXT(&value->shape), BTH_TYPE_TEXT(type));
 }
 
-static bool is_numbers(const struct bth_value *value)
+static bool is_numbers(const struct bth_dsl_value *value)
 {
     return value->argument.literal.integers || value->argument.literal.reals;
 }
 
 static enum berth_status parse_contents(struct bth_parser *p, struct bth_declaration *declaration)
 {
-    struct bth_value value;
+    struct bth_dsl_value value;
 
     if (bth_accept(p, "zeros")) {
         declaration->source.kind = BTH_SOURCE_ZEROS;
@@ -175,7 +175,7 @@ static enum berth_status parse_update(struct bth_parser *p)
 {
     const struct bth_token *name = p->token;
     const struct berth_type *type = berth_graph_tensor_type(p->graph, name->text);
-    struct bth_value value;
+    struct bth_dsl_value value;
 
     p->stem = name->text;
     p->token += 2;
@@ -213,7 +213,7 @@ static enum berth_status parse_targets(struct bth_parser *p, struct bth_targets 
 /* "a = b" is a view of b. */
 static enum berth_status parse_renaming(struct bth_parser *p, const struct bth_targets *targets)
 {
-    struct bth_value value;
+    struct bth_dsl_value value;
 
     BTH_TRY(bth_parse_value(p, &value));
     if (value.shape.rank > 1)

@@ -16,7 +16,7 @@ static enum berth_status parse_scalars(struct bth_parser *p, struct draft *d)
 {
     BTH_TRY(bth_expect(p, "["));
     while (!bth_accept(p, "]")) {
-        struct bth_value value;
+        struct bth_dsl_value value;
 
         BTH_TRY(bth_parse_value(p, &value));
         const struct berth_attribute *literal = &value.argument.literal;
@@ -122,7 +122,7 @@ static enum berth_status parse_argument(struct bth_parser *p, struct draft *d)
 {
     const size_t count = d->call.argument_count;
     const char *name = NULL;
-    struct bth_value value;
+    struct bth_dsl_value value;
 
     if (p->token->kind == BTH_TOKEN_WORD && bth_token_is(p->token + 1, "=")) {
         name = p->token->text;

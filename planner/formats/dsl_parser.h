@@ -20,7 +20,7 @@ struct bth_parser {
 };
 
 /* A value. A quoted name is both a tensor and a text, and the signature chooses between them. */
-struct bth_value {
+struct bth_dsl_value {
     struct bth_argument argument;
     struct berth_type shape; /* of a list; the dtype is unused */
     struct bth_place place;
@@ -77,7 +77,7 @@ enum berth_status bth_expect(struct bth_parser *p, const char *symbol);
 /* After an item of a list: steps over the comma, unless `close` comes next. */
 enum berth_status bth_expect_separator(struct bth_parser *p, const char *close);
 enum berth_status bth_parse_name(struct bth_parser *p, const char **out_name);
-enum berth_status bth_parse_value(struct bth_parser *p, struct bth_value *out_value);
+enum berth_status bth_parse_value(struct bth_parser *p, struct bth_dsl_value *out_value);
 enum berth_status bth_parse_integer(struct bth_parser *p, bool is_size, int64_t *out_value);
 enum berth_status bth_parse_real(struct bth_parser *p, double *out_value);
 enum berth_status bth_parse_type(struct bth_parser *p, struct berth_type *out_type);

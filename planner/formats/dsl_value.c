@@ -46,7 +46,7 @@ static struct number integer_of(int64_t value)
 }
 
 static enum berth_status set_number(struct bth_parser *p, struct number number,
-                                    struct bth_value *value)
+                                    struct bth_dsl_value *value)
 {
     struct number *kept = NULL;
 
@@ -58,7 +58,7 @@ static enum berth_status set_number(struct bth_parser *p, struct number number,
     return BERTH_OK;
 }
 
-static enum berth_status get_number(const struct bth_parser *p, const struct bth_value *value,
+static enum berth_status get_number(const struct bth_parser *p, const struct bth_dsl_value *value,
                                     struct number *out_number)
 {
     const struct berth_attribute *literal = &value->argument.literal;
@@ -99,7 +99,7 @@ static enum berth_status read_number(struct bth_parser *p, const char *text,
     return isinf(out_number->real) ? BTH_BAD(p->error, "the number %s overflows", text) : BERTH_OK;
 }
 
-static enum berth_status parse_name_value(struct bth_parser *p, struct bth_value *value)
+static enum berth_status parse_name_value(struct bth_parser *p, struct bth_dsl_value *value)
 {
     static const struct {
         const char *name;
@@ -153,7 +153,7 @@ static enum berth_status parse_item(struct bth_parser *p, struct list *list,
 
     *shape = (struct berth_type){.dtype = BERTH_F32};
     if (!bth_accept(p, "[")) {
-        struct bth_value value;
+        struct bth_dsl_value value;
         struct number number;
 
         BTH_TRY(bth_parse_value(p, &value));
@@ -176,7 +176,7 @@ static enum berth_status parse_item(struct bth_parser *p, struct list *list,
     return BERTH_OK;
 }
 
-static enum berth_status parse_list(struct bth_parser *p, struct bth_value *value)
+static enum berth_status parse_list(struct bth_parser *p, struct bth_dsl_value *value)
 {
     static const int64_t nothing = 0;
     struct berth_attribute *literal = &value->argument.literal;
@@ -195,12 +195,12 @@ static enum berth_status parse_list(struct bth_parser *p, struct bth_value *valu
     return BERTH_OK;
 }
 
-static enum berth_status parse_primary(struct bth_parser *p, struct bth_value *value)
+static enum berth_status parse_primary(struct bth_parser *p, struct bth_dsl_value *value)
 {
     const struct bth_token *token = p->token;
     struct number number;
 
-    *value = (struct bth_value){.place = token->place};
+    *value = (struct bth_dsl_value){.place = token->place};
     if (token->kind == BTH_TOKEN_WORD && bth_token_is(token + 1, "("))
         return bth_parse_call(p, NULL, &value->argument.tensor);
     if (bth_token_is_name(token))
@@ -251,7 +251,7 @@ static enum berth_status compute(const struct bth_parser *p, const struct bth_to
     return overflow ? BTH_BAD_AT(p, symbol->place, "the result of \"%c\" overflows", op) : BERTH_OK;
 }
 
-static enum berth_status parse_signed(struct bth_parser *p, struct bth_value *value)
+static enum berth_status parse_signed(struct bth_parser *p, struct bth_dsl_value *value)
 {
     const struct bth_token *minus = p->token;
     struct number number;
@@ -269,7 +269,8 @@ static enum berth_status parse_signed(struct bth_parser *p, struct bth_value *va
 }
 
 /* Level 0 is a sum, and level 1 a product. */
-static enum berth_status parse_level(struct bth_parser *p, size_t level, struct bth_value *value)
+static enum berth_status parse_level(struct bth_parser *p, size_t level,
+                                     struct bth_dsl_value *value)
 {
     static const char *const symbols[] = {"+-", "*/%"};
 
@@ -278,7 +279,7 @@ static enum berth_status parse_level(struct bth_parser *p, size_t level, struct 
     BTH_TRY(parse_level(p, level + 1, value));
     while (p->token->kind == BTH_TOKEN_SYMBOL && strchr(symbols[level], p->token->text[0])) {
         const struct bth_token *symbol = p->token++;
-        struct bth_value right;
+        struct bth_dsl_value right;
         struct number a;
         struct number b;
 
@@ -291,7 +292,7 @@ static enum berth_status parse_level(struct bth_parser *p, size_t level, struct 
     return BERTH_OK;
 }
 
-enum berth_status bth_parse_value(struct bth_parser *p, struct bth_value *out_value)
+enum berth_status bth_parse_value(struct bth_parser *p, struct bth_dsl_value *out_value)
 {
     return parse_level(p, 0, out_value);
 }
@@ -299,7 +300,7 @@ enum berth_status bth_parse_value(struct bth_parser *p, struct bth_value *out_va
 
 enum berth_status bth_parse_integer(struct bth_parser *p, bool is_size, int64_t *out_value)
 {
-    struct bth_value value;
+    struct bth_dsl_value value;
     struct number number;
 
     BTH_TRY(bth_parse_value(p, &value));
@@ -315,7 +316,7 @@ enum berth_status bth_parse_integer(struct bth_parser *p, bool is_size, int64_t 
 
 enum berth_status bth_parse_real(struct bth_parser *p, double *out_value)
 {
-    struct bth_value value;
+    struct bth_dsl_value value;
     struct number number;
 
     BTH_TRY(bth_parse_value(p, &value));

@@ -13,7 +13,8 @@ struct tracing {
     size_t values[BTH_MAX_MEMBERS];
 };
 
-size_t bth_maker_of(const struct bth_tracer *tracer, const struct bth_tensor *tensor)
+/* The member that makes the tensor, or BERTH_NONE. */
+static size_t maker_of(const struct bth_tracer *tracer, const struct bth_tensor *tensor)
 {
     for (size_t i = 0; i < tracer->count; i++)
         if (tracer->members[i] == tensor->producer)
@@ -50,7 +51,7 @@ static size_t arity(const struct tracing *t, size_t member)
 /* A member's result, or the core's, is computed once at each point: so through one map. */
 static bool reach(struct tracing *t, const struct bth_tensor *tensor, size_t map)
 {
-    const size_t maker = bth_maker_of(t->tracer, tensor);
+    const size_t maker = maker_of(t->tracer, tensor);
 
     if (maker == BERTH_NONE)
         return true;
@@ -138,7 +139,7 @@ static bool add_read(struct bth_tracer *tracer, struct bth_stage *stage,
 static bool value_of(struct tracing *t, const struct bth_tensor *tensor, size_t map,
                      size_t *out_value)
 {
-    const size_t maker = bth_maker_of(t->tracer, tensor);
+    const size_t maker = maker_of(t->tracer, tensor);
 
     if (maker != BERTH_NONE) {
         *out_value = tensor == t->core ? 0 : t->values[maker];
@@ -209,7 +210,7 @@ bool bth_stage_read(struct bth_tracer *tracer, struct bth_stage *stage,
 {
     size_t map = 0;
 
-    return bth_maker_of(tracer, tensor) == BERTH_NONE &&
+    return maker_of(tracer, tensor) == BERTH_NONE &&
            bth_space_follow(&stage->space, stage->frame, walk, &map) &&
            add_read(tracer, stage, tensor, map, out_value);
 }

@@ -15,9 +15,6 @@ struct bth_tracer {
     size_t kept;
 };
 
-/* The member that makes the tensor, or BERTH_NONE. */
-size_t bth_maker_of(const struct bth_tracer *tracer, const struct bth_tensor *tensor);
-
 /* Starts a stage over the elements of `root`, broadcast to `type`, in order. */
 bool bth_stage_open(struct bth_stage *stage, const struct bth_tensor *root,
                     const struct berth_type *type);

@@ -14,7 +14,7 @@ struct bth_arenas {
     uint64_t bound; /* on the sum of the heights */
 };
 
-/* Each buffer has a size, of at most `largest`, and a lifetime; none has a pin or a gap. The
+/* Each buffer has a size, of at most `largest`, and a lifetime; none has a pin. The
  * results live in `region`. */
 enum berth_status bth_pack_arenas(const struct berth_lifetime *buffers, size_t count,
                                   uint64_t largest, const struct bth_limits *limits,

@@ -25,7 +25,7 @@ static void move_to_part(struct bth_job *job)
 }
 
 /* Where there are gaps, three of the workers run first fit, which uses them. */
-static bool uses_gaps(const struct bth_part *part, size_t role)
+static bool uses_gaps(const struct bth_subproblem *part, size_t role)
 {
     return part->problem.has_gaps && part->problem.piece_count <= FITTED_PIECES &&
            (FITTING_ROLES >> role & 1);
@@ -33,7 +33,7 @@ static bool uses_gaps(const struct bth_part *part, size_t role)
 
 static enum berth_status climb(struct bth_job *job, size_t role)
 {
-    const struct bth_part *part = job->part;
+    const struct bth_subproblem *part = job->part;
     struct bth_climber *climber = &job->climber;
 
     if (!climber->problem)
@@ -69,7 +69,7 @@ enum method {
     BY_PAIRS
 };
 
-static enum method choose_method(const struct bth_part *part, size_t role)
+static enum method choose_method(const struct bth_subproblem *part, size_t role)
 {
     const struct bth_problem *p = &part->problem;
 
@@ -81,7 +81,7 @@ static enum method choose_method(const struct bth_part *part, size_t role)
 
 static enum berth_status prepare(struct bth_job *job, enum method method)
 {
-    const struct bth_part *part = job->part;
+    const struct bth_subproblem *part = job->part;
 
     if (!job->offsets)
         BTH_NEW(job->offsets, &job->region, part->problem.item_count, NULL);
@@ -131,7 +131,7 @@ static bool searches_alone(const struct bth_job *job, size_t role)
 
 void bth_job_run(struct bth_job *job)
 {
-    const struct bth_part *part = job->part;
+    const struct bth_subproblem *part = job->part;
     const size_t role = job->effort.index % ROLES;
     const bool climbs = !part->contacts.problem || role == CLIMBING_ROLE || uses_gaps(part, role) ||
                         (part->problem.item_count > SEARCHED_BY_ALL && role > PAIRING_ROLE);

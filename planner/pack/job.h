@@ -9,7 +9,7 @@
 
 /* A stretch of a problem's items that meet no others, as a problem of its own. Jobs only read it.
  */
-struct bth_part {
+struct bth_subproblem {
     struct bth_region region;
     uint64_t serial; /* from 1 */
     struct bth_problem problem;
@@ -22,7 +22,7 @@ struct bth_part {
 /* A worker keeps what it has learnt for as long as it stays with one part. All zeros is new. */
 struct bth_job {
     /* Its orders: */
-    const struct bth_part *part;
+    const struct bth_subproblem *part;
     uint64_t goal;   /* the height that would finish the part */
     uint64_t height; /* that the part has */
     bool minimizes;  /* any lower height is progress */

@@ -110,7 +110,7 @@ static bool lift_banned(search *s, uint32_t item, int64_t level, uint64_t frame)
 }
 
 /* The items that have moved are few, or have mostly moved to one floor. */
-static void sort(const search *s, const struct bth_group *group)
+static void sort(const search *s, const struct bth_cluster *group)
 {
     uint16_t *moved = group->items + group->count;
     uint32_t moved_count = 0;
@@ -141,7 +141,7 @@ static void sort(const search *s, const struct bth_group *group)
 
 /* Takes the bytes of the next items with one floor out of the rooms, and steps over them. False if
  * a room is then below that floor. */
-static bool stack(search *s, const struct bth_group *group, uint32_t *next)
+static bool stack(search *s, const struct bth_cluster *group, uint32_t *next)
 {
     const int64_t floor = s->standings[group->items[*next]].floor;
     int64_t *restrict changes = s->changes;
@@ -175,7 +175,8 @@ static bool stack(search *s, const struct bth_group *group, uint32_t *next)
 }
 
 /* Steps 1 to 3. Returns how many items, the group's last, are at the level; 0 if the node fails. */
-static uint32_t narrow(search *s, const struct bth_group *group, uint64_t frame, int64_t *out_level)
+static uint32_t narrow(search *s, const struct bth_cluster *group, uint64_t frame,
+                       int64_t *out_level)
 {
     int64_t level = INT64_MAX;
     bool any_banned = false;
@@ -247,7 +248,7 @@ static bool lift_others(search *s, uint32_t item, int64_t level)
     return true;
 }
 
-static enum bth_verdict solve(search *s, const struct bth_group *group);
+static enum bth_verdict solve(search *s, const struct bth_cluster *group);
 
 /* The end of the run of sections from `first` that items join, and its most failures. */
 static uint32_t run_end(const search *s, uint32_t first, double *out_failures)
@@ -261,10 +262,10 @@ static uint32_t run_end(const search *s, uint32_t first, double *out_failures)
     return at + 1;
 }
 
-static enum bth_verdict solve_within(search *s, const struct bth_group *whole, uint32_t first,
+static enum bth_verdict solve_within(search *s, const struct bth_cluster *whole, uint32_t first,
                                      uint32_t end)
 {
-    struct bth_group group = {whole->items + whole->count, 0, first, end};
+    struct bth_cluster group = {whole->items + whole->count, 0, first, end};
 
     for (uint32_t k = 0; k < whole->count; k++) {
         const uint16_t item = whole->items[k];
@@ -278,7 +279,7 @@ static enum bth_verdict solve_within(search *s, const struct bth_group *whole, u
 }
 
 /* Solves the groups that the items have fallen into, the one with the most failures first. */
-static enum bth_verdict solve_apart(search *s, const struct bth_group *whole)
+static enum bth_verdict solve_apart(search *s, const struct bth_cluster *whole)
 {
     uint32_t worst[2] = {0, 0};
     double most = -1;
@@ -303,7 +304,7 @@ static enum bth_verdict solve_apart(search *s, const struct bth_group *whole)
     return verdict;
 }
 
-static enum bth_verdict try_placing(search *s, const struct bth_group *group, uint32_t item,
+static enum bth_verdict try_placing(search *s, const struct bth_cluster *group, uint32_t item,
                                     int64_t level)
 {
     const size_t trail_count = s->trail_count;
@@ -327,7 +328,7 @@ static void ban(search *s, uint32_t item, int64_t level, uint64_t frame)
 }
 
 /* It leaves the state as it was; only the offsets of a success stay. */
-static enum bth_verdict solve(search *s, const struct bth_group *group)
+static enum bth_verdict solve(search *s, const struct bth_cluster *group)
 {
     const size_t trail_count = s->trail_count;
     const uint64_t frame = ++s->frames;
@@ -361,7 +362,7 @@ enum bth_verdict bth_level_run(search *s, uint64_t capacity, uint64_t most_work,
                                struct bth_effort *effort, uint64_t *offsets)
 {
     const struct bth_problem *p = s->problem;
-    const struct bth_group all = {s->lists, p->item_count, 0, p->section_count};
+    const struct bth_cluster all = {s->lists, p->item_count, 0, p->section_count};
     bool possible = true;
 
     s->capacity = (int64_t)capacity;

@@ -29,7 +29,7 @@ void bth_level_restyle(struct bth_level_search *search)
             FADING * search->columns[s].failures + (1 - FADING) * (1 + bth_random_unit(seed));
 }
 
-static uint32_t choose_section(struct bth_level_search *search, const struct bth_group *group,
+static uint32_t choose_section(struct bth_level_search *search, const struct bth_cluster *group,
                                uint32_t count, int64_t level)
 {
     const struct bth_problem *p = search->problem;
@@ -64,7 +64,7 @@ static uint32_t choose_section(struct bth_level_search *search, const struct bth
 }
 
 /* 1 for a wall beside the item, and 3 if the item's top is level with it. */
-static int edge_worth(const struct bth_level_search *search, const struct bth_group *group,
+static int edge_worth(const struct bth_level_search *search, const struct bth_cluster *group,
                       uint32_t beside, int64_t top)
 {
     if (beside < group->first || beside >= group->end)
@@ -80,7 +80,7 @@ static int edge_worth(const struct bth_level_search *search, const struct bth_gr
     return 1;
 }
 
-static double worth(const struct bth_level_search *search, const struct bth_group *group,
+static double worth(const struct bth_level_search *search, const struct bth_cluster *group,
                     uint32_t index, int64_t level)
 {
     const struct bth_item *item = &search->problem->items[index];
@@ -94,7 +94,7 @@ static double worth(const struct bth_level_search *search, const struct bth_grou
                                      edge_worth(search, group, item->end, top));
 }
 
-uint32_t bth_level_choose(struct bth_level_search *search, const struct bth_group *group,
+uint32_t bth_level_choose(struct bth_level_search *search, const struct bth_cluster *group,
                           uint32_t count, int64_t level)
 {
     const uint32_t section = choose_section(search, group, count, level);

@@ -30,7 +30,7 @@ struct bth_column {
 };
 
 /* Items that are still to be placed, and that meet no others. */
-struct bth_group {
+struct bth_cluster {
     uint16_t *items; /* by floor, highest first */
     uint32_t count;
     uint32_t first; /* its sections */
@@ -76,7 +76,7 @@ struct bth_level_search {
 void bth_level_restyle(struct bth_level_search *search);
 
 /* Which of the group's last `count` items, whose floors are at the level, to branch on. */
-uint32_t bth_level_choose(struct bth_level_search *search, const struct bth_group *group,
+uint32_t bth_level_choose(struct bth_level_search *search, const struct bth_cluster *group,
                           uint32_t count, int64_t level);
 
 #endif

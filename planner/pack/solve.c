@@ -37,7 +37,7 @@ struct stretch {
     uint32_t first;
     uint32_t end;
     uint64_t height;
-    struct bth_part *part; /* while it is being worked on */
+    struct bth_subproblem *part; /* while it is being worked on */
 };
 
 struct solver {
@@ -114,7 +114,7 @@ static enum berth_status open_part(struct solver *s, struct stretch *stretch)
     const size_t count = stretch->end - stretch->first;
 
     BTH_KEEP(stretch->part, calloc(1, sizeof *stretch->part), s->error);
-    struct bth_part *part = stretch->part;
+    struct bth_subproblem *part = stretch->part;
     part->serial = ++s->serial;
     part->problem = *s->problem;
     if (count < s->problem->item_count) {
@@ -284,7 +284,7 @@ static enum berth_status merge(struct solver *s, size_t index)
 {
     const struct bth_job *job = &s->jobs[index];
     struct stretch *stretch = &s->stretches[index * s->stretches_in_round / s->job_count];
-    struct bth_part *part = stretch->part;
+    struct bth_subproblem *part = stretch->part;
     struct bth_solution *solution = s->solution;
 
     if (job->status != BERTH_OK)

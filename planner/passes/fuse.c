@@ -42,41 +42,41 @@ static const struct bth_use *use_of(const struct fuser *f, const struct bth_tens
     return &f->schedule->uses[tensor->index];
 }
 
-static bool has_step(const struct bth_draft *draft, size_t step)
+static bool has_step(const struct bth_sketch *sketch, size_t step)
 {
-    for (size_t i = 0; i < draft->count; i++)
-        if (draft->steps[i] == step)
+    for (size_t i = 0; i < sketch->count; i++)
+        if (sketch->steps[i] == step)
             return true;
     return false;
 }
 
-static void add_step(const struct fuser *f, struct bth_draft *draft, size_t step)
+static void add_step(const struct fuser *f, struct bth_sketch *sketch, size_t step)
 {
-    size_t at = draft->count++;
+    size_t at = sketch->count++;
 
-    for (; at > 0 && draft->steps[at - 1] > step; at--) {
-        draft->steps[at] = draft->steps[at - 1];
-        draft->nodes[at] = draft->nodes[at - 1];
+    for (; at > 0 && sketch->steps[at - 1] > step; at--) {
+        sketch->steps[at] = sketch->steps[at - 1];
+        sketch->nodes[at] = sketch->nodes[at - 1];
     }
-    draft->steps[at] = step;
-    draft->nodes[at] = f->schedule->steps[step];
+    sketch->steps[at] = step;
+    sketch->nodes[at] = f->schedule->steps[step];
 }
 
-static bool may_join(const struct fuser *f, const struct bth_draft *draft, size_t step,
+static bool may_join(const struct fuser *f, const struct bth_sketch *sketch, size_t step,
                      unsigned roles)
 {
-    return step != BERTH_NONE && draft->count < BTH_MAX_MEMBERS &&
+    return step != BERTH_NONE && sketch->count < BTH_MAX_MEMBERS &&
            f->seats[step].last == BERTH_NONE && (f->seats[step].role & roles);
 }
 
-static unsigned last_role(const struct fuser *f, const struct bth_draft *draft)
+static unsigned last_role(const struct fuser *f, const struct bth_sketch *sketch)
 {
-    return f->seats[draft->steps[draft->count - 1]].role;
+    return f->seats[sketch->steps[sketch->count - 1]].role;
 }
 
-/* The first step outside the draft that reads a node's result, or BERTH_NONE. A result that can
- * never be an inner one gives the node's own step, which no draft takes twice. */
-static size_t outside_reader(const struct fuser *f, const struct bth_draft *draft, size_t step)
+/* The first step outside the sketch that reads a node's result, or BERTH_NONE. A result that can
+ * never be an inner one gives the node's own step, which no sketch takes twice. */
+static size_t outside_reader(const struct fuser *f, const struct bth_sketch *sketch, size_t step)
 {
     const struct bth_tensor *result = f->schedule->steps[step]->outputs[0];
     size_t reader = BERTH_NONE;
@@ -87,18 +87,18 @@ static size_t outside_reader(const struct fuser *f, const struct bth_draft *draf
     for (const struct bth_reading *r = use_of(f, result)->readings; r; r = r->earlier) {
         if (++count > MAX_READINGS)
             return step;
-        reader = has_step(draft, r->step) ? reader : r->step;
+        reader = has_step(sketch, r->step) ? reader : r->step;
     }
     return reader;
 }
 
 /* Among the results of the first `members`. */
-static size_t first_reader(const struct fuser *f, const struct bth_draft *draft, size_t members)
+static size_t first_reader(const struct fuser *f, const struct bth_sketch *sketch, size_t members)
 {
     size_t first = BERTH_NONE;
 
     for (size_t i = 0; i < members; i++) {
-        const size_t reader = outside_reader(f, draft, draft->steps[i]);
+        const size_t reader = outside_reader(f, sketch, sketch->steps[i]);
 
         first = BTH_MIN(first, reader);
     }
@@ -106,82 +106,82 @@ static size_t first_reader(const struct fuser *f, const struct bth_draft *draft,
 }
 
 /* Adds the next reader of any member's result, if it has one of these roles. */
-static bool step_forwards(const struct fuser *f, struct bth_draft *draft, unsigned roles)
+static bool step_forwards(const struct fuser *f, struct bth_sketch *sketch, unsigned roles)
 {
-    const size_t next = first_reader(f, draft, draft->count);
+    const size_t next = first_reader(f, sketch, sketch->count);
 
-    if (!may_join(f, draft, next, roles) || has_step(draft, next))
+    if (!may_join(f, sketch, next, roles) || has_step(sketch, next))
         return false;
-    add_step(f, draft, next);
+    add_step(f, sketch, next);
     return true;
 }
 
-static bool meets_deadlines(const struct fuser *f, const struct bth_draft *draft)
+static bool meets_deadlines(const struct fuser *f, const struct bth_sketch *sketch)
 {
-    for (size_t i = 0; i < draft->count; i++) {
-        for (size_t slot = 0; slot < draft->nodes[i]->input_count; slot++) {
-            const struct bth_tensor *operand = draft->nodes[i]->inputs[slot];
+    for (size_t i = 0; i < sketch->count; i++) {
+        for (size_t slot = 0; slot < sketch->nodes[i]->input_count; slot++) {
+            const struct bth_tensor *operand = sketch->nodes[i]->inputs[slot];
             const size_t deadline = operand ? f->deadlines[operand->index] : 0;
 
-            if (deadline > draft->steps[i] && deadline < draft->steps[draft->count - 1])
+            if (deadline > sketch->steps[i] && deadline < sketch->steps[sketch->count - 1])
                 return false;
         }
     }
     return true;
 }
 
-/* Leaves the draft's form in the fuser. */
-static bool has_form(struct fuser *f, const struct bth_draft *draft)
+/* Leaves the sketch's form in the fuser. */
+static bool has_form(struct fuser *f, const struct bth_sketch *sketch)
 {
-    return first_reader(f, draft, draft->count - 1) == BERTH_NONE && meets_deadlines(f, draft) &&
-           bth_form_of(draft->nodes, draft->count, &f->form);
+    return first_reader(f, sketch, sketch->count - 1) == BERTH_NONE && meets_deadlines(f, sketch) &&
+           bth_form_of(sketch->nodes, sketch->count, &f->form);
 }
 
-static bool is_good(struct fuser *f, const struct bth_draft *draft)
+static bool is_good(struct fuser *f, const struct bth_sketch *sketch)
 {
-    return has_form(f, draft) && bth_worth_fusing(f->schedule, draft, &f->form);
+    return has_form(f, sketch) && bth_worth_fusing(f->schedule, sketch, &f->form);
 }
 
-static void seat(struct fuser *f, const struct bth_draft *draft)
+static void seat(struct fuser *f, const struct bth_sketch *sketch)
 {
-    for (size_t i = 0; i < draft->count; i++) {
-        f->seats[draft->steps[i]].last = draft->steps[draft->count - 1];
-        f->seats[draft->steps[i]].next = i > 0 ? draft->steps[i - 1] : BERTH_NONE;
+    for (size_t i = 0; i < sketch->count; i++) {
+        f->seats[sketch->steps[i]].last = sketch->steps[sketch->count - 1];
+        f->seats[sketch->steps[i]].next = i > 0 ? sketch->steps[i - 1] : BERTH_NONE;
     }
 }
 
-static struct bth_draft draft_ending_at(const struct fuser *f, size_t last)
+static struct bth_sketch sketch_ending_at(const struct fuser *f, size_t last)
 {
-    struct bth_draft draft;
+    struct bth_sketch sketch;
 
-    draft.count = 0;
+    sketch.count = 0;
     for (size_t step = last; step != BERTH_NONE; step = f->seats[step].next)
-        add_step(f, &draft, step);
-    return draft;
+        add_step(f, &sketch, step);
+    return sketch;
 }
 
 static void grow_attention(struct fuser *f, size_t seed)
 {
-    struct bth_draft draft = draft_ending_at(f, seed);
+    struct bth_sketch sketch = sketch_ending_at(f, seed);
 
-    while (step_forwards(f, &draft, ELEMENTWISE))
+    while (step_forwards(f, &sketch, ELEMENTWISE))
         continue;
-    if (!step_forwards(f, &draft, ROLE(SOFTMAX)))
+    if (!step_forwards(f, &sketch, ROLE(SOFTMAX)))
         return;
-    while (step_forwards(f, &draft, ELEMENTWISE))
+    while (step_forwards(f, &sketch, ELEMENTWISE))
         continue;
-    if (step_forwards(f, &draft, ROLE(MATMUL)) && is_good(f, &draft))
-        seat(f, &draft);
+    if (step_forwards(f, &sketch, ROLE(MATMUL)) && is_good(f, &sketch))
+        seat(f, &sketch);
 }
 
-static bool overwrites_any(const struct fuser *f, const struct bth_draft *draft)
+static bool overwrites_any(const struct fuser *f, const struct bth_sketch *sketch)
 {
-    for (size_t i = 0; i < draft->count; i++) {
-        for (size_t slot = 0; slot < draft->nodes[i]->input_count; slot++) {
-            const struct bth_tensor *operand = draft->nodes[i]->inputs[slot];
+    for (size_t i = 0; i < sketch->count; i++) {
+        for (size_t slot = 0; slot < sketch->nodes[i]->input_count; slot++) {
+            const struct bth_tensor *operand = sketch->nodes[i]->inputs[slot];
 
             if (operand && operand->kind != BERTH_TENSOR_WEIGHT &&
-                !bth_draft_makes(draft, operand) && bth_form_may_overwrite(&f->form, operand))
+                !bth_sketch_makes(sketch, operand) && bth_form_may_overwrite(&f->form, operand))
                 return true;
         }
     }
@@ -191,29 +191,29 @@ static bool overwrites_any(const struct fuser *f, const struct bth_draft *draft)
 /* A Transpose is mostly free as a view, so a core writes through one only to reach a residual. */
 static void grow_epilogue(struct fuser *f, size_t seed)
 {
-    struct bth_draft draft = draft_ending_at(f, seed);
+    struct bth_sketch sketch = sketch_ending_at(f, seed);
     const unsigned roles = ELEMENTWISE | (f->seats[seed].role == ROLE(CONV) ? POOLS : 0);
     bool shuffles = false;
 
-    seat(f, &draft);
-    for (struct bth_draft grown = draft;
+    seat(f, &sketch);
+    for (struct bth_sketch grown = sketch;
          !(last_role(f, &grown) & POOLS) && step_forwards(f, &grown, roles);) {
         shuffles |= last_role(f, &grown) == ROLE(SHUFFLE);
         if (!(last_role(f, &grown) & PASSIVE) && is_good(f, &grown) &&
             (!shuffles || overwrites_any(f, &grown)))
-            draft = grown;
+            sketch = grown;
     }
-    seat(f, &draft);
+    seat(f, &sketch);
 }
 
-/* The latest step before `limit` that makes an operand of the draft, or BERTH_NONE. */
-static size_t latest_maker(const struct fuser *f, const struct bth_draft *draft, size_t limit)
+/* The latest step before `limit` that makes an operand of the sketch, or BERTH_NONE. */
+static size_t latest_maker(const struct fuser *f, const struct bth_sketch *sketch, size_t limit)
 {
     size_t latest = BERTH_NONE;
 
-    for (size_t i = 0; i < draft->count; i++) {
-        for (size_t slot = 0; slot < draft->nodes[i]->input_count; slot++) {
-            const struct bth_tensor *operand = draft->nodes[i]->inputs[slot];
+    for (size_t i = 0; i < sketch->count; i++) {
+        for (size_t slot = 0; slot < sketch->nodes[i]->input_count; slot++) {
+            const struct bth_tensor *operand = sketch->nodes[i]->inputs[slot];
             const struct bth_use *use = operand ? use_of(f, operand) : NULL;
 
             if (use && use->maker && use->first < limit &&
@@ -225,59 +225,59 @@ static size_t latest_maker(const struct fuser *f, const struct bth_draft *draft,
 }
 
 /* Drops the members of these roles that only lead in, since the alias pass makes them free. */
-static void trim(struct fuser *f, struct bth_draft *draft, unsigned roles)
+static void trim(struct fuser *f, struct bth_sketch *sketch, unsigned roles)
 {
-    struct bth_draft kept;
+    struct bth_sketch kept;
 
     kept.count = 0;
-    for (size_t i = 0; i < draft->count; i++)
-        if (!(f->seats[draft->steps[i]].role & roles) ||
-            bth_draft_makes(&kept, draft->nodes[i]->inputs[0]))
-            add_step(f, &kept, draft->steps[i]);
-    if (kept.count < draft->count && bth_form_of(kept.nodes, kept.count, &f->form))
-        *draft = kept;
+    for (size_t i = 0; i < sketch->count; i++)
+        if (!(f->seats[sketch->steps[i]].role & roles) ||
+            bth_sketch_makes(&kept, sketch->nodes[i]->inputs[0]))
+            add_step(f, &kept, sketch->steps[i]);
+    if (kept.count < sketch->count && bth_form_of(kept.nodes, kept.count, &f->form))
+        *sketch = kept;
 }
 
-static bool try_with(struct fuser *f, const struct bth_draft *draft, size_t step, unsigned roles,
-                     struct bth_draft *out_grown)
+static bool try_with(struct fuser *f, const struct bth_sketch *sketch, size_t step, unsigned roles,
+                     struct bth_sketch *out_grown)
 {
-    if (!may_join(f, draft, step, roles) || has_step(draft, step) ||
-        outside_reader(f, draft, step) != BERTH_NONE)
+    if (!may_join(f, sketch, step, roles) || has_step(sketch, step) ||
+        outside_reader(f, sketch, step) != BERTH_NONE)
         return false;
-    *out_grown = *draft;
+    *out_grown = *sketch;
     add_step(f, out_grown, step);
     return has_form(f, out_grown);
 }
 
 /* A core takes more only where that spares it an operand of about the same size. */
-static bool gains(const struct fuser *f, const struct bth_draft *draft,
-                  const struct bth_draft *grown, size_t step)
+static bool gains(const struct fuser *f, const struct bth_sketch *sketch,
+                  const struct bth_sketch *grown, size_t step)
 {
     const double size = (double)f->schedule->steps[step]->outputs[0]->size;
 
     return (f->form.core == BTH_CORE_NONE ||
-            bth_draft_held(grown) <= bth_draft_held(draft) + BTH_FUSE_SLACK * size) &&
+            bth_sketch_held(grown) <= bth_sketch_held(sketch) + BTH_FUSE_SLACK * size) &&
            bth_worth_fusing(f->schedule, grown, &f->form);
 }
 
 /* A node may be worth taking only together with those before it, as a norm's reduction is with its
- * square. So `ahead` runs on for a few nodes beyond the draft. */
-static void grow_backwards(struct fuser *f, struct bth_draft *draft, unsigned roles)
+ * square. So `ahead` runs on for a few nodes beyond the sketch. */
+static void grow_backwards(struct fuser *f, struct bth_sketch *sketch, unsigned roles)
 {
-    struct bth_draft ahead = *draft;
-    struct bth_draft grown;
+    struct bth_sketch ahead = *sketch;
+    struct bth_sketch grown;
 
     for (size_t step = latest_maker(f, &ahead, BERTH_NONE); step != BERTH_NONE;
          step = latest_maker(f, &ahead, step)) {
-        const bool leads = ahead.count > draft->count;
+        const bool leads = ahead.count > sketch->count;
 
-        if (ahead.count < draft->count + LOOKAHEAD && try_with(f, &ahead, step, roles, &grown)) {
+        if (ahead.count < sketch->count + LOOKAHEAD && try_with(f, &ahead, step, roles, &grown)) {
             ahead = grown;
-            if (gains(f, draft, &ahead, step))
-                *draft = ahead;
+            if (gains(f, sketch, &ahead, step))
+                *sketch = ahead;
         }
-        if (leads && try_with(f, draft, step, roles, &grown) && gains(f, draft, &grown, step)) {
-            *draft = grown;
+        if (leads && try_with(f, sketch, step, roles, &grown) && gains(f, sketch, &grown, step)) {
+            *sketch = grown;
             if (!has_step(&ahead, step))
                 ahead = grown;
         }
@@ -286,40 +286,40 @@ static void grow_backwards(struct fuser *f, struct bth_draft *draft, unsigned ro
 
 /* Attention writes through the Transpose after it, unless it could only overwrite its queries
  * without. */
-static void grow_tail(struct fuser *f, struct bth_draft *draft)
+static void grow_tail(struct fuser *f, struct bth_sketch *sketch)
 {
-    bool overwrites = is_good(f, draft) && overwrites_any(f, draft);
+    bool overwrites = is_good(f, sketch) && overwrites_any(f, sketch);
 
-    for (struct bth_draft grown = *draft; step_forwards(f, &grown, PASSIVE);) {
+    for (struct bth_sketch grown = *sketch; step_forwards(f, &grown, PASSIVE);) {
         if (last_role(f, &grown) != ROLE(SHUFFLE) || !is_good(f, &grown) ||
             (overwrites && !overwrites_any(f, &grown)))
             continue;
         overwrites = overwrites_any(f, &grown);
-        *draft = grown;
+        *sketch = grown;
     }
 }
 
 static void grow_core(struct fuser *f, size_t last)
 {
-    struct bth_draft draft = draft_ending_at(f, last);
+    struct bth_sketch sketch = sketch_ending_at(f, last);
     bool attends = false;
 
-    for (size_t i = 0; i < draft.count; i++)
-        attends |= f->seats[draft.steps[i]].role == ROLE(SOFTMAX);
-    grow_backwards(f, &draft, ELEMENTWISE | ROLE(PAD));
-    trim(f, &draft, attends ? ROLE(VIEW) : PASSIVE);
+    for (size_t i = 0; i < sketch.count; i++)
+        attends |= f->seats[sketch.steps[i]].role == ROLE(SOFTMAX);
+    grow_backwards(f, &sketch, ELEMENTWISE | ROLE(PAD));
+    trim(f, &sketch, attends ? ROLE(VIEW) : PASSIVE);
     if (attends)
-        grow_tail(f, &draft);
-    seat(f, &draft);
+        grow_tail(f, &sketch);
+    seat(f, &sketch);
 }
 
 static void grow_chain(struct fuser *f, size_t last)
 {
-    struct bth_draft draft = draft_ending_at(f, last);
+    struct bth_sketch sketch = sketch_ending_at(f, last);
 
-    grow_backwards(f, &draft, ELEMENTWISE | ROLE(REDUCTION));
-    trim(f, &draft, PASSIVE);
-    seat(f, &draft);
+    grow_backwards(f, &sketch, ELEMENTWISE | ROLE(REDUCTION));
+    trim(f, &sketch, PASSIVE);
+    seat(f, &sketch);
 }
 
 static bool is_free(const struct fuser *f, size_t step, unsigned roles)
@@ -386,11 +386,11 @@ enum berth_status bth_fuse(const struct bth_schedule *schedule, struct bth_regio
     for (size_t step = 0; step < schedule->step_count; step++) {
         if (f->seats[step].last != BERTH_NONE && f->seats[step].last != step)
             continue;
-        const struct bth_draft draft = draft_ending_at(f, step);
+        const struct bth_sketch sketch = sketch_ending_at(f, step);
         steps.items[steps.count] = schedule->steps[step];
-        if (draft.count > 1)
-            BTH_TRY(
-                bth_group_make(draft.nodes, draft.count, region, &steps.items[steps.count], error));
+        if (sketch.count > 1)
+            BTH_TRY(bth_group_make(sketch.nodes, sketch.count, region, &steps.items[steps.count],
+                                   error));
         steps.count++;
     }
     *out_steps = steps;

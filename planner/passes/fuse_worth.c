@@ -10,10 +10,10 @@
 #define MAX_WINDOW 4096  /* a pool adds up a window in one chain, in one work-item */
 #define MAX_REDUCTIONS 4 /* each is a pass over the row */
 
-bool bth_draft_makes(const struct bth_draft *draft, const struct bth_tensor *tensor)
+bool bth_sketch_makes(const struct bth_sketch *sketch, const struct bth_tensor *tensor)
 {
-    for (size_t i = 0; i < draft->count; i++)
-        if (draft->nodes[i] == tensor->producer)
+    for (size_t i = 0; i < sketch->count; i++)
+        if (sketch->nodes[i] == tensor->producer)
             return true;
     return false;
 }
@@ -24,21 +24,22 @@ static double arena_bytes(const struct bth_tensor *tensor)
 }
 
 /* The operands of the first `members` that no step after `step` reads. */
-static double held_until(const struct bth_draft *draft, size_t members, const struct bth_use *uses,
-                         size_t step)
+static double held_until(const struct bth_sketch *sketch, size_t members,
+                         const struct bth_use *uses, size_t step)
 {
     const struct bth_tensor *seen[BTH_MAX_MEMBERS * BTH_MAX_ARITY];
     size_t count = 0;
     double bytes = 0;
 
     for (size_t i = 0; i < members; i++) {
-        for (size_t slot = 0; slot < BTH_MIN(draft->nodes[i]->input_count, BTH_MAX_ARITY); slot++) {
-            const struct bth_tensor *operand = draft->nodes[i]->inputs[slot];
+        for (size_t slot = 0; slot < BTH_MIN(sketch->nodes[i]->input_count, BTH_MAX_ARITY);
+             slot++) {
+            const struct bth_tensor *operand = sketch->nodes[i]->inputs[slot];
             size_t known = 0;
 
             while (known < count && seen[known] != operand)
                 known++;
-            if (!operand || known < count || bth_draft_makes(draft, operand))
+            if (!operand || known < count || bth_sketch_makes(sketch, operand))
                 continue;
             seen[count++] = operand;
             bytes += !uses || uses[operand->index].last <= step ? arena_bytes(operand) : 0;
@@ -47,20 +48,20 @@ static double held_until(const struct bth_draft *draft, size_t members, const st
     return bytes;
 }
 
-double bth_draft_held(const struct bth_draft *draft)
+double bth_sketch_held(const struct bth_sketch *sketch)
 {
-    return held_until(draft, draft->count, NULL, 0);
+    return held_until(sketch, sketch->count, NULL, 0);
 }
 
 /* A group holds all its operands at once, where its members could take them in turn. A core's
  * result counts as one of them, since it may lie over one. */
-static bool holds_little(const struct bth_draft *draft, const struct bth_form *form)
+static bool holds_little(const struct bth_sketch *sketch, const struct bth_form *form)
 {
     double most = 0;
     double largest = 0;
 
-    for (size_t i = 0; i < draft->count; i++) {
-        const struct bth_node *node = draft->nodes[i];
+    for (size_t i = 0; i < sketch->count; i++) {
+        const struct bth_node *node = sketch->nodes[i];
         double bytes = node == form->anchor ? arena_bytes(node->outputs[0]) : 0;
 
         for (size_t slot = 0; slot < node->input_count; slot++)
@@ -69,25 +70,25 @@ static bool holds_little(const struct bth_draft *draft, const struct bth_form *f
         largest = BTH_MAX(largest, arena_bytes(node->outputs[0]));
     }
     return form->core == BTH_CORE_ATTENTION ||
-           bth_draft_held(draft) <= most + BTH_FUSE_SLACK * largest;
+           bth_sketch_held(sketch) <= most + BTH_FUSE_SLACK * largest;
 }
 
 /* While other steps run between two members, the group keeps the earlier members' operands in place
  * of their results. */
-static bool waits_cheaply(const struct bth_schedule *schedule, const struct bth_draft *draft)
+static bool waits_cheaply(const struct bth_schedule *schedule, const struct bth_sketch *sketch)
 {
-    for (size_t i = 1; i < draft->count; i++) {
-        const size_t step = draft->steps[i - 1];
+    for (size_t i = 1; i < sketch->count; i++) {
+        const size_t step = sketch->steps[i - 1];
         double spared = 0;
 
-        if (draft->steps[i] == step + 1)
+        if (sketch->steps[i] == step + 1)
             continue;
         for (size_t k = 0; k < i; k++) {
-            const struct bth_tensor *result = draft->nodes[k]->outputs[0];
+            const struct bth_tensor *result = sketch->nodes[k]->outputs[0];
 
             spared += schedule->uses[result->index].last > step ? arena_bytes(result) : 0;
         }
-        if (held_until(draft, i, schedule->uses, step) > (1 + BTH_FUSE_SLACK) * spared)
+        if (held_until(sketch, i, schedule->uses, step) > (1 + BTH_FUSE_SLACK) * spared)
             return false;
     }
     return true;
@@ -149,7 +150,7 @@ static bool pools_well(const struct bth_form *form)
     return taps <= MAX_WINDOW;
 }
 
-bool bth_worth_fusing(const struct bth_schedule *schedule, const struct bth_draft *draft,
+bool bth_worth_fusing(const struct bth_schedule *schedule, const struct bth_sketch *sketch,
                       const struct bth_form *form)
 {
     for (size_t i = 0; i < BTH_STAGES; i++) {
@@ -161,6 +162,6 @@ bool bth_worth_fusing(const struct bth_schedule *schedule, const struct bth_draf
             return false;
     }
     return form->reductions <= MAX_REDUCTIONS && (!form->pool || pools_well(form)) &&
-           holds_little(draft, form) &&
-           (form->core == BTH_CORE_ATTENTION || waits_cheaply(schedule, draft));
+           holds_little(sketch, form) &&
+           (form->core == BTH_CORE_ATTENTION || waits_cheaply(schedule, sketch));
 }

@@ -6,22 +6,22 @@
 #include "planner/passes/passes.h"
 
 /* A group in the making. It would run where its last member stands. */
-struct bth_draft {
+struct bth_sketch {
     size_t count;
     size_t steps[BTH_MAX_MEMBERS]; /* rising */
     const struct bth_node *nodes[BTH_MAX_MEMBERS];
 };
 
-bool bth_draft_makes(const struct bth_draft *draft, const struct bth_tensor *tensor);
+bool bth_sketch_makes(const struct bth_sketch *sketch, const struct bth_tensor *tensor);
 
 /* The bytes of the arena that its operands take. */
-double bth_draft_held(const struct bth_draft *draft);
+double bth_sketch_held(const struct bth_sketch *sketch);
 
-/* What a draft may hold beyond its members apart, as a share of a tensor's size. */
+/* What a sketch may hold beyond its members apart, as a share of a tensor's size. */
 #define BTH_FUSE_SLACK 0.25
 
 /* It repeats little work, and keeps hardly more bytes alive than its members would. */
-bool bth_worth_fusing(const struct bth_schedule *schedule, const struct bth_draft *draft,
+bool bth_worth_fusing(const struct bth_schedule *schedule, const struct bth_sketch *sketch,
                       const struct bth_form *form);
 
 #endif

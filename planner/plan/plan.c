@@ -87,7 +87,7 @@ const struct berth_plan_tensor *berth_plan_tensor(const struct berth_plan *plan,
 
 size_t berth_plan_find_tensor(const struct berth_plan *plan, const char *name)
 {
-    return name ? bth_names_find(&plan->names, name) : BERTH_NONE;
+    return bth_names_find(&plan->names, name);
 }
 
 const struct berth_ledger *berth_plan_ledger(const struct berth_plan *plan)

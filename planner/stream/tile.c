@@ -5,8 +5,8 @@
 #define GRID_AXES 4
 #define LARGEST_UNIT 64 /* kernels work best on multiples of their vectors and tiles */
 
-struct bth_box bth_tile_box(const struct bth_grid *grid, const struct bth_tensor *result,
-                            int64_t tile)
+static struct bth_box box_of_tile(const struct bth_grid *grid, const struct bth_tensor *result,
+                                  int64_t tile)
 {
     const int64_t places[2] = {tile / grid->counts[1], tile % grid->counts[1]};
     struct bth_box box = bth_box_all(result);
@@ -182,7 +182,7 @@ bool bth_trace_tile(struct bth_trace *trace, const struct bth_schedule *schedule
                     const struct bth_segment *segment, int64_t tile)
 {
     const struct bth_tensor *result = schedule->steps[segment->last]->outputs[0];
-    const struct bth_part part = {result, bth_tile_box(&segment->grid, result, tile)};
+    const struct bth_part part = {result, box_of_tile(&segment->grid, result, tile)};
     bool possible = bth_trace_start(trace, schedule, segment->last, &part);
 
     while (possible && trace->first > segment->first)

@@ -38,9 +38,6 @@ static inline bool bth_runs_whole(const struct bth_segment *segment)
     return bth_tile_count(&segment->grid) == 1 && segment->term_parts == 1;
 }
 
-struct bth_box bth_tile_box(const struct bth_grid *grid, const struct bth_tensor *result,
-                            int64_t tile);
-
 /* The grids worth trying for a type, by rising number of tiles, from the one with a single tile. */
 struct bth_grids {
     const struct berth_type *type;
