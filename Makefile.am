@@ -33,6 +33,10 @@ libberth_plan_la_SOURCES = \
 	planner/cut/cuts.c planner/cut/cuts.h planner/cut/host.c planner/cut/piece.c \
 	planner/cut/piece.h planner/cut/replay.c planner/cut/selection.c planner/cut/selection.h \
 	planner/cut/split.c planner/cut/split.h \
+	planner/entry/fit.c planner/entry/fit_graphs.c planner/entry/fit_graphs.h \
+	planner/entry/packing.c planner/entry/planner.c planner/entry/unsteady.c \
+	planner/entry/unsteady.h planner/entry/within.c planner/entry/within.h \
+	planner/entry/within_places.c \
 	planner/export/escape.c planner/export/escape.h planner/export/export.c \
 	planner/export/header.c planner/export/header.h planner/export/html.c \
 	planner/export/plan_lifetimes.c planner/export/scene.c planner/export/scene.h \
@@ -79,22 +83,19 @@ libberth_plan_la_SOURCES = \
 	planner/pack/first_fit.c planner/pack/first_fit.h planner/pack/job.c planner/pack/job.h \
 	planner/pack/level.c planner/pack/level.h planner/pack/level_choice.c \
 	planner/pack/level_state.h planner/pack/lifetimes.c planner/pack/lifetimes.h \
-	planner/pack/packing.c planner/pack/pairs.c planner/pack/pairs.h planner/pack/pins.c \
-	planner/pack/pins.h planner/pack/problem.c planner/pack/problem.h planner/pack/repair.c \
-	planner/pack/repair.h planner/pack/scale.c planner/pack/skyline.c planner/pack/skyline.h \
-	planner/pack/solve.c planner/pack/solve.h planner/pack/valley.c planner/pack/valley.h \
-	planner/pack/valley_choice.c planner/pack/valley_state.h planner/pack/valley_survey.c \
+	planner/pack/pairs.c planner/pack/pairs.h planner/pack/pins.c planner/pack/pins.h \
+	planner/pack/problem.c planner/pack/problem.h planner/pack/repair.c planner/pack/repair.h \
+	planner/pack/scale.c planner/pack/skyline.c planner/pack/skyline.h planner/pack/solve.c \
+	planner/pack/solve.h planner/pack/valley.c planner/pack/valley.h planner/pack/valley_choice.c \
+	planner/pack/valley_state.h planner/pack/valley_survey.c \
 	planner/passes/alias.c planner/passes/blocks.c planner/passes/blocks.h \
 	planner/passes/declined.c planner/passes/draft.c planner/passes/draft.h \
 	planner/passes/finish.c planner/passes/fuse.c planner/passes/fuse.h \
 	planner/passes/fuse_worth.c planner/passes/fuse_worth.h planner/passes/layout.c \
 	planner/passes/lifetimes.c planner/passes/order.c planner/passes/passes.h \
-	planner/passes/planner.c planner/passes/schedule.c planner/passes/tasks.c \
-	planner/passes/tasks.h \
-	planner/plan/budget.c planner/plan/fit.c planner/plan/fit_graphs.c planner/plan/fit_graphs.h \
-	planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h planner/plan/target.c \
-	planner/plan/unsteady.c planner/plan/unsteady.h planner/plan/windows.c planner/plan/windows.h \
-	planner/plan/within.c planner/plan/within.h planner/plan/within_places.c \
+	planner/passes/schedule.c planner/passes/tasks.c planner/passes/tasks.h \
+	planner/plan/budget.c planner/plan/measure.c planner/plan/plan.c planner/plan/plan.h \
+	planner/plan/target.c planner/plan/windows.c planner/plan/windows.h \
 	planner/stream/choose.c planner/stream/choose.h planner/stream/costs.h planner/stream/demand.c \
 	planner/stream/demand.h planner/stream/emit.c planner/stream/emit.h planner/stream/holdings.c \
 	planner/stream/holdings.h planner/stream/outline.c planner/stream/outline.h \

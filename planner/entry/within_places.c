@@ -1,7 +1,7 @@
 /* Each family takes the place of its namesake in the bound. One whose windows lie within those of
  * the namesake cannot collide, so this needs no search. With BERTH_PLAN_AS_BOUND, that holds for
  * any family that is no larger. Only if it does not hold is the arena packed anew. */
-#include "planner/plan/within.h"
+#include "planner/entry/within.h"
 
 /* A family's windows, by step. */
 struct stay {

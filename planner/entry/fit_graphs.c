@@ -1,4 +1,4 @@
-#include "planner/plan/fit_graphs.h"
+#include "planner/entry/fit_graphs.h"
 
 #include "base/options.h"
 #include "planner/formats/readers.h"

@@ -1,6 +1,6 @@
 /* A plan for smaller dims, in the arenas of a bound. */
-#ifndef BTH_PLAN_WITHIN_H
-#define BTH_PLAN_WITHIN_H
+#ifndef BTH_ENTRY_WITHIN_H
+#define BTH_ENTRY_WITHIN_H
 
 #include "planner/passes/draft.h"
 

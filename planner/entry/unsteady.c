@@ -1,7 +1,7 @@
 /* At the largest dims, a slice may be all of its operand, or a pad may add nothing. As views they
  * would have no bytes, which smaller dims need. They are found by reading the graph under a few
  * smaller values of each dim, chosen to leave a remainder at each of several halvings. */
-#include "planner/plan/unsteady.h"
+#include "planner/entry/unsteady.h"
 
 #include "planner/graph/site.h"
 

@@ -1,6 +1,6 @@
 /* The graphs of a fit: one for each value of its dim that the model takes. */
-#ifndef BTH_PLAN_FIT_GRAPHS_H
-#define BTH_PLAN_FIT_GRAPHS_H
+#ifndef BTH_ENTRY_FIT_GRAPHS_H
+#define BTH_ENTRY_FIT_GRAPHS_H
 
 #include "base/error.h"
 

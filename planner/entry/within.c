@@ -1,6 +1,6 @@
 /* Plans smaller dims by the bound's decisions: its steps, in its order, with its fusions and
  * aliases. The graph's own best plan could need more than the bound has. */
-#include "planner/plan/within.h"
+#include "planner/entry/within.h"
 
 #include "planner/cut/cuts.h"
 #include "planner/graph/group.h"

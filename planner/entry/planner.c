@@ -1,9 +1,9 @@
-/* Runs the passes. */
+/* berth_plan_create: runs the passes, and streams if their plan is above the budget. */
 #include "planner/passes/draft.h"
 
 #include "base/options.h"
+#include "planner/entry/unsteady.h"
 #include "planner/passes/fuse.h"
-#include "planner/plan/unsteady.h"
 #include "planner/stream/price.h"
 #include "planner/stream/stream.h"
 

@@ -7,7 +7,7 @@
  *     ceilings are not quite monotonic. If one fits, go back to 1.
  *
  * So the answer fits, and the next value does not. One that fits far beyond it is not found. */
-#include "planner/plan/fit_graphs.h"
+#include "planner/entry/fit_graphs.h"
 
 #include "base/options.h"
 #include "planner/pack/effort.h"

@@ -1,6 +1,6 @@
 /* Views that a bound must do without. */
-#ifndef BTH_PLAN_UNSTEADY_H
-#define BTH_PLAN_UNSTEADY_H
+#ifndef BTH_ENTRY_UNSTEADY_H
+#define BTH_ENTRY_UNSTEADY_H
 
 #include "planner/graph/graph.h"
 
