@@ -4,7 +4,6 @@
 #include "planner/formats/csv.h"
 #include "planner/pack/lifetimes.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The optional ones that any buffer needs. */

@@ -1,9 +1,6 @@
 /* Writes a plan as JSON. */
 #include "planner/formats/plan_json.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 const char *const bth_tensor_kind_names[] = {"input",   "weight",   "state",   "activation",
                                              "scratch", "streamed", "spilled", NULL};
 const char *const bth_plan_flag_names[] = {"donate-inputs", "no-reuse",  "no-alias", "no-reorder",

@@ -9,7 +9,6 @@
 #include "planner/graph/op.h"
 
 #include <math.h>
-#include <string.h>
 
 #define SMALL 0.1         /* the range of a weight whose role is unknown, such as a bias */
 #define ABOVE_BIAS 16     /* how much more power a product gets than its bias has */

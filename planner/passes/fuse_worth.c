@@ -3,8 +3,6 @@
 
 #include "base/checked.h"
 
-#include <string.h>
-
 #define COSTLY 8         /* a transcendental function, in additions */
 #define MAX_REPEATED 16  /* additions at a point that a step of their own would do less often */
 #define MAX_WINDOW 4096  /* a pool adds up a window in one chain, in one work-item */
