@@ -4,7 +4,7 @@
 
 #define OPERAND_BYTES (UINT64_C(2) * 12 * 20 * 16 * sizeof(float))
 
-#define LONG_ONLY 20 /* of the operators, the last */
+#define LONG_ONLY 23 /* of the operators, the last */
 
 static const struct {
     const char *weights;
@@ -25,6 +25,7 @@ static const struct {
     {"f32[1]", "reshape(transpose(a, perm=[2, 0, 3, 1]), shape=[4, 5, 2, 192])"},
     {"f32[2, 3, 20, 16]", "concat(a, w, a, axis=1)"},
     {"f32[12]", "group_normalization(a, w, w, num_groups=6)"},
+{"f32[3, 5]", "gather(a, cast(mul(w, 19), to=7), axis=2)"},
 {"f32[1]", "slice(a, starts=[1, 2], ends=[11, 19], axes=[1, 2], steps=[3, 2])"},
     {"f32[1]", "gather(a, 7, axis=1)"},
     {"f32[1]", "expand(unsqueeze(a, axes=[2]), shape=[2, 12, 3, 20, 16])"},
@@ -48,6 +49,9 @@ static const struct {
 {"f32[2, 9, 7, 2]", "grid_sample(a, w)"},
 {"f32[16]", "matmul(a, w)"},
 {"f32[20]", "matmul(w, a)"},
+{"f32[1]", "gather(a, [5, 1, -1, 7], axis=1)"},
+{"i64[2, 9, 3, 14]", "gather_elements(a, w, axis=2)"},
+{"f32[1]", "tile(a, [1, 1, 1, 3])"},
 {"f32[16]", "where(less(a, w), a, w)"},
     {"f32[7, 16]", "gemm(reshape(a, [480, 16]), w, 1.5, transB=1, alpha=2.0, beta=3.0)"},
     {"f16[16, 5]", "cast(matmul(cast(a, to=10), w), to=1)"},
@@ -79,6 +83,12 @@ START_TEST(pieces_give_what_the_whole_gives)
         format("weight w : %s = random(1)\nb = %s", operators[_i].weights, operators[_i].call));
 }
 
+START_TEST(an_embedding_larger_than_its_table_runs_in_pieces)
+{
+    expect_same_in_pieces("weight table : f32[9, 4] = random(1)\n"
+                          "b = gather(table, cast(mul(a, 2), to=i32))");
+}
+
 START_TEST(a_split_runs_in_pieces)
 {
     expect_same_in_pieces("u, unused, v = split(a, [7, 2, 7], axis=3)\nb = add(u, v)");
@@ -86,6 +96,7 @@ START_TEST(a_split_runs_in_pieces)
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, an_embedding_larger_than_its_table_runs_in_pieces);
     tcase_add_test(tests, a_split_runs_in_pieces);
     tcase_add_loop_test(tests, pieces_give_what_the_whole_gives, 0,
                         (int)COUNT(operators) - (tests_are_long() ? 0 : LONG_ONLY));

@@ -1,5 +1,6 @@
 #include "planner/cut/piece.h"
 
+#include "planner/cut/lookup.h"
 #include "planner/cut/selection.h"
 #include "planner/cut/split.h"
 #include "planner/graph/group.h"
@@ -379,10 +380,18 @@ static bool box_of_blocks(const struct question *q)
     return !is_cut(q, 1);
 }
 
+static bool box_of_tile(const struct question *q)
+{
+    for (size_t axis = 0; axis < q->whole->rank; axis++)
+        if (is_cut(q, axis) && q->box->type.dims[axis] != q->whole->dims[axis])
+            return false;
+    return broadcast(q, 0);
+}
+
 static bool is_selection(const struct bth_node *node)
 {
     return node->op->infer == bth_infer_slice || node->op->infer == bth_infer_expand ||
-           node->op->infer == bth_infer_gather || node->op == &bth_op_split_off;
+           node->op == &bth_op_split_off || (node->op->infer == bth_infer_gather && !bth_is_lookup(node));
 }
 
 static bool find_box(const struct question *q)
@@ -421,6 +430,12 @@ static bool find_box(const struct question *q)
         return box_of_blocks(q);
     if (rule == bth_infer_pad)
         return box_of_pad(q);
+    if (rule == bth_infer_tile)
+        return box_of_tile(q);
+    if (bth_is_lookup(node)) {
+        *q->box = bth_lookup_box(node, q->slot, q->result);
+        return true;
+    }
     if (is_selection(node))
         return q->slot > 0 || bth_selection_of(node, q->result, q->box, &(struct bth_move){0});
     return is_resize(node) && box_of_resize(q);
@@ -563,7 +578,9 @@ enum berth_status bth_piece_params(struct berth_graph *graph, const struct bth_n
     if (node->op->infer == bth_infer_group_norm && bth_attribute(node, "num_groups"))
         BTH_TRY(cut_groups(graph, node, &result->box, piece, error));
     if (size == 0) {
-        BTH_TRY(node->op->infer(&(struct bth_inference){graph, piece, &type, error}));
+        const struct bth_inference in = {graph, piece, &type, error};
+
+        BTH_TRY(bth_is_lookup(node) ? bth_lookup_infer(&in) : node->op->infer(&in));
         return berth_type_equal(&type, &result->box.type)
                    ? BERTH_OK
                    : BTH_FAIL(error, BERTH_INVALID_PLAN, "%s cannot make only %s of \"%s\"",

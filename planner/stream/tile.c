@@ -4,6 +4,7 @@
 
 #define GRID_AXES 4
 #define LARGEST_UNIT 64 /* kernels work best on multiples of their vectors and tiles */
+#define LONG_TILE 4096 /* one such stays an exact share, which can pass through a reshape */
 
 static struct bth_box box_of_tile(const struct bth_grid *grid, const struct bth_tensor *result,
                                   int64_t tile)
@@ -44,7 +45,7 @@ static bool divide(const struct berth_type *type, int64_t count, size_t side, st
 {
     const int64_t dim = type->dims[grid->axes[side]];
     const int64_t length = bth_ceil_div(dim, count);
-    int64_t unit = LARGEST_UNIT;
+    int64_t unit = length >= LONG_TILE && dim % count == 0 ? 1 : LARGEST_UNIT;
 
     while (unit > 1 && unit > length / 4)
         unit /= 2;
