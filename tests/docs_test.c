@@ -74,6 +74,7 @@ static const struct {
     const char *message;
 } faulty_pages[] = {
     {"```sh\nberth plan model.onnx --gone\n```\n", "unknown option"},
+    {"```sh\nbench/gpu.py --berth b --gone\n```\n", "has no option --gone"},
     {"```console\n$ berth --version\nberth ... x\n```\n", "should print"},
     {"```berth\ny = relu(x)\n```\n", "unknown name"},
     {"```\nberth plan\n```\n", "does not say what it is"},

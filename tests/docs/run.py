@@ -51,10 +51,17 @@ def shell(command: str) -> str:
     return done.stdout
 
 
+def with_imports(script: Path) -> str:
+    """A script may take its options from one beside it."""
+    text = script.read_text()
+    siblings = [script.with_name(f"{name}.py") for name in re.findall(r"(?m)^import (\w+)$", text)]
+    return text + "".join(sibling.read_text() for sibling in siblings if sibling.exists())
+
+
 def check_without_running(command: str) -> None:
     script = command.split()[0]
     if script.endswith(".py") or script == "./bootstrap":
-        text = (SOURCE / script).read_text()
+        text = with_imports(SOURCE / script)
         for option in re.findall(r" (--[a-z-]+)", command) if script.endswith(".py") else []:
             if f'"{option}"' not in text:
                 raise PageError(f"{script} has no option {option}")
