@@ -44,6 +44,7 @@ static enum driver_fault fault_kind;
 static cl_int fault_code;
 static const char *first_fault;
 static bool lost;
+static size_t draining; /* threads, for which a new gate would never open */
 static struct line lines[MAX_LINES];
 static size_t line_count;
 static cl_event failed[MAX_ITEMS];
@@ -202,11 +203,15 @@ static void drain(void)
 {
     pthread_mutex_lock(&lock);
     const size_t count = line_count;
+    draining++;
     pthread_mutex_unlock(&lock);
     for (size_t i = 0; i < count; i++)
         open_gate(lines[i].queue);
     for (size_t i = 0; i < count; i++)
         clFinish(lines[i].queue);
+    pthread_mutex_lock(&lock);
+    draining--;
+    pthread_mutex_unlock(&lock);
 }
 
 /* ---- Faults ---- */
@@ -246,7 +251,7 @@ static bool admit(const char *name, cl_command_queue queue, cl_uint wait_count,
     clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL);
     pthread_mutex_lock(&lock);
     struct line *line = line_of(queue);
-    if (habit == LIKE_OCLGRIND && !line->gate) {
+    if (habit == LIKE_OCLGRIND && !line->gate && draining == 0) {
         line->gate = clCreateUserEvent(context, NULL);
         clEnqueueBarrierWithWaitList(queue, 1, &line->gate, NULL);
     }
