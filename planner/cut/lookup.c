@@ -8,7 +8,8 @@ bool bth_is_lookup(const struct bth_node *node)
            (node->op->infer == bth_infer_gather && !bth_node_moves(node));
 }
 
-struct bth_box bth_lookup_box(const struct bth_node *node, size_t slot, const struct bth_box *result)
+struct bth_box bth_lookup_box(const struct bth_node *node, size_t slot,
+                              const struct bth_box *result)
 {
     const int64_t rank = node->inputs[0]->type.rank;
     const size_t chosen = (size_t)((bth_attribute_integer(node, "axis", 0) + rank) % rank);
@@ -34,7 +35,8 @@ enum berth_status bth_lookup_infer(const struct bth_inference *in)
 {
     struct bth_tensor **indices = &in->node->inputs[1];
     struct bth_tensor *given = *indices;
-    struct bth_tensor unknown = {given->name, given->index, BERTH_TENSOR_ACTIVATION, given->type, given->size};
+    struct bth_tensor unknown = {given->name, given->index, BERTH_TENSOR_ACTIVATION, given->type,
+                                 given->size};
 
     *indices = &unknown;
     const enum berth_status status = in->node->op->infer(in);

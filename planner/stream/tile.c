@@ -4,7 +4,7 @@
 
 #define GRID_AXES 4
 #define LARGEST_UNIT 64 /* kernels work best on multiples of their vectors and tiles */
-#define LONG_TILE 4096 /* one such stays an exact share, which can pass through a reshape */
+#define LONG_TILE 4096  /* one such stays an exact share, which can pass through a reshape */
 
 static struct bth_box box_of_tile(const struct bth_grid *grid, const struct bth_tensor *result,
                                   int64_t tile)
