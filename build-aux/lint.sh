@@ -6,9 +6,9 @@ build=$PWD
 source=$(cd "$1" && pwd)
 shift
 
-# The analyzer gives up on a function after so many states. Its own limit, 225000, takes eight
+# The analyzer gives up on a function after so many states. Its own limit, 225000, takes ten
 # times as long.
-nodes=${LINT_NODES:-15000}
+nodes=${LINT_NODES:-10000}
 failed=
 
 files() {

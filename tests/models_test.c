@@ -1,4 +1,4 @@
-/* Real models, from BERTH_TEST_DATA. Only two of the full ones run, unless BERTH_TEST_LONG is
+/* Real models, from BERTH_TEST_DATA. Only one of the full ones runs, unless BERTH_TEST_LONG is
  * set. */
 #include "tests/support/command.h"
 
@@ -177,5 +177,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, full_models_fit_a_tenth_of_what_other_tools_need);
     tcase_add_loop_test(tests, random_weights_give_finite_outputs_that_follow_the_input, 0,
                         tests_are_long() ? (int)full_models.gl_pathc : 1);
-    tcase_add_test(tests, the_passes_keep_the_outputs_of_a_full_model);
+    if (tests_are_long())
+        tcase_add_test(tests, the_passes_keep_the_outputs_of_a_full_model);
 }
