@@ -552,9 +552,10 @@ static enum berth_status cut_groups(struct berth_graph *graph, const struct bth_
 
     BTH_NEW(groups, &graph->region, 1, error);
     *groups = result->type.dims[1] / channels_in_group(node);
-    BTH_KEEP(piece->attributes,
-             bth_region_copy(&graph->region, node->attributes, node->attribute_count, sizeof *whole),
-             error);
+    BTH_KEEP(
+        piece->attributes,
+        bth_region_copy(&graph->region, node->attributes, node->attribute_count, sizeof *whole),
+        error);
     piece->attributes[whole - node->attributes] = (struct berth_attribute){whole->name, 1, groups};
     return BERTH_OK;
 }

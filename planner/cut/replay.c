@@ -42,7 +42,7 @@ const char *bth_step_op_name(const struct bth_node *node)
 const struct bth_op *bth_step_op_find(const char *name)
 {
     static const struct bth_op *const own[] = {&bth_op_upload, &bth_op_download, &bth_op_fetch_rows,
-                                               &bth_op_take, &bth_op_join, &bth_op_split_off};
+                                               &bth_op_take,   &bth_op_join,     &bth_op_split_off};
 
     for (size_t i = 0; i < BTH_COUNT(own); i++)
         if (strcmp(name, own[i]->name) == 0)

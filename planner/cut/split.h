@@ -1,5 +1,4 @@
-/* Only a step with one result runs in pieces, so a Split can run as one step for each of its own.
- */
+/* Only a step with one result runs in pieces, so a Split can run as one step for each result. */
 #ifndef BTH_CUT_SPLIT_H
 #define BTH_CUT_SPLIT_H
 

@@ -9,6 +9,7 @@
  * So the answer fits, and the next value does not. One that fits far beyond it is not found. */
 #include "planner/entry/fit_graphs.h"
 
+#include "base/gcd.h"
 #include "base/options.h"
 #include "planner/pack/effort.h"
 #include "planner/plan/plan.h"
@@ -100,10 +101,7 @@ static enum berth_status try_value(struct search *s, int64_t value, struct trial
         return BTH_FAIL(s->error, status, "%s", s->why.message);
     }
     BTH_PUSH(s->planned, s->planned_count, *out_trial, &s->region, s->error);
-    for (int64_t rest = 0; value != 0; value = rest) {
-        rest = s->unit % value;
-        s->unit = value;
-    }
+    s->unit = (int64_t)bth_gcd((uint64_t)s->unit, (uint64_t)value);
     return BERTH_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "planner/pack/problem.h"
 
 #include "base/checked.h"
+#include "base/gcd.h"
 
 #include <stdlib.h>
 
@@ -33,17 +34,6 @@ static bool stretch_of(const struct berth_lifetime *b, size_t index, struct stre
             (struct stretch){gap > 0 ? b->gaps[gap - 1].upper : b->lower,
                              gap < b->gap_count ? b->gaps[gap].lower : b->upper, 0, b->size};
     return out_stretch->lower < out_stretch->upper && out_stretch->low < out_stretch->high;
-}
-
-static uint64_t gcd(uint64_t a, uint64_t b)
-{
-    while (b > 0) {
-        const uint64_t rest = a % b;
-
-        a = b;
-        b = rest;
-    }
-    return a;
 }
 
 /* What ends at a step comes before what starts there. */
@@ -82,7 +72,7 @@ static void add_buffer(struct bth_problem *p, const struct berth_lifetime *b, st
     struct stretch stretch;
 
     p->bound = BTH_MAX(p->bound, b->offset + b->size);
-    p->grain = gcd(b->offset, gcd(b->size, p->grain));
+    p->grain = bth_gcd(b->offset, bth_gcd(b->size, p->grain));
     for (size_t i = 0; i <= 2 * b->gap_count; i++) {
         if (!stretch_of(b, i, &stretch))
             continue;
@@ -90,14 +80,14 @@ static void add_buffer(struct bth_problem *p, const struct berth_lifetime *b, st
         events[2 * (size_t)p->piece_count + 1] =
             (struct event){stretch.upper, p->piece_count, false};
         p->pieces[p->piece_count++] = (struct bth_piece){.low = stretch.low, .high = stretch.high};
-        p->grain = gcd(stretch.low, gcd(stretch.high, p->grain));
+        p->grain = bth_gcd(stretch.low, bth_gcd(stretch.high, p->grain));
         p->has_raised_windows |= stretch.low > 0;
         item.piece_count++;
     }
     p->has_gaps |= item.piece_count > 1 && !b->has_offset;
     if (item.piece_count > 0) {
         p->items[p->item_count++] = item;
-        p->padding = gcd(b->alignment, p->padding);
+        p->padding = bth_gcd(b->alignment, p->padding);
     }
 }
 
@@ -132,7 +122,7 @@ static void find_grain(struct bth_problem *p)
         before = p->grain;
         for (uint32_t i = 0; i < p->item_count; i++)
             if (p->grain % p->items[i].alignment != 0)
-                p->grain = gcd(p->grain, p->items[i].alignment);
+                p->grain = bth_gcd(p->grain, p->items[i].alignment);
     }
     p->grain = BTH_MAX(p->grain, 1);
     p->padding = p->has_raised_windows ? 1 : BTH_MAX(p->padding, 1);

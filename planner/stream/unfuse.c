@@ -22,9 +22,9 @@ static enum berth_status add_members(struct bth_members members, struct bth_regi
 }
 
 /* A step for each result that is used. */
-static enum berth_status add_results(const struct bth_schedule *schedule, const struct bth_node *split,
-                                     struct bth_region *region, struct bth_steps *steps,
-                                     struct berth_error *error)
+static enum berth_status add_results(const struct bth_schedule *schedule,
+                                     const struct bth_node *split, struct bth_region *region,
+                                     struct bth_steps *steps, struct berth_error *error)
 {
     for (size_t i = 0; i < split->output_count; i++) {
         const struct bth_tensor *result = split->outputs[i];
@@ -49,7 +49,8 @@ static enum berth_status take_apart(struct bth_unfuser *u, struct bth_region *re
     for (size_t step = 0; step < schedule->step_count; step++) {
         const struct bth_node *const *node = &schedule->steps[step];
 
-        BTH_TRY(bth_splits(*node) ? add_results(schedule, *node, region, &steps, error) : add_members(bth_members_of(node), region, &steps, error));
+        BTH_TRY(bth_splits(*node) ? add_results(schedule, *node, region, &steps, error)
+                                  : add_members(bth_members_of(node), region, &steps, error));
         u->firsts[step + 1] = steps.count;
     }
     BTH_TRY(bth_draft_make(u->drafting, steps, sharing, &u->draft));
@@ -102,7 +103,8 @@ static enum berth_status choose_form(struct bth_unfuser *u, size_t step, double 
         return BERTH_OK;
     BTH_TRY(least_apart(u, step, bytes, &least));
     if (least <= bytes)
-        *out_members = (struct bth_members){u->apart.schedule->steps + u->firsts[step], u->firsts[step + 1] - u->firsts[step]};
+        *out_members = (struct bth_members){u->apart.schedule->steps + u->firsts[step],
+                                            u->firsts[step + 1] - u->firsts[step]};
     else if (few < most)
         BTH_TRY(bth_least_bytes(u->fused, step, bytes, most, &least, u->drafting->error));
     out_members->count = least <= bytes ? out_members->count : 0;

@@ -1,6 +1,7 @@
 /* Convolutions and matrix products, all as struct bth_product. */
 #include "runtime/exec/generate.h"
 
+#include "base/gcd.h"
 #include "planner/graph/rules.h"
 
 #include <string.h>
@@ -247,24 +248,13 @@ static struct bth_product convolution(const struct bth_generator *g)
     return p;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    while (b != 0) {
-        const int64_t rest = a % b;
-
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 /* Narrows one axis to the results phase, phase + stride, and so on. They all use the same evenly
  * spaced taps, on inputs that run backwards: a plain convolution, with no zeros to multiply. */
 static void take_phase(const struct bth_window *w, size_t axis, int64_t phase,
                        struct bth_product *p)
 {
     const int64_t stride = w->stride[axis];
-    const int64_t divisor = common_divisor(stride, w->dilation[axis]);
+    const int64_t divisor = (int64_t)bth_gcd((uint64_t)stride, (uint64_t)w->dilation[axis]);
     const int64_t spacing = stride / divisor;
     const int64_t position = phase + w->pad_begin[axis];
     int64_t tap = position % divisor == 0 ? 0 : w->kernel[axis];
