@@ -22,8 +22,8 @@ pkginclude_HEADERS = \
 
 libberth_plan_la_SOURCES = \
 	base/checked.h base/clock.h base/disk_cache.c base/disk_cache.h base/error.c base/error.h \
-	base/file.c base/file.h base/file_write.c base/ledger.c base/ledger.h base/list.h base/lock.c \
-	base/lock.h base/names.c base/names.h base/options.c base/options.h base/random.h \
+	base/file.c base/file.h base/file_write.c base/gcd.h base/ledger.c base/ledger.h base/list.h \
+	base/lock.c base/lock.h base/names.c base/names.h base/options.c base/options.h base/random.h \
 	base/region.c base/region.h base/shelf.c base/shelf.h base/size.c base/temporary.c \
 	base/temporary.h base/text.c base/text.h \
 	planner/check/check.c planner/check/check.h planner/check/graph_match.c \

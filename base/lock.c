@@ -22,8 +22,7 @@ void bth_lock_free(struct bth_lock *lock)
     pthread_mutex_destroy(&lock->sleep);
 }
 
-/* A holder that has lost its processor needs the watcher out of its way, whatever their priorities.
- */
+/* A holder that has lost its processor needs the watcher to yield, whatever their priorities. */
 void bth_lock_take_slowly(struct bth_lock *lock)
 {
     pthread_mutex_lock(&lock->queue);

@@ -105,8 +105,7 @@ static bool leave_out(const struct question *q)
     return true;
 }
 
-/* The operand's axis `own` is a whole number of times as long as the result's `axis`, or as short.
- */
+/* The length of the operand's axis `own` is a multiple or a divisor of the result's `axis`. */
 static bool scale_range(const struct question *q, size_t own, size_t axis)
 {
     const int64_t length = q->node->inputs[0]->type.dims[own];

@@ -47,8 +47,7 @@ enum berth_status bth_onnx_value_of(const struct bth_onnx_frame *frame,
     return BERTH_OK;
 }
 
-/* A reference to an attribute that the function was not given, and has no default for, is dropped.
- */
+/* A reference to an attribute that is not given, and has no default, is dropped. */
 static enum berth_status follow_references(struct bth_onnx_call *call)
 {
     const struct bth_onnx_attributes own = call->node->attributes;

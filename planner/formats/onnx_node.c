@@ -95,8 +95,7 @@ enum berth_status bth_onnx_emit(const struct bth_onnx_call *call, const char *op
     return BERTH_OK;
 }
 
-/* Adds the node's own operator. `positions` are those of its results, or NULL for the first ones.
- */
+/* Adds the node's own operator. `positions` are those of its results; NULL: the first ones. */
 static enum berth_status apply(const struct bth_onnx_call *call, struct bth_call *made,
                                const size_t *positions)
 {

@@ -1,5 +1,4 @@
-/* Reads a plan from JSON. It checks the form alone; whether the plan is safe is the checker's job.
- */
+/* Reads a plan from JSON. It checks only the form; the checker says whether the plan is safe. */
 #include "planner/formats/plan_json.h"
 
 #include <stdlib.h>
