@@ -115,11 +115,18 @@ static void set_up_building(void)
             (struct berth_plan_options){0});
 }
 
+/* After the first play, its program comes from the disk cache. */
+static void set_up_cached(void)
+{
+    prepare("input x : f32[4]\ny = relu(x)\noutput y\n", 0, (struct berth_plan_options){0});
+}
+
 /* A runtime keeps its programs, so only a new one builds. */
 static void building(void)
 {
     const struct berth_runtime_options options = {
-        sizeof options, .context = berth_runtime_context(runtime), .disk_cache = "cache"};
+        sizeof options, .context = berth_runtime_context(runtime), .disk_cache = "cache",
+        .program_cache = BERTH_PROGRAM_CACHE_ALWAYS};
 
     STEP(bth_runtime_create(&driver, &options, &own_runtime, &fault));
     STEP(load(own_runtime, 0, 0));
@@ -179,7 +186,7 @@ static void varying(void)
 static const struct scene scenes[] = {
     {set_up_plain, plain, tear_down},       {set_up_budgeted, plain, tear_down, 10},
     {set_up_shared, shared, tear_down, 4},  {set_up_varying, varying, tear_down, 2},
-    {set_up_building, building, tear_down},
+    {set_up_building, building, tear_down}, {set_up_cached, building, tear_down},
 };
 
 START_TEST(each_fault_is_survived)
@@ -190,8 +197,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    /* Each play of the last scene costs a build. */
-    const size_t count = COUNT(scenes) - !tests_are_long();
+    /* Each play of the last two scenes costs a build. */
+    const size_t count = COUNT(scenes) - (tests_are_long() ? 0 : 2);
 
     tcase_add_loop_test(tests, each_fault_is_survived, 0, (int)count * sweep_count());
 }
