@@ -30,9 +30,10 @@ libberth_plan_la_SOURCES = \
 	planner/check/layouts.c planner/check/overlaps.c planner/check/packed.c planner/check/packed.h \
 	planner/check/races.c planner/check/values.c planner/check/writes.c planner/check/writes.h \
 	planner/cut/box.c planner/cut/box.h planner/cut/build.h planner/cut/compute.c \
-	planner/cut/cuts.c planner/cut/cuts.h planner/cut/host.c planner/cut/lookup.c \
-	planner/cut/lookup.h planner/cut/piece.c planner/cut/piece.h planner/cut/replay.c \
-	planner/cut/selection.c planner/cut/selection.h planner/cut/split.c planner/cut/split.h \
+	planner/cut/cuts.c planner/cut/cuts.h planner/cut/host.c planner/cut/kinds.c \
+	planner/cut/kinds.h planner/cut/lookup.c planner/cut/lookup.h planner/cut/piece.c \
+	planner/cut/piece.h planner/cut/piece_params.c planner/cut/replay.c planner/cut/selection.c \
+	planner/cut/selection.h planner/cut/split.c planner/cut/split.h \
 	planner/entry/fit.c planner/entry/fit_graphs.c planner/entry/fit_graphs.h \
 	planner/entry/packing.c planner/entry/planner.c planner/entry/unsteady.c \
 	planner/entry/unsteady.h planner/entry/within.c planner/entry/within.h \

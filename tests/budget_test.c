@@ -67,6 +67,23 @@ static const struct berth_plan_info *info_within(const char *dsl, uint64_t budge
     return berth_plan_info(checked_plan(graph_of(dsl), within(budget)));
 }
 
+/* Each has a result of about 16 MiB between small ends. */
+static const char *const wide_in_the_middle[] = {
+    "input x : f32[1, 1, 254, 254]\nweight c : f32[64, 1, 1, 1]\nweight w : f32[64 * 254 * 254, "
+    "2]\n"
+    "y = matmul(flatten(conv(x, c)), w)\noutput y\n",
+    "input x : f32[4096, 8]\nweight u : f32[8, 1024]\nweight w : f32[512, 8]\n"
+    "a, b = split(matmul(x, u), axis=1, num_outputs=2)\ny = matmul(mul(a, b), w)\noutput y\n",
+    "input x : f32[4096, 8]\nweight u : f32[8, 1024]\n"
+    "y, unused = split(matmul(x, u), [8, 1016], axis=1)\noutput y\n",
+    "input x : f32[4096]\nweight w : f32[4096, 1024]\ny = matmul(x, w)\noutput y\n",
+};
+
+START_TEST(what_is_wide_in_the_middle_fits_a_tenth_of_that)
+{
+    ck_assert_uint_gt(info_within(wide_in_the_middle[_i], 16 * MIB / 10)->piece_count, 1);
+}
+
 START_TEST(a_budget_that_the_plain_plan_keeps_changes_nothing)
 {
     const struct berth_graph *graph = graph_of(PRODUCT);
@@ -263,6 +280,8 @@ START_TEST(every_budget_from_the_smallest_up_works)
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_budget_that_the_plain_plan_keeps_changes_nothing);
+    tcase_add_loop_test(tests, what_is_wide_in_the_middle_fits_a_tenth_of_that, 0,
+                        (int)COUNT(wide_in_the_middle));
     tcase_add_test(tests, a_large_weight_comes_once_in_pieces);
     tcase_add_test(tests, without_streaming_a_budget_only_refuses);
     tcase_add_test(tests, a_weight_above_the_largest_buffer_stays_in_parts);

@@ -1,8 +1,8 @@
 #include "planner/cut/piece.h"
 
+#include "planner/cut/kinds.h"
 #include "planner/cut/lookup.h"
 #include "planner/cut/selection.h"
-#include "planner/cut/split.h"
 #include "planner/graph/group.h"
 #include "planner/graph/rules.h"
 
@@ -34,20 +34,9 @@ static bool is_product(const struct bth_node *node)
     return node->op->infer == bth_infer_matmul || node->op->infer == bth_infer_gemm;
 }
 
-static bool is_convolution(const struct bth_node *node)
-{
-    return node->op->infer == bth_infer_conv || node->op->infer == bth_infer_conv_transpose;
-}
-
 bool bth_multiplies(const struct bth_node *node)
 {
-    return is_product(node) || is_convolution(node);
-}
-
-static bool has_window(const struct bth_node *node)
-{
-    return is_convolution(node) || node->op->infer == bth_infer_pool ||
-           node->op->infer == bth_infer_lp_pool;
+    return is_product(node) || bth_is_convolution(node);
 }
 
 /* Partial sums are rounded to the result's type, so only wide ones are taken in parts. */
@@ -66,7 +55,7 @@ double bth_work_per_element(const struct bth_node *node)
 {
     if (is_product(node))
         return (double)((const struct bth_matmul *)node->params)->k;
-    if (!is_convolution(node))
+    if (!bth_is_convolution(node))
         return 1;
     const struct bth_window *w = node->params;
     return (double)bth_type_count(&node->inputs[1]->type) / (double)BTH_MAX(w->out_channels, 1);
@@ -160,42 +149,11 @@ static bool box_of_product(const struct question *q)
     return true;
 }
 
-/* The rows of the operand that a range of the result draws on, and how far the first window starts
- * before them. */
-struct band {
-    int64_t start;
-    int64_t end;
-    int64_t pad;
-};
-
-static struct band band_of(const struct bth_node *node, const struct bth_box *result, size_t axis)
-{
-    const struct bth_window *w = node->params;
-    const size_t i = BTH_SPATIAL + axis - result->type.rank;
-    const int64_t reach = (w->kernel[i] - 1) * w->dilation[i];
-    const int64_t first = result->start[axis];
-    const int64_t last = first + result->type.dims[axis] - 1;
-
-    if (result->type.dims[axis] == w->out[i])
-        return (struct band){0, w->in[i], w->pad_begin[i]};
-    if (node->op->infer == bth_infer_conv_transpose) {
-        const int64_t from = first + w->pad_begin[i];
-        const int64_t start = bth_ceil_div(BTH_MAX(from - reach, 0), w->stride[i]);
-
-        return (struct band){start, BTH_MIN((last + w->pad_begin[i]) / w->stride[i] + 1, w->in[i]),
-                             from - start * w->stride[i]};
-    }
-    const int64_t from = first * w->stride[i] - w->pad_begin[i];
-    return (struct band){BTH_MAX(from, 0),
-                         BTH_MIN(last * w->stride[i] - w->pad_begin[i] + reach + 1, w->in[i]),
-                         BTH_MAX(-from, 0)};
-}
-
 static bool box_of_window(const struct question *q)
 {
     const struct bth_window *w = q->node->params;
     const bool transposed = q->node->op->infer == bth_infer_conv_transpose;
-    const int64_t groups = is_convolution(q->node) ? w->groups : w->out_channels;
+    const int64_t groups = bth_is_convolution(q->node) ? w->groups : w->out_channels;
     const int64_t each = w->out_channels / groups;
     const int64_t first = q->result->start[1];
     const int64_t end = first + q->result->type.dims[1];
@@ -215,7 +173,7 @@ static bool box_of_window(const struct question *q)
         return true;
     follow(q, 0, 0);
     for (size_t axis = 2; axis < q->whole->rank; axis++) {
-        const struct band band = band_of(q->node, q->result, axis);
+        const struct bth_band band = bth_band_of(q->node, q->result, axis);
 
         set_range(q->box, axis, band.start, band.end);
         if (band.start >= band.end || (band.pad < 0 && is_cut(q, axis)))
@@ -275,17 +233,10 @@ static bool box_by_channel(const struct question *q)
     return true;
 }
 
-static int64_t channels_in_group(const struct bth_node *norm)
-{
-    const int64_t channels = norm->outputs[0]->type.dims[1];
-
-    return channels / bth_attribute_integer(norm, "num_groups", channels);
-}
-
 /* Its scale and bias have a value for each channel, or for each group. */
 static bool box_of_group_norm(const struct question *q)
 {
-    const int64_t each = channels_in_group(q->node);
+    const int64_t each = bth_channels_in_group(q->node);
     const int64_t first = q->result->start[1];
     const int64_t end = first + q->result->type.dims[1];
 
@@ -354,11 +305,6 @@ static bool box_of_pad(const struct question *q)
     return true;
 }
 
-static bool is_resize(const struct bth_node *node)
-{
-    return node->op->infer == bth_infer_resize || node->op->infer == bth_infer_upsample;
-}
-
 static bool box_of_resize(const struct question *q)
 {
     const struct bth_resize *resize = q->node->params;
@@ -387,12 +333,6 @@ static bool box_of_tile(const struct question *q)
     return broadcast(q, 0);
 }
 
-static bool is_selection(const struct bth_node *node)
-{
-    return node->op->infer == bth_infer_slice || node->op->infer == bth_infer_expand ||
-           node->op == &bth_op_split_off || (node->op->infer == bth_infer_gather && !bth_is_lookup(node));
-}
-
 static bool find_box(const struct question *q)
 {
     const struct bth_node *node = q->node;
@@ -404,7 +344,7 @@ static bool find_box(const struct question *q)
         return broadcast(q, 0);
     if (is_product(node))
         return box_of_product(q);
-    if (has_window(node))
+    if (bth_has_window(node))
         return box_of_window(q);
     if (rule == bth_infer_reduce || rule == bth_infer_global_pool || rule == bth_infer_arg)
         return box_of_reduction(q, false);
@@ -435,9 +375,9 @@ static bool find_box(const struct question *q)
         *q->box = bth_lookup_box(node, q->slot, q->result);
         return true;
     }
-    if (is_selection(node))
+    if (bth_is_selection(node))
         return q->slot > 0 || bth_selection_of(node, q->result, q->box, &(struct bth_move){0});
-    return is_resize(node) && box_of_resize(q);
+    return bth_is_resize(node) && box_of_resize(q);
 }
 
 bool bth_operand_box(const struct bth_node *node, size_t slot, const struct bth_part *result,
@@ -489,111 +429,4 @@ bool bth_member_parts(struct bth_members members, const struct bth_part *result,
         }
     }
     return members.count == 1 || result->terms.end == 0;
-}
-
-static void cut_window(const struct bth_node *node, const struct bth_box *result,
-                       const struct berth_type *x, struct bth_window *w)
-{
-    if (w->groups > 1)
-        w->groups = result->type.dims[1] / (w->out_channels / w->groups);
-    w->batch = x->dims[0];
-    w->in_channels = x->dims[1];
-    w->out_channels = result->type.dims[1];
-    for (size_t axis = 2; axis < x->rank; axis++) {
-        const struct band band = band_of(node, result, axis);
-        const size_t i = BTH_SPATIAL + axis - x->rank;
-
-        w->pad_begin[i] = band.pad;
-        w->pad_end[i] = band.end == w->in[i] ? w->pad_end[i] : 0;
-        w->in[i] = x->dims[axis];
-        w->out[i] = result->type.dims[axis];
-    }
-}
-
-static void cut_pad(const struct bth_part *result, const struct berth_type *x, struct bth_pad *pad)
-{
-    pad->moves.count = 0;
-    for (size_t axis = 0; axis < x->rank; axis++) {
-        if (result->box.type.dims[axis] == result->whole->type.dims[axis])
-            continue;
-        pad->begin[axis] = BTH_MAX(pad->begin[axis] - result->box.start[axis], 0);
-        pad->end[axis] = result->box.type.dims[axis] - x->dims[axis] - pad->begin[axis];
-    }
-}
-
-static void cut_resize(const struct berth_type *x, struct bth_resize *resize)
-{
-    for (size_t axis = 0; axis < x->rank; axis++)
-        if (!resize->axes[axis].changes)
-            resize->axes[axis].in = resize->axes[axis].out = x->dims[axis];
-}
-
-/* A Gather keeps its indices, but runs by its move alone. */
-static enum berth_status cut_selection(struct berth_graph *graph, const struct bth_node *node,
-                                       const struct bth_box *result, struct bth_node *piece,
-                                       struct berth_error *error)
-{
-    struct bth_lookup *lookup = NULL;
-
-    BTH_NEW(lookup, &graph->region, 1, error);
-    BTH_NEW(lookup->moves.items, &graph->region, 1, error);
-    lookup->moves.count = bth_selection_of(node, result, &(struct bth_box){0}, lookup->moves.items);
-    piece->params = node->op->infer == bth_infer_gather ? (const void *)lookup : &lookup->moves;
-    return BERTH_OK;
-}
-
-static enum berth_status cut_groups(struct berth_graph *graph, const struct bth_node *node,
-                                    const struct bth_box *result, struct bth_node *piece,
-                                    struct berth_error *error)
-{
-    const struct berth_attribute *whole = bth_attribute(node, "num_groups");
-    int64_t *groups = NULL;
-
-    BTH_NEW(groups, &graph->region, 1, error);
-    *groups = result->type.dims[1] / channels_in_group(node);
-    BTH_KEEP(
-        piece->attributes,
-        bth_region_copy(&graph->region, node->attributes, node->attribute_count, sizeof *whole),
-        error);
-    piece->attributes[whole - node->attributes] = (struct berth_attribute){whole->name, 1, groups};
-    return BERTH_OK;
-}
-
-/* The attributes of the others do not speak of their shapes, so their rules can run again. */
-enum berth_status bth_piece_params(struct berth_graph *graph, const struct bth_node *node,
-                                   const struct bth_part *result, struct bth_node *piece,
-                                   struct berth_error *error)
-{
-    const size_t size = has_window(node)                   ? sizeof(struct bth_window)
-                        : node->op->infer == bth_infer_pad ? sizeof(struct bth_pad)
-                        : is_resize(node)                  ? sizeof(struct bth_resize)
-                                                           : 0;
-    struct berth_type type = {0};
-    void *params = NULL;
-
-    if (bth_part_is_all(result) || bth_node_is_view(node) || node->op->traits & BTH_ELEMENTWISE)
-        return BERTH_OK;
-    if (is_selection(node))
-        return cut_selection(graph, node, &result->box, piece, error);
-    if (node->op->infer == bth_infer_group_norm && bth_attribute(node, "num_groups"))
-        BTH_TRY(cut_groups(graph, node, &result->box, piece, error));
-    if (size == 0) {
-        const struct bth_inference in = {graph, piece, &type, error};
-
-        BTH_TRY(bth_is_lookup(node) ? bth_lookup_infer(&in) : node->op->infer(&in));
-        return berth_type_equal(&type, &result->box.type)
-                   ? BERTH_OK
-                   : BTH_FAIL(error, BERTH_INVALID_PLAN, "%s cannot make only %s of \"%s\"",
-                              node->op->name, BTH_TYPE_TEXT(&result->box.type),
-                              result->whole->name);
-    }
-    BTH_KEEP(params, bth_region_copy(&graph->region, node->params, 1, size), error);
-    piece->params = params;
-    if (has_window(node))
-        cut_window(node, &result->box, &piece->inputs[0]->type, params);
-    else if (is_resize(node))
-        cut_resize(&piece->inputs[0]->type, params);
-    else
-        cut_pad(result, &piece->inputs[0]->type, params);
-    return BERTH_OK;
 }
