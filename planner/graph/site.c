@@ -2,8 +2,6 @@
 
 #include "planner/graph/rules.h"
 
-#include <string.h>
-
 static int64_t unit_of(struct bth_site site)
 {
     return (int64_t)bth_dtype_size(site.type->dtype);
@@ -11,11 +9,13 @@ static int64_t unit_of(struct bth_site site)
 
 struct bth_layout bth_site_layout(struct bth_site site)
 {
-    struct bth_layout layout = {0};
+    struct bth_layout layout;
 
     if (!site.strides)
         return bth_layout_plain(site.type);
-    memcpy(layout.strides, site.strides, site.type->rank * sizeof *site.strides);
+    layout.offset = 0;
+    for (size_t i = 0; i < BERTH_MAX_RANK; i++)
+        layout.strides[i] = i < site.type->rank ? site.strides[i] : 0;
     return layout;
 }
 
@@ -153,7 +153,7 @@ bool bth_move_hits(const struct bth_move *move, struct bth_site to, struct bth_s
 {
     struct bth_trail target;
 
-    if ((!to.strides && passes_by(move, to, other)) || !bth_sites_meet(to, other))
+    if (!to.strides && passes_by(move, to, other))
         return false;
     if (!bytes_of_move(move, 1, to, &target))
         return true;

@@ -44,7 +44,8 @@ bool bth_op_may_rearrange(const struct bth_op *op);
 /* Whether each element that the move reads lies where the move would write it. */
 bool bth_move_is_idle(const struct bth_move *move, struct bth_site from, struct bth_site to);
 
-/* False only if the move, whose result lies at `to`, writes no byte of `other`. */
+/* False only if the move, whose result lies at `to`, writes no byte of `other`. Ask bth_sites_meet
+ * first, which may know better. */
 bool bth_move_hits(const struct bth_move *move, struct bth_site to, struct bth_site other);
 
 #endif
