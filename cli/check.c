@@ -131,7 +131,7 @@ enum berth_status check_command(const struct options *options, struct berth_erro
         status = subject.is_packing ? check_packing(options, &subject, &lifetimes, error)
                                     : check_plan(options, &subject, &graph, &plan, error);
     if (options->json && (status == BERTH_INVALID_PLAN || status == BERTH_DOES_NOT_FIT))
-        print_json(json_pack("{sb so*}", "valid", false, "reason", json_of_text(error->message)),
+        print_json(json_pack("{sb so}", "valid", false, "reason", json_of_text(error->message)),
                    error);
     free(subject.text);
     berth_lifetimes_destroy(lifetimes);

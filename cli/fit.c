@@ -10,17 +10,19 @@ static enum berth_status print_fit(const struct options *options,
     const char *dim = options->vary;
     char remark[96];
 
-    if (options->json)
-        return print_json(
-            json_pack("{so sI sI sI ss so* so* sI}", "dim", json_of_text(dim), "value",
-                      (json_int_t)fit->value, "ceiling_bytes", (json_int_t)fit->ceiling_bytes,
-                      "budget_bytes", (json_int_t)options->budget.bytes, "limit",
-                      limits[fit->limit], "next_value",
-                      fit->next_value ? json_integer(fit->next_value) : NULL, "next_ceiling_bytes",
-                      fit->next_ceiling_bytes ? json_integer((json_int_t)fit->next_ceiling_bytes)
-                                              : NULL,
-                      "plans", (json_int_t)fit->plan_count),
-            error);
+    if (options->json) {
+        json_t *json = json_pack(
+            "{so sI sI sI ss so so sI}", "dim", json_of_text(dim), "value", (json_int_t)fit->value,
+            "ceiling_bytes", (json_int_t)fit->ceiling_bytes, "budget_bytes",
+            (json_int_t)options->budget.bytes, "limit", limits[fit->limit], "next_value",
+            fit->next_value ? json_integer(fit->next_value) : json_null(), "next_ceiling_bytes",
+            fit->next_ceiling_bytes ? json_integer((json_int_t)fit->next_ceiling_bytes)
+                                    : json_null(),
+            "plans", (json_int_t)fit->plan_count);
+
+        return print_json(without_null(without_null(json, "next_value"), "next_ceiling_bytes"),
+                          error);
+    }
     say(stdout, "%s fits %s with %s = %" PRId64 "\n\n", options->operands[0],
         berth_size_format(options->budget.bytes).text, dim, fit->value);
     snprintf(remark, sizeof remark, "%" PRIu64 " bytes, which leaves %" PRIu64, fit->ceiling_bytes,

@@ -57,7 +57,7 @@ static enum berth_status validate(const struct pack *p)
 static enum berth_status print_report(const struct pack *p)
 {
     const struct berth_packing_info *info = p->info;
-    json_t *conflict = info->conflict ? json_array() : NULL;
+    json_t *conflict = info->conflict ? json_array() : json_null();
 
     for (size_t i = 0; info->conflict && i < info->conflict_count; i++) {
         if (json_array_append_new(
@@ -67,13 +67,13 @@ static enum berth_status print_report(const struct pack *p)
             return NO_MEMORY(p->error);
         }
     }
-    return print_json(
-        json_pack("{ss so sI sb sb sI so* so*}", "status", berth_pack_status_name(info->status),
+    json_t *json =
+        json_pack("{ss so sI sb sb sI so so}", "status", berth_pack_status_name(info->status),
                   "height", info->offsets ? json_integer((json_int_t)info->height) : json_null(),
                   "lower_bound", (json_int_t)info->lower_bound, "optimal", info->optimal,
                   "cancelled", info->cancelled, "buffers", (json_int_t)info->count, "reason",
-                  info->reason ? json_of_text(info->reason) : NULL, "conflict", conflict),
-        p->error);
+                  info->reason ? json_of_text(info->reason) : json_null(), "conflict", conflict);
+    return print_json(without_null(without_null(json, "reason"), "conflict"), p->error);
 }
 
 static void print_conflict(const struct pack *p)

@@ -46,16 +46,26 @@ void say_size(const char *label, uint64_t bytes, const char *remark)
         remark);
 }
 
+json_t *without_null(json_t *object, const char *key)
+{
+    if (json_is_null(json_object_get(object, key)))
+        json_object_del(object, key);
+    return object;
+}
+
+/* Not with json_dumps, which leaves out a key that it has no memory for. */
 enum berth_status write_json(FILE *stream, json_t *json, struct berth_error *error)
 {
-    char *text = json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    const size_t flags = JSON_INDENT(2) | JSON_REAL_PRECISION(9);
+    const size_t size = json_dumpb(json, NULL, 0, flags);
+    char *text = size > 0 ? calloc(size + 1, 1) : NULL;
+    const bool whole = text && json_dumpb(json, text, size, flags) == size;
 
     json_decref(json);
-    if (!text)
-        return NO_MEMORY(error);
-    fprintf(stream, "%s\n", text);
+    if (whole)
+        fprintf(stream, "%s\n", text);
     free(text);
-    return BERTH_OK;
+    return whole ? BERTH_OK : NO_MEMORY(error);
 }
 
 json_t *json_of_text(const char *text)

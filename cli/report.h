@@ -51,4 +51,7 @@ static inline double percent_above(uint64_t height, uint64_t bound)
 json_t *json_of_text(const char *text);
 json_t *ledger_json(const struct berth_ledger_snapshot *snapshot);
 
+/* Removes the member if it is null. json_pack's "o*" would also drop one for want of memory. */
+json_t *without_null(json_t *object, const char *key);
+
 #endif
