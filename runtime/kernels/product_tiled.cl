@@ -28,8 +28,8 @@
 /* At the end a work-item has one column, and every ROW_STEP-th row. */
 #define ROW_STEP (GROUP / TILE_COLUMNS)
 #define OWN_ROWS ((TILE_ROWS + ROW_STEP - 1) / ROW_STEP)
-#define TOGETHER (OWN_ROWS < 4 ? OWN_ROWS : 4) /* rows, whose operands are read before any write   \
-                                                */
+/* Rows, whose operands are read before any write. */
+#define TOGETHER (OWN_ROWS < 4 ? OWN_ROWS : 4)
 
 #define STAGED (DEPTH * (TILE_ROWS + TILE_COLUMNS))
 #define ROOM (STAGED > SLICES * TILE ? STAGED : SLICES * TILE)
