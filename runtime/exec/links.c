@@ -80,9 +80,9 @@ enum berth_status bth_link_commands(struct bth_setup *setup)
         const struct berth_plan_step *step = berth_plan_step(setup->plan, i);
         struct lane *lane = &lanes[step->queue];
 
-        for (const size_t *wait = step->waits; wait < step->waits + step->wait_count; wait++)
-            if (ends[*wait] && (!lane->due || ends[*wait] > lane->due))
-                lane->due = ends[*wait];
+        for (size_t k = 0; k < step->wait_count; k++)
+            if (ends[step->waits[k]] && (!lane->due || ends[step->waits[k]] > lane->due))
+                lane->due = ends[step->waits[k]];
         for (; command->step == i; command++)
             follow(lane, command);
         ends[i] = lane->last;
