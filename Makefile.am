@@ -362,11 +362,12 @@ tests_libdevice_la_SOURCES = \
 	tests/support/device.c tests/support/device.h tests/support/faulty_driver.c \
 	tests/support/faulty_driver.h tests/support/memory.c tests/support/memory.h \
 	tests/support/runs.c tests/support/runs.h tests/support/sweep.c tests/support/sweep.h
-# A module to preload. It bypasses libtool, so that a static build has it too.
-tests_count_buffers_so_SOURCES = tests/support/count_buffers.c
-tests_count_buffers_so_CFLAGS = $(AM_CFLAGS) -fPIC
-tests_count_buffers_so_LDADD = -ldl
-tests_count_buffers_so_LINK = $(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@
+# A module to preload. The driver's linker inherits it, so it takes no sanitizer from CFLAGS.
+tests/count_buffers.so: tests/support/count_buffers.c
+	$(AM_V_CCLD)$(MKDIR_P) tests && $(CC) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $(AM_CFLAGS) -O -fPIC \
+		-shared $(srcdir)/tests/support/count_buffers.c -ldl -o $@
+EXTRA_DIST += tests/support/count_buffers.c
+CLEANFILES += tests/count_buffers.so
 tests_programs_grind_SOURCES = tests/programs/grind.c
 tests_programs_recorded_SOURCES = tests/programs/recorded.c
 tests_programs_recorded_LDADD = $(OPENCL_LIBS) $(PTHREAD_LIBS)
@@ -382,7 +383,8 @@ check_PROGRAMS = $(TESTS)
 TESTS =
 if RUNTIME
 check_LTLIBRARIES += tests/libdevice.la
-check_PROGRAMS += tests/count_buffers.so tests/programs/recorded examples/library examples/decode
+check_DATA = tests/count_buffers.so
+check_PROGRAMS += tests/programs/recorded examples/library examples/decode
 TESTS += $(DEVICE_TESTS)
 endif
 TESTS += $(PLANNER_TESTS)
