@@ -13,6 +13,7 @@
 
 #define ITEM_WORK 30
 #define FEW_PASSES_ITEMS 100000
+#define SHARP_PASS 2
 #define BAND_WORK 20 /* for each item too */
 
 struct recipe {
@@ -83,6 +84,15 @@ void bth_attempt_adopt(const struct bth_problem *problem, struct bth_attempt *to
         from->unplaced};
 }
 
+/* Among very many items, the fullest sections differ from the rest by little. Such a problem gets
+ * few passes, so a recipe that tells them apart comes early. */
+static struct recipe fixed_recipe(const struct bth_problem *problem, size_t pass)
+{
+    if (problem->item_count <= FEW_PASSES_ITEMS || pass < SHARP_PASS)
+        return recipes[pass];
+    return pass == SHARP_PASS ? (struct recipe){0, {400, 24, 0.4}} : recipes[pass - 1];
+}
+
 static struct recipe draw_recipe(uint64_t *seed)
 {
     const double unit = bth_random_unit(seed);
@@ -104,7 +114,7 @@ static void mix_priorities(struct bth_climber *c, size_t pass)
 {
     const struct bth_problem *p = c->problem;
     const bool fixed = pass < BTH_FIXED_MIXES;
-    const struct recipe recipe = fixed ? recipes[pass] : draw_recipe(&c->seed);
+    const struct recipe recipe = fixed ? fixed_recipe(p, pass) : draw_recipe(&c->seed);
     const double weight = recipe.pull / (double)p->loads[p->peak];
 
     c->next.is_first_fit = false;
