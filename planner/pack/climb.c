@@ -12,6 +12,7 @@
 #include <string.h>
 
 #define ITEM_WORK 30
+#define CROWDED_ITEMS 20000
 #define FEW_PASSES_ITEMS 100000
 #define SHARP_PASS 2
 #define BAND_WORK 20 /* for each item too */
@@ -110,11 +111,22 @@ static struct recipe draw_recipe(uint64_t *seed)
     return recipe;
 }
 
+/* For a large problem, or a wide repair: its fullest sections differ from the rest by little. */
+static struct recipe draw_sharp_recipe(uint64_t *seed)
+{
+    const double sharpness = 150 * pow(5, bth_random_unit(seed));
+
+    return (struct recipe){0, {sharpness, 32, 0.25 + 0.3 * bth_random_unit(seed)}};
+}
+
 static void mix_priorities(struct bth_climber *c, size_t pass)
 {
     const struct bth_problem *p = c->problem;
     const bool fixed = pass < BTH_FIXED_MIXES;
-    const struct recipe recipe = fixed ? fixed_recipe(p, pass) : draw_recipe(&c->seed);
+    const struct recipe recipe = fixed ? fixed_recipe(p, pass)
+                                 : p->item_count > CROWDED_ITEMS && bth_random_unit(&c->seed) < 0.6
+                                     ? draw_sharp_recipe(&c->seed)
+                                     : draw_recipe(&c->seed);
     const double weight = recipe.pull / (double)p->loads[p->peak];
 
     c->next.is_first_fit = false;

@@ -7,8 +7,8 @@
 #include <math.h>
 #include <string.h>
 
-#define LEAST_REACH 256 /* items to each side of the peak */
-#define MOST_REACH 32768
+#define LEAST_REACH 512 /* items to each side of the peak */
+#define MOST_REACH 65536
 #define WORK_PER_ITEM 8000
 #define LEAST_WORK 2000000
 #define PLACES 1024 /* into which the items are divided, to find the peaks */
