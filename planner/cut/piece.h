@@ -27,6 +27,12 @@ bool bth_multiplies(const struct bth_node *node);
 /* The multiplications for each element of the result; 1 for what is no product. */
 double bth_work_per_element(const struct bth_node *node);
 
+/* The same, for the whole of its first result. */
+static inline double bth_node_work(const struct bth_node *node)
+{
+    return (double)bth_type_count(&node->outputs[0]->type) * bth_work_per_element(node);
+}
+
 /* False if the node cannot make only that part. The box is empty if the operand is not needed. */
 bool bth_operand_box(const struct bth_node *node, size_t slot, const struct bth_part *result,
                      struct bth_box *out_box);

@@ -108,8 +108,7 @@ void bth_demand_whole(const struct bth_setting *setting, size_t step, struct bth
     }
     d->cost += launch_cost(node);
     for (size_t i = 0; i < members.count; i++)
-        d->cost += (double)bth_type_count(&members.items[i]->outputs[0]->type) *
-                   bth_work_per_element(members.items[i]) * BTH_COST_PRODUCT;
+        d->cost += bth_node_work(members.items[i]) * BTH_COST_PRODUCT;
 }
 
 /* ---- Tiles ---- */

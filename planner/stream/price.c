@@ -17,8 +17,7 @@ uint64_t bth_work_of(struct bth_steps steps)
 
         for (size_t i = 0; i < members.count; i++)
             if (bth_multiplies(members.items[i]))
-                work += (double)bth_type_count(&members.items[i]->outputs[0]->type) *
-                        bth_work_per_element(members.items[i]);
+                work += bth_node_work(members.items[i]);
     }
     return capped(work);
 }

@@ -200,8 +200,7 @@ static double kernel_cost(const struct bth_node *const *step)
     if (bth_is_transfer(*step) || bth_copies_of(*step, &room).count > 0)
         return 0;
     for (size_t i = 0; i < members.count; i++)
-        cost += (double)bth_type_count(&members.items[i]->outputs[0]->type) *
-                bth_work_per_element(members.items[i]) * BTH_COST_PRODUCT;
+        cost += bth_node_work(members.items[i]) * BTH_COST_PRODUCT;
     return cost;
 }
 
