@@ -119,14 +119,20 @@ static struct recipe draw_sharp_recipe(uint64_t *seed)
     return (struct recipe){0, {sharpness, 32, 0.25 + 0.3 * bth_random_unit(seed)}};
 }
 
+static struct recipe choose_recipe(struct bth_climber *c, size_t pass)
+{
+    if (pass < BTH_FIXED_MIXES)
+        return fixed_recipe(c->problem, pass);
+    if (c->problem->item_count > CROWDED_ITEMS && bth_random_unit(&c->seed) < 0.6)
+        return draw_sharp_recipe(&c->seed);
+    return draw_recipe(&c->seed);
+}
+
 static void mix_priorities(struct bth_climber *c, size_t pass)
 {
     const struct bth_problem *p = c->problem;
     const bool fixed = pass < BTH_FIXED_MIXES;
-    const struct recipe recipe = fixed ? fixed_recipe(p, pass)
-                                 : p->item_count > CROWDED_ITEMS && bth_random_unit(&c->seed) < 0.6
-                                     ? draw_sharp_recipe(&c->seed)
-                                     : draw_recipe(&c->seed);
+    const struct recipe recipe = choose_recipe(c, pass);
     const double weight = recipe.pull / (double)p->loads[p->peak];
 
     c->next.is_first_fit = false;
