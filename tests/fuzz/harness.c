@@ -128,9 +128,13 @@ void use_graph(struct berth_graph *graph, uint64_t choice)
     berth_graph_destroy(graph);
 }
 
-void use_array(struct berth_array *array, const char *path)
+void use_array_file(const char *path)
 {
+    struct berth_array *array = NULL;
     struct berth_array *again = NULL;
+
+    if (!accepted(berth_array_load(path, &array, &fault), path))
+        return;
 
     HOLDS(berth_array_save(array, "a", path, &fault) == BERTH_OK);
     HOLDS(berth_array_load(path, &again, &fault) == BERTH_OK);

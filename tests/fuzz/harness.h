@@ -25,9 +25,11 @@ bool accepted(enum berth_status status, const char *path);
 /* Ends each search at its first answer. */
 const struct berth_cancel *hurry(void);
 
-/* Each takes over a value that was read, and does with it what a user would. */
+/* Takes over a graph that was read, and does with it what a user would. */
 void use_graph(struct berth_graph *graph, uint64_t choice);
-void use_array(struct berth_array *array, const char *path);
+
+/* An array that loads is saved over its file, and must read back as the same. */
+void use_array_file(const char *path);
 
 /* A plan that is written reads back as the same. */
 void expect_round_trip(const struct berth_plan *plan);

@@ -5,11 +5,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const char *path = as_file("input.pb", data, size);
-    struct berth_array *array = NULL;
-
-    if (accepted(berth_array_load(path, &array, &fault), path))
-        use_array(array, path);
+    use_array_file(as_file("input.pb", data, size));
     return 0;
 }
 
