@@ -224,19 +224,23 @@ FOLDER_CPPFLAGS = -DBINDIR='"$(bindir)"' -DPKGLIBDIR='"$(pkglibdir)"'
 ## ---- The command ----
 
 bin_PROGRAMS = berth
-berth_CPPFLAGS = $(AM_CPPFLAGS) $(FOLDER_CPPFLAGS)
-berth_SOURCES = \
-	cli/check.c cli/commands.h cli/export.c cli/fit.c cli/help.c cli/help.h cli/main.c \
-	cli/options.c cli/options.h cli/pack.c cli/picture.c cli/picture.h cli/plan.c cli/planning.c \
-	cli/report.c cli/report.h cli/summary.c cli/watch.c cli/watch.h
-berth_LDADD = libberth-plan.la $(JANSSON_LIBS)
+berth_SOURCES = cli/main.c
+berth_LDADD = libcommand.la libberth-plan.la $(JANSSON_LIBS)
+
+# A test links this, to fail its allocations.
+noinst_LTLIBRARIES += libcommand.la
+libcommand_la_CPPFLAGS = $(AM_CPPFLAGS) $(FOLDER_CPPFLAGS)
+libcommand_la_SOURCES = \
+	cli/check.c cli/commands.h cli/dispatch.c cli/dispatch.h cli/export.c cli/fit.c cli/help.c \
+	cli/help.h cli/options.c cli/options.h cli/pack.c cli/picture.c cli/picture.h cli/plan.c \
+	cli/planning.c cli/report.c cli/report.h cli/summary.c cli/watch.c cli/watch.h
 if RUNTIME
-berth_SOURCES += \
+libcommand_la_SOURCES += \
 	cli/devices.c cli/record.c cli/record.h cli/record_child.c cli/record_report.c cli/replay.c \
 	cli/run.c cli/run.h cli/run_data.c cli/run_dims.c cli/run_report.c
 berth_LDADD += libberth.la $(OPENCL_LIBS)
 else
-berth_SOURCES += cli/no_runtime.c
+libcommand_la_SOURCES += cli/no_runtime.c
 endif
 
 # It finds its libraries before ldconfig has run, and in a prefix that has been moved.
