@@ -69,6 +69,9 @@ static const struct {
     {CHAIN, {{"tensors", 3, "upper", "9"}}, "lifetime"},
     {CHAIN, {{NULL, 0, "ceiling_bytes", "699"}}, "ceiling_bytes is 699"},
     {CHAIN, {{NULL, 0, "arena_bytes", "699"}}, "arena_bytes is 699"},
+    {CHAIN, {{NULL, 0, "naive_bytes", "751"}}, "naive_bytes is 751, but a recount gives 750"},
+    {CHAIN, {{NULL, 0, "host_bytes", "1"}}, "host_bytes is 1, but a recount gives 0"},
+    {CHAIN, {{NULL, 0, "mapped_bytes", "1"}}, "mapped_bytes is 1, but a recount gives 0"},
     {CHAIN, {{NULL, 0, "alignment", "128"}}, "alignment"},
     {CHAIN, {{NULL, 0, "rounding_bytes", "5"}}, "rounding_bytes is 5"},
     {CHAIN,
@@ -107,6 +110,64 @@ START_TEST(unsafe_plans_are_refused)
     FAILS(check(json, unsafe[_i].needs_graph ? unsafe[_i].dsl : NULL), BERTH_INVALID_PLAN,
           "plan.json", unsafe[_i].cause);
     ck_assert_int_eq(check(json, unsafe[_i].dsl), BERTH_INVALID_PLAN);
+}
+END_TEST
+
+/* Under its budget it streams weights, fetches rows, runs in pieces, spills, and repeats work. */
+#define COSTLY                                                                                     \
+    "input ids : i64[4]\ninput x : f32[1, 2, 64, 16] external\nweight e : f32[999, 8] = zeros\n"   \
+    "weight u : f32[16, 2, 3, 3] = zeros\nweight v : f32[16, 16, 3, 3] = zeros\n"                  \
+    "rows = gather(e, ids)\na = conv(conv(x, u, pads=[1, 1, 1, 1]), v, pads=[1, 1, 1, 1])\n"       \
+    "y = reduce_max(sub(a, reduce_mean(a, [2])), [2])\nunused = relu(x)\noutput y, rows\n"
+
+enum recount {
+    FROM_THE_PLAN,
+    WITH_THE_GRAPH
+};
+
+static const struct {
+    const char *key;
+    double factor;
+    enum recount needs;
+} misstated[] = {
+    {"uploaded_bytes", 0.99},
+    {"uploaded_bytes", 1.01},
+    {"downloaded_bytes", 0.99},
+    {"downloaded_bytes", 1.01},
+    {"external_bytes", 0},
+    {"external_bytes", 2},
+    {"host_bytes", 0.5},
+    {"host_bytes", 9, WITH_THE_GRAPH},
+    {"mapped_bytes", 0.1},
+    {"mapped_bytes", 0.99, WITH_THE_GRAPH},
+    {"mapped_bytes", 1.01, WITH_THE_GRAPH},
+    {"piece_count", 0},
+    {"piece_count", 2},
+    {"naive_bytes", 0},
+    {"naive_bytes", 0.99, WITH_THE_GRAPH},
+    {"naive_bytes", 1.01, WITH_THE_GRAPH},
+    {"work", 2, WITH_THE_GRAPH},
+    {"repeated_work", 0, WITH_THE_GRAPH},
+};
+
+START_TEST(figures_are_recounted)
+{
+    const struct berth_plan *plan =
+        plan_with(graph_of(COSTLY), (struct berth_plan_options){.budget_bytes = 24 << 10});
+    const char *honest = edited(plan, &(struct edit){0});
+
+    OK(check(honest, NULL));
+    OK(check(honest, COSTLY));
+    for (size_t i = 0; i < COUNT(misstated); i++) {
+        const char *key = misstated[i].key;
+        const char *value =
+            format("%.0f", (double)integer_at(json_of(honest), key) * misstated[i].factor);
+        const char *json = edited(plan, (struct edit[]){{NULL, 0, key, value}, {0}});
+
+        FAILS(check(json, COSTLY), BERTH_INVALID_PLAN, format("%s is %s, but", key, value));
+        if (misstated[i].needs == FROM_THE_PLAN)
+            FAILS(check(json, NULL), BERTH_INVALID_PLAN, format("%s is %s, but", key, value));
+    }
 }
 END_TEST
 
@@ -177,6 +238,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, one_shared_byte_is_named);
     ADD_LOOP(tests, unsafe_plans_are_refused, unsafe);
+    tcase_add_test(tests, figures_are_recounted);
     tcase_add_test(tests, calling_it_an_alias_does_not_make_an_overlap_safe);
     tcase_add_test(tests, a_plan_is_for_one_graph_and_one_kind_of_device);
     ADD_LOOP(tests, malformed_plans_are_bad_input, malformed);

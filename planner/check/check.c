@@ -166,7 +166,8 @@ static enum berth_status check(struct bth_checker *c, const struct berth_graph *
     BTH_TRY(bth_check_layouts(c));
     BTH_TRY(bth_check_values(c));
     BTH_TRY(bth_check_races(c));
-    return check_totals(c);
+    BTH_TRY(check_totals(c));
+    return bth_check_figures(c, graph);
 }
 
 enum berth_status berth_plan_check(const struct berth_plan *plan, const struct berth_graph *graph,

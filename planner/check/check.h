@@ -38,4 +38,8 @@ enum berth_status bth_check_races(const struct bth_checker *checker);
 /* Each step finds the values that it reads, and a run leaves those that must outlive it. */
 enum berth_status bth_check_values(struct bth_checker *checker);
 
+/* The traffic, the host's bytes, the pieces, the work and the naive arena are as the plan states.
+ * It comes after all the others. `graph` may be NULL. */
+enum berth_status bth_check_figures(struct bth_checker *checker, const struct berth_graph *graph);
+
 #endif

@@ -18,6 +18,7 @@ struct follower {
     const struct berth_graph *graph;
     const struct berth_plan *bound;
     enum progress *progress; /* by node */
+    uint64_t naive_bytes;
     struct bth_region region;
     struct berth_error *error;
 };
@@ -97,6 +98,7 @@ static enum berth_status choose_steps(struct follower *f, struct bth_steps *out_
     bool same = false;
 
     BTH_TRY(bth_choose_steps(f->graph, &f->region, out_steps, f->error));
+    f->naive_bytes = bth_naive_bytes(f->graph, *out_steps, f->bound->info.alignment);
     BTH_TRY(follow_steps(f, out_steps, &same));
     if (same || flags & (BERTH_PLAN_NO_FUSE | BERTH_PLAN_NO_REUSE))
         return BERTH_OK;
@@ -134,7 +136,7 @@ static enum berth_status describe(const struct follower *f, struct berth_plan *p
                                           .weight_bytes = bound->weight_bytes,
                                           .state_bytes = bound->state_bytes,
                                           .rounding_bytes = bound->rounding_bytes,
-                                          .naive_bytes = bound->naive_bytes,
+                                          .naive_bytes = f->naive_bytes,
                                           .alignment = bound->alignment,
                                           .flags = bound->flags,
                                           .target = &plan->target,

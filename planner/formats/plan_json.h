@@ -17,7 +17,7 @@ struct bth_plan_total {
     const char *key;
     size_t offset;
     enum bth_presence presence;
-    bool derived; /* from the tensors, so it is written but not read */
+    bool derived; /* from the tensors, so a reader only compares it */
 };
 
 /* In the order of writing. The last has no key. */

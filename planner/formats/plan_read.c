@@ -332,6 +332,19 @@ static enum berth_status read_figures(const struct reader *r, const json_t *root
     return status;
 }
 
+/* It follows from the tensors, so a file need not give it. */
+static enum berth_status check_external_bytes(const struct reader *r, const json_t *root)
+{
+    const uint64_t counted = r->plan->info.external_bytes;
+    uint64_t stated = counted;
+
+    BTH_TRY(bth_json_size(root, "external_bytes", BTH_OPTIONAL, &stated, r->error));
+    if (stated == counted)
+        return BERTH_OK;
+    return BTH_FAIL(r->error, BERTH_INVALID_PLAN,
+                    "external_bytes is %" PRIu64 ", but a recount gives %" PRIu64, stated, counted);
+}
+
 static enum berth_status read_plan(const struct reader *r, const json_t *root)
 {
     BTH_TRY(read_version(r, root));
@@ -343,7 +356,8 @@ static enum berth_status read_plan(const struct reader *r, const json_t *root)
     BTH_TRY(read_list(r, root, "tensors", BTH_REQUIRED, read_tensor));
     BTH_TRY(read_list(r, root, "tensors", BTH_REQUIRED, link_tensor));
     BTH_TRY(read_list(r, root, "steps", BTH_REQUIRED, read_step));
-    return bth_plan_measure(r->plan, r->error);
+    BTH_TRY(bth_plan_measure(r->plan, r->error));
+    return check_external_bytes(r, root);
 }
 
 static enum berth_status parse(struct bth_bytes text, const char *path,

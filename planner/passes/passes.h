@@ -42,6 +42,10 @@ struct bth_schedule {
 enum berth_status bth_choose_steps(const struct berth_graph *graph, struct bth_region *region,
                                    struct bth_steps *out_steps, struct berth_error *error);
 
+/* The arena for those steps, if no two tensors share a byte. It stops at the largest size. */
+uint64_t bth_naive_bytes(const struct berth_graph *graph, struct bth_steps steps,
+                         uint64_t alignment);
+
 enum berth_status bth_schedule(const struct berth_graph *graph, struct bth_steps steps,
                                bool donate_inputs, struct bth_region *region,
                                struct bth_schedule *out_schedule, struct berth_error *error);

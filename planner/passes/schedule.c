@@ -1,6 +1,8 @@
 /* Chooses the steps, and finds when each tensor is first and last used. */
 #include "planner/passes/passes.h"
 
+#include "base/checked.h"
+
 static bool is_needed(const struct bth_node *node, const bool *needed)
 {
     bool any = node->op == &bth_op_assign || node->op->traits & BTH_USER;
@@ -34,6 +36,34 @@ enum berth_status bth_choose_steps(const struct berth_graph *graph, struct bth_r
     }
     *out_steps = steps;
     return BERTH_OK;
+}
+
+static uint64_t add_padded(uint64_t sum, uint64_t size, uint64_t alignment, bool *overflow)
+{
+    return bth_size_add(sum, bth_size_round(size, alignment, overflow), overflow);
+}
+
+static uint64_t arena_size(const struct bth_tensor *tensor)
+{
+    return tensor->external || tensor->state ? 0 : tensor->size;
+}
+
+uint64_t bth_naive_bytes(const struct berth_graph *graph, struct bth_steps steps,
+                         uint64_t alignment)
+{
+    bool overflow = false;
+    uint64_t bytes = 0;
+
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        bytes = add_padded(bytes, arena_size(graph->inputs.items[i].tensor), alignment, &overflow);
+    for (size_t i = 0; i < steps.count; i++) {
+        const struct bth_node *node = steps.items[i];
+
+        bytes = add_padded(bytes, node->scratch_bytes, alignment, &overflow);
+        for (size_t j = 0; j < node->output_count; j++)
+            bytes = add_padded(bytes, arena_size(node->outputs[j]), alignment, &overflow);
+    }
+    return overflow ? BTH_SIZE_MAX : bytes;
 }
 
 static void mark_ports(struct bth_use *uses, const struct bth_ports *ports)
