@@ -129,34 +129,32 @@ START_TEST(the_csv_packs_to_the_plans_arena)
 }
 END_TEST
 
-static const char *percent_decoded(const char *id)
+/* The ids, as Python's reader of CSV finds them. */
+static const json_t *ids_in(const char *path)
 {
-    char *name = format("%s", id);
-    char *end = name;
-
-    for (; *id; id++) {
-        const bool encoded = *id == '%' && strspn(id + 1, "0123456789ABCDEF") >= 2;
-
-        *end++ = (char)(encoded ? strtol(format("%.2s", id + 1), NULL, 16) : *id);
-        id += encoded ? 2 : 0;
-    }
-    *end = '\0';
-    return name;
+    return json_of(
+        shell(0, format("python3 -c 'import csv, json; print(json.dumps([row[0] for row "
+                        "in csv.reader(open(\"%s\", encoding=\"utf-8\", newline=\"\"))]))'",
+                        path))
+            .out);
 }
 
-/* MiniMalloc cuts at every comma and line end, whatever the quotes. */
-START_TEST(names_in_the_csv_are_one_field_and_no_formula)
+START_TEST(names_survive_a_csv_reader_and_the_packer)
 {
-    const char *csv = text_of(plan_of(hostile_graph(), BERTH_PLAN_NO_REUSE), BERTH_EXPORT_CSV);
-    const struct berth_lifetimes *lifetimes = lifetimes_of(csv);
-    size_t count = 1;
+    write_text("g.berth", hostile_graph());
+    shell(0, "$berth plan g.berth --no-reuse --csv g.csv && $berth pack g.csv -o packed.csv");
+    const struct berth_lifetimes *lifetimes = lifetimes_of(read_bytes("packed.csv", NULL));
+    const json_t *ids = ids_in("g.csv");
 
-    for (const struct hostile_name *each = hostile_names; each->name; each++)
-        ck_assert_str_eq(percent_decoded(berth_lifetimes_get(lifetimes, count++)->id), each->name);
-    write_text("g.csv", csv);
-    ck_assert_str_eq(shell(0, "awk -F, '{ print NF }' g.csv | uniq -c | xargs").out,
-                     format("%zu 4\n", count + 2));
-    shell(1, "grep -E '^\"?[-=+@]' g.csv");
+    ck_assert(json_equal(ids, ids_in("packed.csv")));
+    for (size_t i = 0; hostile_names[i].name; i++) {
+        const char *name = hostile_names[i].name;
+        const bool is_formula = strchr("=@", name[name[0] == '\'']) != NULL;
+
+        ck_assert_str_eq(berth_lifetimes_get(lifetimes, i + 1)->id, name);
+        ck_assert_str_eq(json_string_value(json_array_get(ids, i + 2)),
+                         format("%s%s", is_formula ? "'" : "", name));
+    }
 }
 END_TEST
 
@@ -295,7 +293,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_header_has_the_totals_and_every_offset);
     tcase_add_test(tests, names_in_the_header_keep_their_bytes_in_c_and_cxx);
     tcase_add_test(tests, the_csv_packs_to_the_plans_arena);
-    tcase_add_test(tests, names_in_the_csv_are_one_field_and_no_formula);
+    tcase_add_test(tests, names_survive_a_csv_reader_and_the_packer);
     tcase_add_test(tests, a_packing_marks_formulas_and_reads_them_back);
     tcase_add_test(tests, the_svg_has_a_rectangle_for_each_window);
     tcase_add_test(tests, a_plan_that_does_not_fit_is_drawn_but_not_saved);

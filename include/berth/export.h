@@ -49,11 +49,8 @@ enum berth_status berth_packing_export(const struct berth_packing *packing,
                                        struct berth_error *error);
 
 /* What the plan's arena holds, as the packer was given it, with no offsets. A tensor and all that
- * lie in it are one buffer, padded to the alignment, with gaps where only a part is live. The
- * caller owns the list.
- *
- * Some packers read no quotes. So in an id, commas, control characters and a "%" before two hex
- * digits are percent-encoded. */
+ * lie in it are one buffer, padded to the alignment, with gaps where only a part is live. Its
+ * id is that tensor's name. The caller owns the list. */
 enum berth_status berth_plan_lifetimes(const struct berth_plan *plan,
                                        struct berth_lifetimes **out_lifetimes,
                                        struct berth_error *error);

@@ -1,32 +1,7 @@
 /* A plan's arena, as a list of buffers for any packer. */
-#include "base/text.h"
 #include "planner/plan/windows.h"
 
 #include <berth/export.h>
-
-#include <stdlib.h>
-#include <string.h>
-
-static enum berth_status add_family(struct berth_lifetimes *lifetimes, struct berth_lifetime buffer,
-                                    const char *name, struct berth_error *error)
-{
-    struct bth_text text = {0};
-    char *id = NULL;
-
-    for (const char *c = name; *c; c++) {
-        if ((unsigned char)*c < ' ' || *c == 0x7F || *c == ',' ||
-            (*c == '%' && strspn(c + 1, "0123456789ABCDEFabcdef") >= 2))
-            bth_text_printf(&text, "%%%02X", (unsigned char)*c);
-        else
-            bth_text_add(&text, c, 1);
-    }
-    BTH_TRY(bth_text_finish(&text, &id, error));
-    buffer.struct_size = sizeof buffer;
-    buffer.id = id;
-    const enum berth_status status = berth_lifetimes_add(lifetimes, &buffer, error);
-    free(id);
-    return status;
-}
 
 static enum berth_status add_families(const struct berth_plan *plan,
                                       struct berth_lifetimes *lifetimes, struct bth_region *region,
@@ -35,9 +10,13 @@ static enum berth_status add_families(const struct berth_plan *plan,
     struct bth_families families;
 
     BTH_TRY(bth_find_families(plan, region, &families, error));
-    for (size_t i = 0; i < families.count; i++)
-        BTH_TRY(add_family(lifetimes, families.buffers[i], plan->tensors[families.heads[i]].name,
-                           error));
+    for (size_t i = 0; i < families.count; i++) {
+        struct berth_lifetime buffer = families.buffers[i];
+
+        buffer.struct_size = sizeof buffer;
+        buffer.id = plan->tensors[families.heads[i]].name;
+        BTH_TRY(berth_lifetimes_add(lifetimes, &buffer, error));
+    }
     return BERTH_OK;
 }
 
