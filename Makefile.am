@@ -26,9 +26,10 @@ libberth_plan_la_SOURCES = \
 	base/lock.c base/lock.h base/names.c base/names.h base/options.c base/options.h base/random.h \
 	base/region.c base/region.h base/shelf.c base/shelf.h base/size.c base/temporary.c \
 	base/temporary.h base/text.c base/text.h \
-	planner/check/check.c planner/check/check.h planner/check/graph_match.c \
-	planner/check/layouts.c planner/check/overlaps.c planner/check/packed.c planner/check/packed.h \
-	planner/check/races.c planner/check/values.c planner/check/writes.c planner/check/writes.h \
+	planner/check/check.c planner/check/check.h planner/check/figures.c \
+	planner/check/graph_match.c planner/check/layouts.c planner/check/overlaps.c \
+	planner/check/packed.c planner/check/packed.h planner/check/races.c planner/check/values.c \
+	planner/check/writes.c planner/check/writes.h \
 	planner/cut/box.c planner/cut/box.h planner/cut/build.h planner/cut/compute.c \
 	planner/cut/cuts.c planner/cut/cuts.h planner/cut/host.c planner/cut/kinds.c \
 	planner/cut/kinds.h planner/cut/lookup.c planner/cut/lookup.h planner/cut/piece.c \

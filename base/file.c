@@ -79,6 +79,11 @@ enum berth_status bth_file_read(const char *path, char **out_data, size_t *out_s
         return BERTH_OK;
     free(*out_data);
     *out_data = NULL;
+    if (code == EFBIG)
+        return BTH_FAIL(error, BERTH_IO_ERROR,
+                        "%s: it is too long: the limit for a pipe or a device is %zu GiB; save it "
+                        "as a file",
+                        path, STREAM_LIMIT >> 30);
     return code == ENOMEM ? BTH_NO_MEMORY(error) : BTH_FAIL_IO(path, "read", code, error);
 }
 

@@ -90,8 +90,10 @@ static enum berth_status read_pipe(FILE *file, struct subject *subject, struct b
         if (length < capacity)
             return BERTH_OK;
     }
-    return FAIL(error, BERTH_IO_ERROR, "%.1000s: cannot read more than 2 GiB from a pipe",
-                subject->path);
+    return FAIL(
+        error, BERTH_IO_ERROR,
+        "%.1000s: it is too long: the limit for a pipe or a device is %zu GiB; save it as a file",
+        subject->path, MOST_PIPED_BYTES >> 30);
 }
 
 /* By its name, or else by its start. If it cannot be opened, the reader of plans says why. */

@@ -10,8 +10,7 @@ enum exit_status {
     DONE,
     ANSWER_IS_NO,
     BAD_INPUT,
-    DEVICE_FAILED,
-    NO_ANSWER
+    DEVICE_FAILED
 };
 
 static enum berth_status obey(const struct command *command, const struct options *options,
@@ -73,7 +72,6 @@ static enum exit_status exit_status_of(enum berth_status status)
     case BERTH_MISMATCH:
         return ANSWER_IS_NO;
     case BERTH_TIMED_OUT:
-        return NO_ANSWER;
     case BERTH_NO_MEMORY:
     case BERTH_NO_DEVICE:
     case BERTH_DEVICE_NO_MEMORY:
@@ -114,6 +112,6 @@ int run_command_line(int argc, char **argv)
         status =
             FAIL(&error, BERTH_IO_ERROR, "cannot write the standard output: %s", strerror(errno));
     if (status != BERTH_OK)
-        say(stderr, "berth: %s\n", error.message);
+        say_error(&error);
     return (int)exit_status_of(status);
 }

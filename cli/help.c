@@ -25,15 +25,18 @@ const struct command commands[] = {
      "give buffers with lifetimes the lowest offsets",
      "Places buffers so that no two that are live together overlap. The file has the\n"
      "columns id, lower, upper and size, as for MiniMalloc. A buffer is live over the\n"
-     "steps [lower, upper). Ctrl-C ends the search, and keeps its best.\n",
+     "steps [lower, upper). Ctrl-C ends the search, and keeps its best. With no packing\n"
+     "within the capacity the exit status is 1, and the answer is \"impossible\" if that\n"
+     "is proved, or else \"unknown\".\n",
      "  # Pack as low as ten seconds allow, and look at it.\n"
      "  berth pack buffers.csv --time-limit 10 --html packing.html\n"
      "  # Any packing within 1 MiB will do.\n"
      "  berth pack buffers.csv --capacity 1MiB -o packed.csv\n"},
     {"check", FOR_CHECK, check_command, " PLAN.json|PACKED.csv [GRAPH]", 1, 2,
      "prove that a saved plan or a packing is safe",
-     "Proves that no value is overwritten while it is needed. With a graph, the plan\n"
-     "must also compute that graph. The packing may be anyone's.\n",
+     "Proves that no value is overwritten while it is needed, and recounts the plan's\n"
+     "figures. With a graph, the plan must also compute that graph. The packing may be\n"
+     "anyone's.\n",
      "  # Is this plan safe, and for this model?\n"
      "  berth check plan.json model.onnx\n"
      "  # Is this packing safe, and within 1 MiB?\n"
@@ -80,10 +83,9 @@ void print_commands(FILE *stream)
         fprintf(stream, "  %-9s%s\n", command->name, command->summary);
     fputs("\nExit status:\n"
           "  0  done\n"
-          "  1  the answer is no: it does not fit, it is not safe, or the outputs differ\n"
+          "  1  the answer is no: no fit was found, it is not safe, or the outputs differ\n"
           "  2  bad usage or input\n"
-          "  3  the device failed, or memory ran out\n"
-          "  4  the search ended without an answer\n\n"
+          "  3  the device failed, or memory ran out\n\n"
           "Examples:\n"
           "  # How much memory does a model need, and what holds the peak?\n"
           "  berth plan model.onnx --dim batch=1\n",

@@ -149,7 +149,7 @@ static enum berth_status pack(struct pack *p)
         return FAIL(p->error, BERTH_DOES_NOT_FIT, "%.1000s: impossible: %.2000s", p->path,
                     info->reason);
     if (info->status == BERTH_PACK_UNKNOWN)
-        return FAIL(p->error, BERTH_TIMED_OUT,
+        return FAIL(p->error, BERTH_DOES_NOT_FIT,
                     "%.1000s: unknown: the best packing that was found is %" PRIu64
                     " bytes above the capacity, but one that fits may exist%s",
                     p->path, info->height - options->budget.bytes,

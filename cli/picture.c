@@ -1,8 +1,8 @@
 /* A packing as a LaTeX document: time runs to the right, and offsets upwards. */
 #include "cli/picture.h"
 
-#include "cli/report.h"
-
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #define WIDTH_CM 20.0
@@ -26,9 +26,9 @@ static void print_label(const char *text)
 {
     for (const char *c = text; *c; c++)
         if (strchr("\\{}$&#^_~%", *c))
-            say(stdout, "\\symbol{%d}", *c);
+            printf("\\symbol{%d}", *c);
         else if (((unsigned char)*c & 0xC0) != 0x80)
-            say(stdout, "%c", *c >= ' ' && *c < 0x7F ? *c : '?');
+            printf("%c", *c >= ' ' && *c < 0x7F ? *c : '?');
 }
 
 /* The box has the steps and the window of a gap. */
@@ -45,14 +45,14 @@ static void draw_box(const struct canvas *canvas, const char *id, size_t index, 
     const double bottom = canvas->cm_per_byte * (double)(offset + box.window_lower);
     const double top = canvas->cm_per_byte * (double)(offset + box.window_upper);
 
-    say(stdout, "\\filldraw[fill=%s!30] (%.3f,%.3f) rectangle (%.3f,%.3f)",
-        colours[index % (sizeof colours / sizeof *colours)], left, bottom, right, top);
+    printf("\\filldraw[fill=%s!30] (%.3f,%.3f) rectangle (%.3f,%.3f)",
+           colours[index % (sizeof colours / sizeof *colours)], left, bottom, right, top);
     if (top - bottom >= LABEL_HEIGHT_CM && right - left >= LETTER_WIDTH_CM * (double)strlen(id)) {
-        say(stdout, " node[midway] {");
+        printf(" node[midway] {");
         print_label(id);
-        say(stdout, "}");
+        printf("}");
     }
-    say(stdout, ";\n");
+    printf(";\n");
 }
 
 static void draw_buffer(const struct canvas *canvas, const struct berth_lifetime *b, size_t index,
@@ -83,14 +83,13 @@ void print_picture(const struct berth_lifetimes *lifetimes, const struct berth_p
         first, last > first ? WIDTH_CM / (double)((uint64_t)last - (uint64_t)first) : 0,
         info->height > 0 ? HEIGHT_CM / (double)info->height : 0};
 
-    say(stdout, "\\documentclass[tikz,border=2mm]{standalone}\n\\begin{document}\n");
-    say(stdout, "\\begin{tikzpicture}[very thin,font=\\tiny\\ttfamily]\n");
+    printf("\\documentclass[tikz,border=2mm]{standalone}\n\\begin{document}\n");
+    printf("\\begin{tikzpicture}[very thin,font=\\tiny\\ttfamily]\n");
     for (size_t i = 0; i < info->count; i++)
         draw_buffer(&canvas, berth_lifetimes_get(lifetimes, i), i, info->offsets[i]);
-    say(stdout,
-        "\\draw (0,0) node[below] {step %" PRId64 "} rectangle (%.0f,%.0f);\n"
-        "\\node[below] at (%.0f,0) {step %" PRId64 "};\n"
-        "\\node[left] at (0,%.0f) {%" PRIu64 " bytes};\n",
-        first, WIDTH_CM, HEIGHT_CM, WIDTH_CM, last, HEIGHT_CM, info->height);
-    say(stdout, "\\end{tikzpicture}\n\\end{document}\n");
+    printf("\\draw (0,0) node[below] {step %" PRId64 "} rectangle (%.0f,%.0f);\n"
+           "\\node[below] at (%.0f,0) {step %" PRId64 "};\n"
+           "\\node[left] at (0,%.0f) {%" PRIu64 " bytes};\n",
+           first, WIDTH_CM, HEIGHT_CM, WIDTH_CM, last, HEIGHT_CM, info->height);
+    printf("\\end{tikzpicture}\n\\end{document}\n");
 }

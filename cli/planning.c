@@ -129,6 +129,7 @@ enum berth_status start_planning(struct planning *planning, const struct options
         TRY(berth_target_load(options->target, &planning->target, error));
     planning->options.target = options->target ? &planning->target : fallback;
     planning->options.budget_bytes = options->budget.bytes;
+    planning->options.has_budget = options->budget.given;
     TRY(watch_start(&planning->watch, error));
     planning->options.cancel = planning->watch.cancel;
     planning->options.on_progress = planning->watch.on_progress;
@@ -145,9 +146,7 @@ enum berth_status make_plan(const struct berth_graph *graph, const struct option
     TRY(start_planning(&planning, options, fallback, error));
     const enum berth_status status = berth_plan_create(graph, &planning.options, out_plan, error);
     watch_stop(&planning.watch);
-    TRY(status);
-    /* To the planner, a budget of 0 is none. */
-    return check_budget(*out_plan, options, error);
+    return status;
 }
 
 enum berth_status check_budget(const struct berth_plan *plan, const struct options *options,

@@ -115,6 +115,6 @@ enum berth_status record_command(const struct options *options, struct berth_err
     if (r.ending.status == 0)
         return status;
     if (status != BERTH_OK)
-        say(stderr, "berth: %s\n", error->message);
+        say_error(error);
     end_like(r.ending);
 }

@@ -133,8 +133,9 @@ static enum berth_status report(const struct replay *r, const struct berth_measu
              ledger->held_high_water_bytes,
              requests ? (double)ledger->held_high_water_bytes / (double)r->peak_live_bytes : 1);
     say_size("held", ledger->held_high_water_bytes, remark);
-    say(stdout, "%-12s%11" PRIu64 "  of which %" PRIu64 " reached the driver\n\n%s\n", "requests",
-        requests, ledger->buffers_created, cost->text);
+    say(stdout, "%-12s%11" PRIu64 "  of which %" PRIu64 " reached the driver\n\n", "requests",
+        requests, ledger->buffers_created);
+    say(stdout, "%s\n", cost->text);
     return BERTH_OK;
 }
 

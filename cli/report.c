@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define BUILD_FAILURE (-11) /* CL_BUILD_PROGRAM_FAILURE, in a build that may have no OpenCL */
+
 enum berth_status in_context(enum berth_status status, const char *context,
                              struct berth_error *error)
 {
@@ -16,10 +18,50 @@ enum berth_status in_context(enum berth_status status, const char *context,
     return status;
 }
 
+/* The length of the character at `at`, or 0 if its first byte is to be spelled out. */
+static size_t shown_length(const unsigned char *at)
+{
+    static const uint32_t shown[][3] = {
+        /* A length in UTF-8, and the first and the last of a range of characters. */
+        {1, 0x20, 0x7E},     {2, 0xA0, 0x7FF},    {3, 0x800, 0x2027},    {3, 0x202F, 0x2065},
+        {3, 0x206A, 0xD7FF}, {3, 0xE000, 0xFFFD}, {4, 0x10000, 0x10FFFF}};
+    const size_t length = 1U + (*at >= 0xC0) + (*at >= 0xE0) + (*at >= 0xF0);
+    uint32_t code = length > 1 ? *at & (0xFFU >> length) : *at;
+
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3FU);
+    }
+    for (size_t i = 0; i < sizeof shown / sizeof *shown; i++)
+        if (length == shown[i][0] && code >= shown[i][1] && code <= shown[i][2])
+            return length;
+    return 0;
+}
+
+/* Its first `lead` bytes, and its last `trail`, are line ends of the command's own. */
+static void show(FILE *stream, const char *text, size_t lead, size_t trail)
+{
+    const size_t size = strlen(text);
+
+    for (size_t at = 0; at < size;) {
+        const unsigned char *c = (const unsigned char *)text + at;
+        const bool is_own = *c == '\n' && (at < lead || at + trail >= size);
+        const size_t length = is_own ? 1 : shown_length(c);
+
+        if (length > 0)
+            fwrite(c, 1, length, stream);
+        else
+            fprintf(stream, "\\x%02x", *c);
+        at += length + (length == 0);
+    }
+}
+
 void say(FILE *stream, const char *format, ...)
 {
     char brief[2 * sizeof(struct berth_error)]; /* so that a want of memory can be reported */
     char *text = NULL;
+    size_t end = strlen(format);
     va_list arguments;
 
     va_start(arguments, format);
@@ -29,15 +71,23 @@ void say(FILE *stream, const char *format, ...)
     if (length >= (int)sizeof brief && vasprintf(&text, format, arguments) < 0)
         text = NULL;
     va_end(arguments);
-    for (const unsigned char *c = (unsigned char *)(text ? text : brief); *c; c++) {
-        const bool is_c1 = c[0] == 0xC2 && c[1] >= 0x80 && c[1] < 0xA0;
-
-        if (is_c1 || *c == 0x7F || (*c < ' ' && *c != '\n' && *c != '\t'))
-            fprintf(stream, "\\x%02x", is_c1 ? *++c : *c);
-        else
-            fputc(*c, stream);
-    }
+    while (end > 0 && format[end - 1] == '\n')
+        end--;
+    show(stream, text ? text : brief, strspn(format, "\n"), strlen(format + end));
     free(text);
+}
+
+void say_error(const struct berth_error *error)
+{
+    const char *line_ends = error->driver_code == BUILD_FAILURE ? "\n" : "";
+    const char *lead = "berth: ";
+
+    for (const char *line = error->message; *line; lead = "") {
+        const size_t length = strcspn(line, line_ends);
+
+        say(stderr, "%s%.*s\n", lead, (int)length, line);
+        line += length + (line[length] != '\0');
+    }
 }
 
 void say_size(const char *label, uint64_t bytes, const char *remark)

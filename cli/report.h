@@ -17,7 +17,7 @@
 
 #define FAIL(error, code, ...)                                                                     \
     (snprintf((error)->message, sizeof(error)->message, __VA_ARGS__), (error)->status = (code),    \
-     (enum berth_status)(code))
+     (error)->driver_code = 0, (enum berth_status)(code))
 #define USAGE(error, ...) FAIL(error, BERTH_BAD_ARGUMENT, __VA_ARGS__)
 #define NO_MEMORY(error) FAIL(error, BERTH_NO_MEMORY, "the host is out of memory")
 
@@ -27,9 +27,12 @@
 enum berth_status in_context(enum berth_status status, const char *context,
                              struct berth_error *error);
 
-/* As fprintf, but control characters other than a line's end are escaped: names come from files,
- * and must not command the terminal. */
+/* As fprintf, for one line. Names come from files, and must neither command the terminal nor forge
+ * a line. So all that does not show is spelled "\xNN", but the line ends around the format. */
 void say(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* One line on the standard error, with a compiler's log below it if there is one. */
+void say_error(const struct berth_error *error);
 
 /* One line of a summary: a label, a size, and a remark. */
 void say_size(const char *label, uint64_t bytes, const char *remark);

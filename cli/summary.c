@@ -115,8 +115,10 @@ void print_summary(const char *path, const struct berth_plan *plan)
     print_sizes(info);
     print_price(plan);
     print_peak(plan);
+    if (info->note_count > 0)
+        say(stdout, "\n");
     for (size_t i = 0; i < info->note_count && i < MAX_NOTES; i++)
-        say(stdout, "%snote: %s\n", i ? "" : "\n", info->notes[i]);
+        say(stdout, "note: %s\n", info->notes[i]);
     if (info->note_count > MAX_NOTES)
         say(stdout, "--json has %zu more\n", info->note_count - MAX_NOTES);
     if (info->target->memory_bytes > 0 && info->ceiling_bytes > info->target->memory_bytes)

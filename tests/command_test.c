@@ -1,6 +1,7 @@
 /* The commands that need no device. */
 #include "tests/support/command.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #define PLAN "$berth plan chain.berth --align 1 "
@@ -39,7 +40,7 @@ static const struct {
     const char *message;
 } failures[] = {
     {PLAN "--donate-inputs --budget 599 -o out.json", 1, "short by 1"},
-    {PLAN "--budget 0 -o out.json", 1, "short by 700"},
+    {PLAN "--budget 0 --no-stream -o out.json", 1, "short by 700"},
     {PLAN "--max-buffer 399", 1, "\"a\" needs 400"},
     {"$berth check plan.json --capacity 699", 1, "short by 1"},
     {"echo 'output b' >>chain.berth; $berth check plan.json chain.berth", 1, "another graph"},
@@ -101,10 +102,55 @@ START_TEST(a_target_file_decides_alignment_and_buffers)
 }
 END_TEST
 
-START_TEST(names_cannot_command_the_terminal)
+START_TEST(a_budget_of_nothing_names_the_smallest_that_works)
 {
-    write_text("g.berth", "input \"\033[2J\" : f32[1]\ny = relu(\"\033[2J\")\noutput y");
-    HAS(shell(0, "$berth plan g.berth").out, "\\x1b[2J");
+    write_text("g.berth", "input x : f32[1, 256]\nweight w : f32[256, 256] = zeros\n"
+                          "y = matmul(x, w)\noutput y\n");
+    const struct berth_plan_options options = {sizeof options};
+    const uint64_t least = least_budget(graph_of(read_bytes("g.berth", NULL)), options, 1);
+
+    HAS(shell(1, "$berth plan g.berth --budget 0").err, format("is 0: short by %" PRIu64, least),
+        format(LEAST "%" PRIu64 "\n", least));
+    ck_assert_uint_lt(least, 256 * 256 * sizeof(float));
+    shell(0, format("$berth plan g.berth --budget %" PRIu64, least));
+    write_text("none.berth", "input x : f32[4] external\ny = relu(x)\noutput y external\n");
+    shell(0, "$berth plan none.berth --budget 0");
+}
+END_TEST
+
+/* A name with a line end, a tab, an escape, a C1 control and a turn of direction. */
+#define ODD "a\nb\t\x1B\xC2\x9B\xE2\x80\xAE \xC3\xA9\xF0\x9F\x98\x80"
+#define ODD_ESCAPED "a\\nb\\t\\x1B\xC2\x9B\xE2\x80\xAE \xC3\xA9\xF0\x9F\x98\x80"
+#define ODD_DIM "\"" ODD_ESCAPED "\""
+#define ODD_INPUT "\"in " ODD_ESCAPED "\""
+#define ODD_SHOWN "a\\x0ab\\x09\\x1b\\xc2\\x9b\\xe2\\x80\\xae \xC3\xA9\xF0\x9F\x98\x80"
+
+static const struct {
+    const char *command;
+    int status;
+    const char *shown;
+} odd_names[] = {
+    {"$berth plan g.berth", 0, ODD_SHOWN "  (an input"},
+    {"$berth plan g.berth", 0, ", " ODD_SHOWN "=4;"},
+    {"$berth plan g.berth --budget 1", 1, "\"in " ODD_SHOWN "\" ("},
+    {"$berth plan g.berth --target t.json", 0, "target t\\x0a, alignment"},
+    {"$berth fit g.berth --vary '" ODD "' --budget 1KiB", 0, "with " ODD_SHOWN " = "},
+    {"$berth pack l.csv --capacity 1", 1, "4  " ODD_SHOWN "  (line 3"},
+    {"$berth pack l.csv", 0, "the column \"\\xe9\\x0a\\xc0\\x8a\\xed\\xa0\\x80\\xf0\\x9f\" is"},
+    {"$berth check l.csv", 1, "\"" ODD_SHOWN "\" has no offset"},
+    {"$berth plan 'gone\n'", 2, "berth: gone\\x0a: "},
+    {"$berth 'plan\n'", 2, "\"plan\\x0a\""},
+};
+
+START_TEST(names_neither_command_the_terminal_nor_forge_a_line)
+{
+    write_text("g.berth", "dim " ODD_DIM " = 4\ninput x : f32[" ODD_DIM "]\n"
+                          "input " ODD_INPUT " : f32[1]\ny = add(x, " ODD_INPUT ")\noutput y\n");
+    write_text("t.json", "{\"name\": \"t\\n\", \"alignment\": 1}");
+    write_text("l.csv", "id,lower,upper,size,\"\xE9\n\xC0\x8A\xED\xA0\x80\xF0\x9F\"\n"
+                        "\"" ODD "\",0,1,4\n");
+    HAS(shell(odd_names[_i].status, format("%s 2>&1", odd_names[_i].command)).out,
+        odd_names[_i].shown);
 }
 END_TEST
 
@@ -123,6 +169,7 @@ void add_tests(TCase *tests)
     ADD_LOOP(tests, failures_have_their_status_and_print_no_result, failures);
     tcase_add_test(tests, check_takes_the_dims_from_the_plan);
     tcase_add_test(tests, a_target_file_decides_alignment_and_buffers);
-    tcase_add_test(tests, names_cannot_command_the_terminal);
+    tcase_add_test(tests, a_budget_of_nothing_names_the_smallest_that_works);
+    ADD_LOOP(tests, names_neither_command_the_terminal_nor_forge_a_line, odd_names);
     tcase_add_test(tests, help_and_version_are_results);
 }

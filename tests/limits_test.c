@@ -122,8 +122,19 @@ START_TEST(a_wide_concat_is_made_in_place_while_that_is_cheap)
 }
 END_TEST
 
+START_TEST(an_endless_file_is_refused_with_the_limit)
+{
+    struct berth_lifetimes *lifetimes = NULL;
+
+    FAILS(berth_lifetimes_load("/dev/zero", &lifetimes, &fault), BERTH_IO_ERROR,
+          "/dev/zero: ", "the limit for a pipe or a device is 2 GiB");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    if (tests_are_long())
+        tcase_add_test(tests, an_endless_file_is_refused_with_the_limit);
     ADD_LOOP(tests, a_limit_is_exact, nests);
     ADD_LOOP(tests, what_would_cost_too_much_is_not_begun, costly);
     tcase_add_test(tests, a_small_file_does_not_become_a_huge_graph);

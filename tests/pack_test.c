@@ -460,7 +460,7 @@ START_TEST(the_command_takes_minimallocs_flags)
 }
 END_TEST
 
-START_TEST(each_way_to_fail_has_its_own_exit_status)
+START_TEST(each_way_to_fail_has_its_own_message)
 {
     const struct berth_lifetimes *lifetimes = tangle(3, 2000, 400, false);
     const int bound = (int)packed(lifetimes, OPTIONS(.time_limit_seconds = 1e-9))->lower_bound;
@@ -468,8 +468,10 @@ START_TEST(each_way_to_fail_has_its_own_exit_status)
     OK(berth_lifetimes_save(lifetimes, NULL, "in.csv", &fault));
     HAS(shell(1, format("$berth pack in.csv --capacity %d", bound - 1)).out,
         "impossible because of", "(line ");
-    HAS(shell(4, format("$berth pack in.csv --capacity %d --timeout=1ms --json", bound)).out,
-        "\"unknown\"");
+    const struct outcome unknown =
+        shell(1, format("$berth pack in.csv --capacity %d --timeout=1ms --json", bound));
+    HAS(unknown.out, "\"status\": \"unknown\"");
+    HAS(unknown.err, "in.csv: unknown: ", "may exist");
     HAS(shell(2, "$berth pack in.csv --timeout=0 -o /dev/full").err, "/dev/full");
     HAS(shell(2, "$berth pack in.csv --timeout=soon").err, "is not a time");
     write_text("totals.csv", "id,lower,upper,size\na,0,3,4\nb,2,5,4\nTotal,2,8,8\n");
@@ -512,7 +514,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, sizes_and_steps_use_all_their_bits);
     tcase_add_test(tests, a_saved_file_has_minimallocs_columns_and_loses_nothing);
     tcase_add_test(tests, the_command_takes_minimallocs_flags);
-    tcase_add_test(tests, each_way_to_fail_has_its_own_exit_status);
+    tcase_add_test(tests, each_way_to_fail_has_its_own_message);
     tcase_add_test(tests, ctrl_c_keeps_the_best);
     ADD_LOOP(tests, many_threads_give_a_valid_packing, kinds);
     if (tests_are_sanitized())

@@ -1,4 +1,5 @@
 /* The user's own kernels. */
+#include "tests/support/command.h"
 #include "tests/support/device.h"
 
 #define TENSORS "global char *x, ulong x_at, global char *y, ulong y_at"
@@ -88,6 +89,17 @@ START_TEST(a_broken_kernel_is_bad_input_at_its_line)
 }
 END_TEST
 
+START_TEST(the_command_keeps_the_lines_of_a_compilers_log)
+{
+    write_text("k.cl", "kernel void k(" TENSORS ") { nonsense; }");
+    write_text("g.berth", "input x : f32\ny : f32 = kernel(\"k.cl\", \"k\")(x)\noutput y");
+    const char *message = shell(2, "$berth run g.berth").err;
+
+    HAS(message, "does not compile:\n", "nonsense");
+    ck_assert_ptr_null(strstr(message, "\\x0a"));
+}
+END_TEST
+
 START_TEST(an_absent_file_is_named)
 {
     struct berth_executor *executor = NULL;
@@ -100,5 +112,6 @@ void add_tests(TCase *tests)
 {
     ADD_LOOP(tests, kernels_get_their_arguments_and_sizes, working);
     ADD_LOOP(tests, a_broken_kernel_is_bad_input_at_its_line, broken);
+    tcase_add_test(tests, the_command_keeps_the_lines_of_a_compilers_log);
     tcase_add_test(tests, an_absent_file_is_named);
 }

@@ -69,7 +69,9 @@ struct berth_error {
     uint32_t column;     /* from 1, in characters */
     int32_t driver_code; /* the OpenCL error behind the failure, or 0 */
     uint64_t reserved[6];
-    char message[4032]; /* the file, the place and the cause */
+    /* The file, the place and the cause. Names have their own bytes, control characters included.
+     * With CL_BUILD_PROGRAM_FAILURE, the lines of the compiler's log follow. */
+    char message[4032];
 };
 
 /* The library's version, as "MAJOR.MINOR.PATCH". */

@@ -30,9 +30,9 @@ struct berth_plan_options {
     const struct berth_target *target; /* NULL: the generic one */
     uint64_t alignment;                /* bytes; 0 selects the target's */
     uint64_t max_buffer_bytes;         /* 0, or anything above it, selects the target's */
-    /* A bound on the ceiling; 0: none. To keep it, a plan streams and splits, unless a flag
-     * forbids. */
+    /* A bound on the ceiling. To keep it, a plan streams and splits, unless a flag forbids. */
     uint64_t budget_bytes;
+    bool has_budget; /* without it, a budget of 0 is none; set it if yours is computed */
     /* 0 does a fixed amount of work, so that the same input always gives the same plan. */
     double time_limit_seconds;
     /* As for berth_pack. A search that is cancelled gives its best plan. */
@@ -71,7 +71,8 @@ enum berth_status berth_plan_to_json(const struct berth_plan *plan, char **out_j
 /* ---- Checks ---- */
 
 /* BERTH_INVALID_PLAN unless a run of the plan keeps every value intact for as long as it is
- * needed. With a graph (it may be NULL), the plan must also compute that graph. */
+ * needed, and its figures agree with a recount. With a graph (it may be NULL), the plan must also
+ * compute that graph. */
 enum berth_status berth_plan_check(const struct berth_plan *plan, const struct berth_graph *graph,
                                    struct berth_error *error);
 

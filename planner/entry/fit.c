@@ -282,6 +282,7 @@ static enum berth_status search(struct search *s, struct berth_fit_result *fit)
     s->planning.struct_size = sizeof s->planning;
     s->planning.flags |= BERTH_PLAN_NO_STREAM;
     s->planning.budget_bytes = 0;
+    s->planning.has_budget = false;
     BTH_TRY(bth_fit_graphs_open(&s->graphs, &value, s->error));
     BTH_TRY(try_value(s, value, &trial));
     if (trial.verdict == REFUSED)

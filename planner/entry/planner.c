@@ -35,6 +35,8 @@ static enum berth_status read_options(struct planner *p, const struct berth_plan
     if (!(options->time_limit_seconds >= 0) || isinf(options->time_limit_seconds))
         return BTH_FAIL(p->error, BERTH_BAD_ARGUMENT,
                         "the time limit must be finite, and not negative");
+    if (options->budget_bytes == 0 && !options->has_budget)
+        options->budget_bytes = BTH_SIZE_MAX;
     if (options->alignment == 0)
         options->alignment = p->target.alignment;
     if (!bth_is_power_of_two(options->alignment) || options->alignment > BTH_SIZE_MAX)
@@ -141,16 +143,6 @@ static enum berth_status lay_out_best(struct planner *p)
     return BERTH_OK;
 }
 
-/* With no alias, each tensor in the arena is the head of one window. */
-static uint64_t bytes_without_reuse(const struct bth_windows *windows)
-{
-    uint64_t bytes = 0;
-
-    for (size_t i = 0; i < windows->count; i++)
-        bytes += windows->items[i].to;
-    return bytes;
-}
-
 static enum berth_status plan_best(struct planner *p)
 {
     const struct bth_sharing none = {false, p->options.alignment};
@@ -162,7 +154,7 @@ static enum berth_status plan_best(struct planner *p)
     BTH_TRY(bth_choose_steps(p->drafting.graph, &p->region, &steps, p->error));
     BTH_TRY(bth_draft_make(&p->drafting, steps, none, &p->rival));
     uint64_t peak = p->rival.windows.peak_bytes;
-    p->drafting.naive_bytes = bytes_without_reuse(&p->rival.windows);
+    p->drafting.naive_bytes = bth_naive_bytes(p->drafting.graph, steps, p->options.alignment);
     if (is_on(p, BERTH_PLAN_NO_ALIAS))
         BTH_TRY(draft(p, steps, &p->rival));
     const uint64_t aliased_peak = p->rival.windows.peak_bytes;
@@ -208,7 +200,7 @@ static enum berth_status stream(struct planner *p, enum berth_status status)
 
 static enum berth_status plan_within_budget(struct planner *p)
 {
-    const uint64_t budget = p->options.budget_bytes > 0 ? p->options.budget_bytes : UINT64_MAX;
+    const uint64_t budget = p->options.budget_bytes;
     enum berth_status status = plan_best(p);
 
     if (may_stream(p) && (status == BERTH_OK ? p->best.plan->info.ceiling_bytes > budget

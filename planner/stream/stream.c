@@ -283,8 +283,7 @@ static enum berth_status search(struct search *s, struct berth_plan **out_plan)
 enum berth_status bth_stream(const struct bth_drafting *drafting, const struct bth_draft *plain,
                              uint64_t budget_bytes, struct berth_plan **out_plan)
 {
-    struct search s = {drafting, plain, budget_bytes > 0 ? budget_bytes : BTH_SIZE_MAX,
-                       .error = drafting->error};
+    struct search s = {drafting, plain, budget_bytes, .error = drafting->error};
 
     *out_plan = NULL;
     const enum berth_status status = search(&s, out_plan);

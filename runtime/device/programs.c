@@ -51,6 +51,8 @@ static enum berth_status report_log(const struct bth_context *c, cl_program prog
         log[--size] = '\0';
     bth_error_set(error, BERTH_BAD_INPUT, "the kernel does not compile:\n");
     append_log(log, path, error);
+    if (error)
+        error->driver_code = CL_BUILD_PROGRAM_FAILURE;
     free(log);
     return BERTH_BAD_INPUT;
 }
