@@ -77,6 +77,11 @@ static const char *const wide_in_the_middle[] = {
     "input x : f32[4096, 8]\nweight u : f32[8, 1024]\n"
     "y, unused = split(matmul(x, u), [8, 1016], axis=1)\noutput y\n",
     "input x : f32[4096]\nweight w : f32[4096, 1024]\ny = matmul(x, w)\noutput y\n",
+    /* An operand may have more axes than the result. */
+    "input x : f32[4096, 8]\nweight u : f32[8, 1024]\nweight low : f32[1, 1, 1, 1, 1, 1, 1, 1024]\n"
+    "y = reduce_sum(clip(matmul(x, u), low), axes=[1])\noutput y\n",
+    "input x : f32[64, 64, 8]\nweight u : f32[8, 1024]\ninput k : i64[1, 1, 1, 1, 1, 1, 1, 1]\n"
+    "y = reduce_sum(trilu(matmul(x, u), k), axes=[2])\noutput y\n",
 };
 
 START_TEST(what_is_wide_in_the_middle_fits_a_tenth_of_that)

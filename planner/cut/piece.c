@@ -80,11 +80,11 @@ static void follow(const struct question *q, size_t own, size_t axis)
                   q->result->start[axis] + q->result->type.dims[axis]);
 }
 
-/* All but the last `kept` axes. */
-static bool broadcast(const struct question *q, size_t kept)
+/* An operand may have more axes than the result, as Clip's bounds may: those have length 1. */
+static bool broadcast(const struct question *q)
 {
-    for (size_t own = 0; own + kept < q->box->type.rank; own++)
-        follow(q, own, own + q->whole->rank - q->box->type.rank);
+    for (size_t back = BTH_MIN(q->box->type.rank, q->whole->rank); back > 0; back--)
+        follow(q, q->box->type.rank - back, q->whole->rank - back);
     return true;
 }
 
@@ -132,7 +132,7 @@ static bool box_of_view(const struct question *q)
 static bool box_of_product(const struct question *q)
 {
     if (q->slot == 2)
-        return q->terms.first > 0 ? leave_out(q) : broadcast(q, 0);
+        return q->terms.first > 0 ? leave_out(q) : broadcast(q);
     const size_t rank = q->box->type.rank;
     const bool flipped = bth_attribute_integer(q->node, q->slot ? "transB" : "transA", 0) != 0;
     const size_t inner = rank == 1 || (q->slot == 0) != flipped ? rank - 1 : rank - 2;
@@ -201,7 +201,7 @@ static bool box_of_reduction(const struct question *q, bool keeps_all)
     size_t axis = 0;
 
     if (q->slot > 0)
-        return broadcast(q, 0);
+        return broadcast(q);
     for (size_t own = 0; own < x->rank; own++) {
         if (x->dims[own] == 1 || (!keeps_all && is_reduced(q->node, own)))
             continue;
@@ -226,7 +226,7 @@ static bool keeps_axes(const struct question *q, size_t first, size_t end)
 static bool box_by_channel(const struct question *q)
 {
     if (q->slot == 0)
-        return broadcast(q, 0);
+        return broadcast(q);
     if (q->whole->rank < 2 || q->box->type.rank != 1)
         return false;
     follow(q, 0, 1);
@@ -281,7 +281,7 @@ static bool box_of_concat(const struct question *q)
 
     for (size_t slot = 0; slot < q->slot; slot++)
         start -= q->node->inputs[slot]->type.dims[axis];
-    broadcast(q, 0);
+    broadcast(q);
     set_range(q->box, axis, BTH_MAX(start, 0), BTH_MIN(start + q->result->type.dims[axis], length));
     return true;
 }
@@ -312,7 +312,7 @@ static bool box_of_resize(const struct question *q)
     for (size_t axis = 0; axis < q->whole->rank; axis++)
         if (is_cut(q, axis) && resize->axes[axis].changes)
             return false;
-    return broadcast(q, 0);
+    return broadcast(q);
 }
 
 /* DepthToSpace and SpaceToDepth are cut between images, and between blocks. */
@@ -330,7 +330,7 @@ static bool box_of_tile(const struct question *q)
     for (size_t axis = 0; axis < q->whole->rank; axis++)
         if (is_cut(q, axis) && q->box->type.dims[axis] != q->whole->dims[axis])
             return false;
-    return broadcast(q, 0);
+    return broadcast(q);
 }
 
 static bool find_box(const struct question *q)
@@ -341,7 +341,7 @@ static bool find_box(const struct question *q)
     if (bth_node_is_view(node))
         return node->op != &bth_op_assign && box_of_view(q);
     if (node->op->traits & BTH_ELEMENTWISE)
-        return broadcast(q, 0);
+        return broadcast(q);
     if (is_product(node))
         return box_of_product(q);
     if (bth_has_window(node))
@@ -356,9 +356,9 @@ static bool find_box(const struct question *q)
     if (rule == bth_infer_group_norm)
         return box_of_group_norm(q);
     if (rule == bth_infer_lrn)
-        return keeps_axes(q, 1, 2) && broadcast(q, 0);
+        return keeps_axes(q, 1, 2) && broadcast(q);
     if (rule == bth_infer_trilu)
-        return keeps_axes(q, q->whole->rank - 2, q->whole->rank) && broadcast(q, 0);
+        return keeps_axes(q, q->whole->rank - 2, q->whole->rank) && broadcast(q);
     if (rule == bth_infer_grid_sample)
         return box_of_grid_sample(q);
     if (rule == bth_infer_transpose)
