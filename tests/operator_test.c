@@ -3,6 +3,7 @@
 #include "tests/support/device.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static struct berth_array *result_of(struct berth_runtime *runtime, const struct berth_graph *graph)
 {
@@ -101,6 +102,43 @@ START_TEST(values_are_the_known_ones)
 }
 END_TEST
 
+/* Integers at the ends of their types, and beyond the digits of a float. Each element of the result
+ * must equal `value`. */
+static const struct {
+    const char *dtype;
+    const char *value;
+    const char *call;
+} extremes[] = {
+    {"i32", "2147483647", "resize(x, sizes=[8], mode=\"linear\")"},
+    {"i32", "16777217", "resize(x, sizes=[8], mode=\"linear\")"},
+    {"u64", "-1", "resize(x, sizes=[8], mode=\"linear\")"},
+    {"i32", "-2147483648", "reduce_mean(x)"},
+    {"u32", "4294967295", "reduce_mean(x)"},
+    {"i64", "9223372036854775807", "resize(x, sizes=[8], mode=\"linear\")"},
+};
+
+#define QUICK_EXTREMES 4
+
+START_TEST(an_average_of_equal_integers_is_that_integer)
+{
+    struct berth_runtime *runtime = runtime_of();
+
+    for (enum where where = HOST; where <= DEVICE; where++) {
+        const struct berth_graph *graph =
+            graph_of(format("%s k : i64[4] = %s\nx = cast(k, to=%s)\ny = %s\noutput y",
+                            where == HOST ? "weight" : "state", extremes[_i].value,
+                            extremes[_i].dtype, extremes[_i].call));
+        const struct berth_array *y = result_of(runtime, graph);
+        const enum berth_dtype dtype = berth_array_type(y)->dtype;
+
+        ck_assert_int_eq(is_folded(graph), where == HOST);
+        for (int64_t i = 0; i < bth_type_count(berth_array_type(y)); i++)
+            ck_assert_int_eq(bth_load_integer(dtype, berth_array_data(y), i),
+                             strtoll(extremes[_i].value, NULL, 10));
+    }
+}
+END_TEST
+
 /* Shapes that reach vectors and their tails, teams and tiles. The host knows no norm, so there it
  * is spelled out. */
 static const struct {
@@ -170,6 +208,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD_LOOP(tests, values_are_the_known_ones, known);
+    tcase_add_loop_test(tests, an_average_of_equal_integers_is_that_integer, 0,
+                        tests_are_long() ? (int)COUNT(extremes) : QUICK_EXTREMES);
     tcase_add_loop_test(tests, kernels_match_folds, 0, 2 * (int)COUNT(large));
     tcase_add_test(tests, large_products_of_constants_are_steps);
     ADD_LOOP(tests, bad_operands_are_refused, bad);

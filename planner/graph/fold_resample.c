@@ -2,6 +2,7 @@
 #include "planner/graph/number.h"
 #include "planner/graph/rules.h"
 
+#include <math.h>
 #include <string.h>
 
 enum berth_status bth_fold_pad(const struct bth_folding *fold)
@@ -64,9 +65,10 @@ static struct bth_number resample(const struct bth_folding *fold, int64_t index)
     sum = terms > 0 ? sum : (double)resize->how.extrapolation;
     struct bth_number result = bth_number_load(BERTH_F64, &sum, 0);
     if (bth_dtype_is(x->dtype, BTH_INTEGER)) {
-        const struct bth_number lowest = bth_number_identity(BTH_MAXIMUM, x->dtype);
+        const int64_t lowest = bth_number_identity(BTH_MAXIMUM, x->dtype).integer;
 
-        result.integer = BTH_MAX(result.integer, lowest.integer);
+        bth_store_real(x->dtype == BERTH_U64 ? BERTH_U64 : BERTH_I64, &result.integer, 0,
+                       fmax(sum, (double)lowest));
         result = bth_number_combine(BTH_MINIMUM, x->dtype, result,
                                     bth_number_identity(BTH_MINIMUM, x->dtype));
     }

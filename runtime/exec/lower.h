@@ -106,6 +106,7 @@ int64_t bth_vector_width(const struct bth_device *device, enum berth_dtype dtype
 
 /* Elements that are worth a work-item of a CPU, or a large team of a GPU. */
 #define BTH_LONG_ROW 1024
+#define BTH_SHORT_ROWS 16 /* for one work-item of a CPU */
 
 /* Gives each of the call's lines to a team of a GPU, which shares the `length` elements in it. */
 void bth_form_teams(const struct bth_device *device, struct bth_kernel_call *call, int64_t length);

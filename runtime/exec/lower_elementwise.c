@@ -4,7 +4,6 @@
 #include <string.h>
 
 #define CHUNK 8192
-#define SHORT_ROWS 16 /* for one work-item of a CPU */
 
 enum berth_status bth_generate_chain(struct bth_generator *g)
 {
@@ -18,7 +17,7 @@ enum berth_status bth_generate_chain(struct bth_generator *g)
 
     if (reduces) {
         call.work = stage->extents[BTH_ROWS];
-        call.chunk = length < BTH_LONG_ROW ? SHORT_ROWS : 1;
+        call.chunk = length < BTH_LONG_ROW ? BTH_SHORT_ROWS : 1;
     }
     bth_form_teams(g->l->device, &call, reduces ? length : 1);
     /* For the recipes: every float's lowest is -inf. */

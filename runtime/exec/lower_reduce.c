@@ -4,8 +4,7 @@
 
 #include <string.h>
 
-#define SHORT_ROWS 16 /* for one work-item of a CPU */
-#define RESULT 3      /* its operand in a nest */
+#define RESULT 3 /* its operand in a nest */
 
 static void define_recipe(const struct bth_lowering *l, struct bth_kernel_call *call,
                           const struct bth_recipe *recipe)
@@ -13,8 +12,12 @@ static void define_recipe(const struct bth_lowering *l, struct bth_kernel_call *
     const enum berth_dtype dtype = l->node->outputs[0]->type.dtype;
     const bool kept =
         recipe->each_if_kept && bth_on_cpu(l->device) && bth_dtype_size(dtype) >= sizeof(float);
+    /* A sum may wrap, but a mean is within its type's range. */
+    const bool widens = bth_node_is(l->node, "ReduceMean") && bth_dtype_is(dtype, BTH_INTEGER) &&
+                        bth_dtype_size(dtype) < sizeof(cl_long);
 
     bth_define_type(call, "Y", dtype);
+    bth_define(call, "NUMBER", "%s", widens ? "long" : "VALUE(Y)");
     bth_define(call, "IS_INTEGER", "%d", bth_dtype_is(dtype, BTH_INTEGER));
     bth_define(call, "START", "(%s)", recipe->start);
     bth_define(call, "MAP", "(%s)", recipe->map);
@@ -39,7 +42,7 @@ static enum berth_status lower_lines(const struct bth_lowering *l, const struct 
         bth_call_over_result(l, "reduce", bth_source_reduce, l->node->input_count);
 
     call.work = bth_nest_count(&kept);
-    call.chunk = count < BTH_LONG_ROW ? SHORT_ROWS : 1;
+    call.chunk = count < BTH_LONG_ROW ? BTH_SHORT_ROWS : 1;
     call.tensor_count = 4;
     call.tensors[0].first = call.tensors[1].first = first;
     call.values[0] = BTH_VALUE(kept);
@@ -95,7 +98,7 @@ static struct bth_kernel_call call_over_lines(const struct bth_lowering *l, cons
 
     *lines = (struct lines){line.count, BTH_MAX(line.strides[0], 1)};
     call.work = bth_walk_count(&walks.kept);
-    call.chunk = line.count < BTH_LONG_ROW || lines->inner > 1 ? SHORT_ROWS : 1;
+    call.chunk = line.count < BTH_LONG_ROW || lines->inner > 1 ? BTH_SHORT_ROWS : 1;
     call.values[0] = BTH_VALUE(lines->length);
     call.values[1] = BTH_VALUE(lines->inner);
     bth_define_type(&call, "Y", l->node->inputs[0]->type.dtype);

@@ -27,6 +27,12 @@ enum berth_status bth_lower_pad(const struct bth_lowering *l)
     return bth_call_kernel(l, &call, 1);
 }
 
+/* A float lacks the digits of an integer of 32 bits too. */
+static bool sums_doubles(const struct bth_device *device, enum berth_dtype dtype)
+{
+    return dtype != BERTH_F32 && bth_dtype_size(dtype) >= sizeof(float) && device->has_doubles;
+}
+
 enum berth_status bth_lower_resize(const struct bth_lowering *l)
 {
     const struct bth_resize *resize = l->node->params;
@@ -39,7 +45,7 @@ enum berth_status bth_lower_resize(const struct bth_lowering *l)
     call.files[1] = bth_source_resize;
     bth_define_type(&call, "Y", x->dtype);
     bth_define(&call, "RANK", "%" PRIu32, BTH_MAX(x->rank, 1));
-    bth_define(&call, "REAL", "%s", x->dtype == BERTH_F64 ? "double" : "float");
+    bth_define(&call, "REAL", "%s", sums_doubles(l->device, x->dtype) ? "double" : "float");
     bth_define(&call, "IS_INTEGER", "%d", bth_dtype_is(x->dtype, BTH_INTEGER));
     bth_define(&call, "MODE", "%d", resize->how.mode);
     bth_define(&call, "ANTIALIAS", "%d", resize->how.antialias);

@@ -16,23 +16,6 @@
 #define FOLD_LANES(total, part, combine) total = combine(total, part);
 #endif
 
-/* Every member of a team ends with the same total. */
-#if TEAM > 1
-#define FOLD_TEAM(T, total, combine)                                                               \
-    local VALUE(T) *const totals = (local VALUE(T) *)shared;                                       \
-    totals[member] = total;                                                                        \
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);                                           \
-    for (int step = TEAM / 2; step > 0; step /= 2) {                                               \
-        if (member < step)                                                                         \
-            totals[member] = combine(totals[member], totals[member + step]);                       \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                              \
-    }                                                                                              \
-    total = totals[0];                                                                             \
-    barrier(CLK_LOCAL_MEM_FENCE);
-#else
-#define FOLD_TEAM(T, total, combine) (void)shared;
-#endif
-
 /* Sets `total` from the row. PASS declares x, and `map` is of x. */
 #define FOLD(T, total, PASS, start, map, combine)                                                  \
     total = start;                                                                                 \
@@ -46,7 +29,7 @@
         }                                                                                          \
         FOLD_LANES(total, part, combine)                                                           \
     }                                                                                              \
-    FOLD_TEAM(T, total, combine)
+    FOLD_TEAM((local VALUE(T) *)shared, total, combine, CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
 /* Rows have n elements. `work` counts rows where the chain reduces, and else elements. */
 BODY void make_rows(size_t item, long work, const struct tensors *restrict t,

@@ -4,6 +4,7 @@
  *   CHUNK        how many results one work-item makes: many on a CPU, 1 on a GPU
  *   WIDTH        floats in a vector, where the kernel may use vectors of f32; else 1
  *   RANK         of the nest, as a constant where that helps, or else as the argument's field
+ *   TEAM         work-items that share a line, in a kernel that has teams
  *   Y, A, B, ... the element types of the result and the operands: f32, i64, ...
  *
  * Each kernel's first argument is its amount of work. A launch with 0 does nothing.
@@ -126,6 +127,23 @@ union lanes {
 #define PRODUCT(a, b) ((a) * (b))
 #define LARGER(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
 #define SMALLER(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
+
+/* Combines the totals of a team through local memory, and leaves each `member` with the same. The
+ * first barrier orders what `fence` names. */
+#if defined TEAM && TEAM > 1
+#define FOLD_TEAM(totals, total, combine, fence)                                                   \
+    (totals)[member] = total;                                                                      \
+    barrier(fence);                                                                                \
+    for (int step = TEAM / 2; step > 0; step /= 2) {                                               \
+        if (member < step)                                                                         \
+            (totals)[member] = combine((totals)[member], (totals)[member + step]);                 \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                              \
+    }                                                                                              \
+    total = (totals)[0];                                                                           \
+    barrier(CLK_LOCAL_MEM_FENCE);
+#else
+#define FOLD_TEAM(totals, total, combine, fence) (void)(totals);
+#endif
 
 /* Of two integers of the type `number`. They never trap: division by zero gives 0. */
 #define QUOTIENT(a, b)                                                                             \

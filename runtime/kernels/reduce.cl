@@ -4,13 +4,14 @@
  * `total` is the COMBINE of START and of MAP of each element x, and `n` is their count. Before it,
  * `centre` is found: by CENTRE, it is 0, the largest element or the mean. A reduction's result is
  * FINISH. With EACH, that becomes `total`, and y has the EACH of every x. With KEPT, the MAP waits
- * in y, and is that x.
+ * in y, and is that x. All of them are of the type NUMBER.
  *
  * A team of TEAM work-items takes a line, and a work-item alone takes CHUNK of them. Vectors run
  * along a line, or with ACROSS over adjacent lines.
  */
 /* lint: -DWIDTH=8 -DRANK=2 -DTEAM=4 -DCENTRE=1 -DSTART=0 -DCOMBINE=SUM -DACROSS=0 -DKEPT=1 */
 /* lint: -DMAP=exp(x-centre) -DFINISH=(epsilon/total) -DEACH=(x*total) -DSCALED=1 -DBIASED=1 */
+/* lint: -DNUMBER=float */
 
 #define LARGEST 1 /* the values of CENTRE */
 #define MEAN 2
@@ -20,7 +21,7 @@ typedef vector number;
 #define GET(data, at) LOAD_VECTOR(data + (at))
 #define PUT(data, at, value) STORE_VECTOR(data + (at), value)
 #else
-typedef VALUE(Y) number;
+typedef NUMBER number;
 #define GET(data, at) LOAD(Y, data, at)
 #define PUT(data, at, value) STORE(Y, data, at, value)
 #endif
@@ -58,21 +59,6 @@ typedef VALUE(Y) number;
 #define FOLD_VECTORS(start, map, combine, keep)
 #endif
 
-#if TEAM > 1
-#define FOLD_TEAM(total, combine)                                                                  \
-    shared[member] = total;                                                                        \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                                  \
-    for (int step = TEAM / 2; step > 0; step /= 2) {                                               \
-        if (member < step)                                                                         \
-            shared[member] = combine(shared[member], shared[member + step]);                       \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                              \
-    }                                                                                              \
-    total = shared[0];                                                                             \
-    barrier(CLK_LOCAL_MEM_FENCE);
-#else
-#define FOLD_TEAM(total, combine) (void)shared;
-#endif
-
 #define FOLD(total, start, map, combine, keep)                                                     \
     total = start;                                                                                 \
     for (index row = 0; row < rows; row++) {                                                       \
@@ -93,7 +79,7 @@ typedef VALUE(Y) number;
             total = combine(total, part);                                                          \
         }                                                                                          \
     }                                                                                              \
-    FOLD_TEAM(total, combine)
+    FOLD_TEAM(shared, total, combine, CLK_LOCAL_MEM_FENCE)
 
 /* Along a line, the scale and the bias have a stride of 1 or 0. */
 #define FACTOR(data, k) LOAD(Y, data, at[k] + i * (index)inner->strides[k][0])

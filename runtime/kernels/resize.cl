@@ -52,10 +52,13 @@ INLINE REAL filtered(const struct piece *piece, index i, const struct bth_sampli
     return sum;
 }
 
+/* An integer saturates. As a REAL, its highest value may round up, and so pass its range. */
 INLINE void put(global STORED(Y) * y, index at, REAL value)
 {
     STORE(Y, y, at,
-          (VALUE(Y))(IS_INTEGER ? clamp(value, (REAL)LOWEST(Y), (REAL)HIGHEST(Y)) : value));
+          !IS_INTEGER                 ? (VALUE(Y))value
+          : value >= (REAL)HIGHEST(Y) ? HIGHEST(Y)
+                                      : (VALUE(Y))fmax(value, (REAL)LOWEST(Y)));
 }
 
 /* Makes one piece of the row `rest`. */

@@ -1,5 +1,5 @@
-/* Pools: each plane of y comes from one plane of x. A run of results
- * is made tap by tap, so that the inner loops are plain ones over a row. */
+/* Pools: each plane of y comes from one plane of x. A run of results is made tap by tap, so that
+ * the inner loops are plain ones over a row. */
 /* lint: -DWIDTH=8 -DMODE=AVERAGE */
 
 enum {
