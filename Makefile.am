@@ -310,7 +310,8 @@ EXAMPLE_FILES = \
 	examples/residual_cnn/data examples/residual_cnn/model.berth examples/unet.berth
 EXTRA_DIST += README.md docs bootstrap $(BENCHMARK_FILES) $(EXAMPLE_FILES) examples/library.c \
 	.ci/run .clang-format .clang-tidy runtime/kernels/.clang-tidy pyproject.toml \
-	build-aux/lint.sh build-aux/lint-requirements.txt build-aux/lint-stages.cl
+	build-aux/lint.sh build-aux/lint-folders.py build-aux/lint-requirements.txt \
+	build-aux/lint-stages.cl
 
 # It tells ./bootstrap that the generated files are there.
 dist-hook:

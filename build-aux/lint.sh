@@ -38,6 +38,9 @@ tidy() {
         --extra-arg=-Xclang --extra-arg="max-nodes=$nodes" "$@"
 }
 
+echo "folders"
+python3 "$source/build-aux/lint-folders.py" "$source" || failed="$failed folders"
+
 echo "clang-format"
 { files '*.[ch]' && files '*.cl'; } | xargs -d '\n' clang-format --dry-run -Werror ||
     failed="$failed clang-format"
