@@ -137,8 +137,10 @@ static void use_a_plan_with_transfers(void)
     SHOWS("figures", "Uploaded");
     SHOWS("savings", "Streaming");
     SHOWS("legend", "streamed");
+    HOLDS("trackColours[steps.find(s => s.op == 'upload').track] == tones.find(t => t.label == "
+          "'streamed').colour");
     mouse("mouseMoved",
-          in_plot("xOf(steps.findIndex(s => s.track == 0 && s.waits.length) + 0.5)",
+          in_plot("xOf(steps.findIndex(s => s.track == COMPUTE && s.waits.length) + 0.5)",
                   "box.queueTop + 4"),
           "");
     SHOWS("tip", "compute", "waits for", "upload");

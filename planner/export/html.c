@@ -47,6 +47,11 @@ static void add_tone(const struct page *p, size_t i)
     add_string(p, p->scene->legend[i]);
 }
 
+static void add_track(const struct page *p, size_t i)
+{
+    add_number(p, bth_track_tones[i]);
+}
+
 static void add_figure(const struct page *p, size_t i)
 {
     add_string(p, p->scene->figures[i].label);
@@ -168,7 +173,11 @@ static void add_scene(const struct page *p)
     add_string(p, s->subtitle);
     add_key(p, "noun");
     add_string(p, s->noun);
+    add_key(p, "constants");
+    bth_text_printf(p->text, "{\"ACTIVATION\":%d,\"HELD\":%d,\"STRIDED\":%d,\"COMPUTE\":%d}",
+                    BTH_TONE_ACTIVATION, BTH_FILL_HELD, BTH_FILL_STRIDED, BTH_TRACK_COMPUTE);
     add_rows(p, "tones", BTH_TONES, add_tone);
+    add_rows(p, "tracks", BTH_TRACK_COUNT, add_track);
     add_rows(p, "figures", s->figure_count, add_figure);
     add_rows(p, "levels", s->level_count, add_level);
     add_rows(p, "savings", s->saving_count, add_saving);

@@ -19,6 +19,10 @@ const char *const bth_tone_colours[BTH_TONES] = {
 };
 /* clang-format on */
 
+const enum bth_tone bth_track_tones[BTH_TRACK_COUNT] = {[BTH_TRACK_COMPUTE] = BTH_TONE_ACTIVATION,
+                                                        [BTH_TRACK_UPLOAD] = BTH_TONE_STREAMED,
+                                                        [BTH_TRACK_DOWNLOAD] = BTH_TONE_SPILLED};
+
 enum bth_track bth_scene_track(const struct bth_scene *scene, size_t step)
 {
     const struct berth_plan_step *s = &scene->steps[step];

@@ -154,8 +154,11 @@ enum berth_status bth_scene_add_totals(struct bth_scene *scene, const struct ber
 enum bth_track {
     BTH_TRACK_COMPUTE,
     BTH_TRACK_UPLOAD,
-    BTH_TRACK_DOWNLOAD
+    BTH_TRACK_DOWNLOAD,
+    BTH_TRACK_COUNT
 };
+
+extern const enum bth_tone bth_track_tones[BTH_TRACK_COUNT];
 
 enum bth_track bth_scene_track(const struct bth_scene *scene, size_t step);
 

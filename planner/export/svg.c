@@ -219,9 +219,6 @@ static void add_rectangle(const struct svg *s, const struct bth_rectangle *r)
 /* A row for each queue. */
 static void add_queues(const struct svg *s)
 {
-    static const enum bth_tone tones[] = {[BTH_TRACK_COMPUTE] = BTH_TONE_ACTIVATION,
-                                          [BTH_TRACK_UPLOAD] = BTH_TONE_STREAMED,
-                                          [BTH_TRACK_DOWNLOAD] = BTH_TONE_SPILLED};
     const struct bth_scene *scene = s->scene;
 
     for (size_t first = 0, end = 0; first < scene->step_count; first = end) {
@@ -231,7 +228,7 @@ static void add_queues(const struct svg *s)
             end++;
         open_rect(s, x_of(s, (double)first), MAP_BOTTOM + 10 + (track ? QUEUE_HEIGHT : 0),
                   x_of(s, (double)(end - first)) - LEFT, QUEUE_HEIGHT - 3,
-                  bth_tone_colours[tones[track]]);
+                  bth_tone_colours[bth_track_tones[track]]);
         bth_text_printf(s->text, "/>\n");
     }
     add_text(s, LEFT - 8, MAP_BOTTOM + 19, DIM " text-anchor=\"end\"", "compute", 0);

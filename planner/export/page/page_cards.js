@@ -29,7 +29,7 @@ function fillSpaces() {
     space.button.onclick = () => showSpace(space);
   }
   const all = view.space.rectangles;
-  const used = new Set(all.map((r) => tones[r.item.tone].label ? r.item.tone : 0));
+  const used = new Set(all.map((r) => tones[r.item.tone].label ? r.item.tone : ACTIVATION));
   byId("legend").replaceChildren(
     ...[...used].sort((a, b) => a - b).map((tone) => element("li", "", swatch(tone), tones[tone].label)),
     ...(all.some((r) => r.fill === STRIDED) ? [element("li", "", element("span", "swatch striped"), "strided")] : []));

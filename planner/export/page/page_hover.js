@@ -21,7 +21,7 @@ function stepFacts(step) {
     ["operator", steps[step]?.op],
     ["name", steps[step]?.name],
     ["live", sizeText(curve.bytes[pointAt(step)])],
-    ["queue", hasTransfers && (steps[step].track > 0 ? "transfer" : "compute")],
+    ["queue", hasTransfers && (steps[step].track === COMPUTE ? "compute" : "transfer")],
     ["waits for", steps[step]?.waits.map(stepName).join("; ")],
   ];
 }

@@ -51,18 +51,18 @@ function drawPeak(pen) {
   write(pen, "peak", clamp(x, box.left + 14, box.right - 14), y - 9, "center", colours.ink);
 }
 
-const queueY = (step) => box.queueTop + (steps[step].track > 0 ? QUEUE_HEIGHT : 0);
+const queueY = (step) => box.queueTop + (steps[step].track === COMPUTE ? 0 : QUEUE_HEIGHT);
 
 /* Of the steps of one track in a column of pixels, only the first is drawn. */
 function drawQueues(pen) {
-  const width = xOf(1) - xOf(0), drawn = TRACKS.map(() => -Infinity);
+  const width = xOf(1) - xOf(0), drawn = trackColours.map(() => -Infinity);
   ["compute", "transfer"].forEach((name, row) => write(pen, name, box.left - 8, box.queueTop + row * QUEUE_HEIGHT + 6, "right"));
   within(pen, box.queueTop, box.axisTop, () => {
     for (let step = Math.floor(view.lower); step < Math.min(view.upper, steps.length); step++) {
       const track = steps[step].track, x = xOf(step);
       if (x < drawn[track] + 1) continue;
       drawn[track] = x;
-      pen.fillStyle = tones[TRACKS[track].tone].colour;
+      pen.fillStyle = trackColours[track];
       pen.fillRect(x, queueY(step), width >= 4 ? width - 1 : Math.max(width, 1), QUEUE_HEIGHT - 4);
     }
   });

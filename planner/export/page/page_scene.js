@@ -1,15 +1,15 @@
 /* The scene that html.c wrote, and words for it. A name reaches the page only as text. */
 const byId = (id) => document.getElementById(id);
 const scene = JSON.parse(byId("scene").textContent);
-const HELD = 0, STRIDED = 2;
-const TRACKS = [{ name: "compute", tone: 0 }, { name: "upload", tone: 8 }, { name: "download", tone: 11 }];
+const { ACTIVATION, HELD, STRIDED, COMPUTE } = scene.constants;
 
 const horizon = Number(scene.horizon);
 const peakStep = Number(scene.peakStep);
 const tones = scene.tones.map(([colour, label]) => ({ colour, label }));
+const trackColours = scene.tracks.map(([tone]) => tones[tone].colour);
 const levels = scene.levels.map(([style, label, bytes]) => ({ style, label, bytes: Number(bytes) }));
 const steps = scene.steps.map(([name, op, track, waits]) => ({ name, op, track, waits }));
-const hasTransfers = steps.some((step) => step.track > 0);
+const hasTransfers = steps.some((step) => step.track !== COMPUTE);
 const spaces = scene.spaces.map(([name, bytes]) => ({ name, bytes, extent: 0, lanes: [], rectangles: [] }));
 const curve = {
   steps: Float64Array.from(scene.curve, (point) => Number(point[0])),
