@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from measuring import row, table
 from numpy.typing import NDArray
 
 SIZES = [(1, 1), (1, 12), (3, 37), (2, 256)]  # batch and sequence
@@ -47,7 +48,7 @@ def compare(sizes: tuple[int, int], folder: Path, args: argparse.Namespace) -> b
         for port, array in zip(session.get_outputs(), expected, strict=True)
     )
     ceiling = json.loads(result.stdout)["ceiling_bytes"]
-    print(f"| {sizes[0]} x {sizes[1]} | {difference:.1e} | {ceiling:,} |", flush=True)
+    row(f"{sizes[0]} x {sizes[1]}", f"{difference:.1e}", f"{ceiling:,}")
     return True
 
 
@@ -59,7 +60,7 @@ def main() -> int:
     args, options = parser.parse_known_args()
     args.options = options
 
-    print("| Batch x sequence | Largest difference | Ceiling, bytes |\n|---|--:|--:|", flush=True)
+    table("Batch x sequence", "Largest difference", "Ceiling, bytes")
     with tempfile.TemporaryDirectory() as folder:
         matches = [compare(sizes, Path(folder), args) for sizes in SIZES]
     return int(not all(matches))

@@ -17,6 +17,7 @@ import models
 import torch
 import torchvision
 import transformers
+from measuring import row, table
 
 MIB = 1 << 20
 
@@ -47,7 +48,7 @@ def run_peer(model: torch.nn.Module, feed: models.Feed, repeat: int) -> tuple[fl
     return statistics.median(times), torch.cuda.max_memory_allocated() - before
 
 
-def row(source: Path, folder: Path, args: argparse.Namespace) -> str:
+def compare(source: Path, folder: Path, args: argparse.Namespace) -> None:
     model = peer_model(source.stem).eval().cuda()
     feed = models.prepare(source, folder)
     expected = models.time_peer(folder / "model.onnx", feed, 1)[1]
@@ -60,20 +61,23 @@ def row(source: Path, folder: Path, args: argparse.Namespace) -> str:
         theirs.append(peer_ms)
     berth_ms, peer_ms = statistics.median(ours), statistics.median(theirs)
     weights = json.loads((folder / "plan.json").read_text())["weight_bytes"]
-    return (
-        f"| {source.stem} | {berth_ms:.2f} | {peer_ms:.2f} | {berth_ms / peer_ms:.2f} "
-        f"| {(held - weights) / MIB:.1f} | {peer_bytes / MIB:.1f} |"
+    row(
+        source.stem,
+        f"{berth_ms:.2f}",
+        f"{peer_ms:.2f}",
+        f"{berth_ms / peer_ms:.2f}",
+        f"{(held - weights) / MIB:.1f}",
+        f"{peer_bytes / MIB:.1f}",
     )
 
 
 def main() -> int:
     args = models.arguments(__doc__, "gpu", 100)
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
-    print("| Model | ms | PyTorch, ms | Time ratio | MiB above the weights | PyTorch, MiB |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
+    table("Model", "ms", "PyTorch, ms", "Time ratio", "MiB above the weights", "PyTorch, MiB")
     for source in args.models:
         with tempfile.TemporaryDirectory() as folder:
-            print(row(source, Path(folder), args), flush=True)
+            compare(source, Path(folder), args)
     return 0
 
 

@@ -29,7 +29,7 @@ def timed(command: list[str], status: int = 0) -> Usage:
 
 
 def table(*header: str) -> None:
-    print(f"\n| {' | '.join(header)} |\n|---|{'--:|' * (len(header) - 1)}")
+    print(f"\n| {' | '.join(header)} |\n|---|{'--:|' * (len(header) - 1)}", flush=True)
 
 
 def row(*cells: str) -> None:

@@ -20,6 +20,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+from measuring import row, table
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
@@ -148,16 +149,18 @@ def arguments(description: str, device: str, repeat: int) -> argparse.Namespace:
 
 def main() -> int:
     args = arguments(__doc__, "cpu", 15)
-    print("| Model | Arena, bytes | Of no reuse | ms | GFLOP/s | onnxruntime, ms | Time ratio |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    table("Model", "Arena, bytes", "Of no reuse", "ms", "GFLOP/s", "onnxruntime, ms", "Time ratio")
     for source in args.models:
         with tempfile.TemporaryDirectory() as folder:
             r = measure(source, Path(folder), args)
-        print(
-            f"| {source.stem} | {r.arena_bytes:,} | {r.arena_bytes / r.naive_bytes:.3f} "
-            f"| {r.berth_ms:.1f} | {r.flops / r.berth_ms / 1e6:.0f} | {r.peer_ms:.1f} "
-            f"| {r.berth_ms / r.peer_ms:.2f} |",
-            flush=True,
+        row(
+            source.stem,
+            f"{r.arena_bytes:,}",
+            f"{r.arena_bytes / r.naive_bytes:.3f}",
+            f"{r.berth_ms:.1f}",
+            f"{r.flops / r.berth_ms / 1e6:.0f}",
+            f"{r.peer_ms:.1f}",
+            f"{r.berth_ms / r.peer_ms:.2f}",
         )
     return 0
 
