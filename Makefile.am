@@ -344,7 +344,7 @@ PLANNER_TESTS = \
 	tests/pack_test tests/page_test tests/plan_test tests/saved_files_test tests/site_test \
 	tests/within_test tests/writing_test
 DEVICE_TESTS = \
-	tests/arena_test tests/binaries_test tests/cache_test tests/conformance_test \
+	tests/arena_test tests/command_faults_test tests/binaries_test tests/cache_test tests/conformance_test \
 	tests/deferred_test tests/dims_test tests/docs_test tests/driver_test tests/executor_test \
 	tests/fusion_test tests/heap_test tests/kernel_test tests/ledger_test tests/memory_faults_test \
 	tests/models_test tests/names_test tests/onnx_run_test tests/operator_test tests/passes_test \
@@ -360,8 +360,8 @@ tests_libsupport_la_SOURCES = \
 	tests/support/onnx_text.h tests/support/packing.c tests/support/packing.h \
 	tests/support/paper.c tests/support/paper.h tests/support/random_graph.c \
 	tests/support/random_graph.h tests/support/random_network.c tests/support/random_network.h \
-	tests/support/samples.c tests/support/samples.h tests/support/support.c \
-	tests/support/support.h
+	tests/support/samples.c tests/support/samples.h tests/support/starve.c tests/support/starve.h \
+	tests/support/support.c tests/support/support.h
 tests_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"' \
 	-DBUILD_DIR='"$(abs_builddir)"'
 tests_libdevice_la_SOURCES = \
@@ -373,7 +373,11 @@ tests/count_buffers.so: tests/support/count_buffers.c
 	$(AM_V_CCLD)$(MKDIR_P) tests && $(CC) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $(AM_CFLAGS) -O -fPIC \
 		-shared $(srcdir)/tests/support/count_buffers.c -ldl -o $@
 EXTRA_DIST += tests/support/count_buffers.c
-CLEANFILES += tests/count_buffers.so
+CLEANFILES += tests/count_buffers.so tests/berth-layer.so
+tests_command_faults_test_LDADD = libcommand.la $(LDADD)
+# That test is the command too, and looks for the layer beside itself.
+tests/berth-layer.so:
+	$(AM_V_GEN)$(MKDIR_P) tests && ln -sf ../berth-layer.so $@
 tests_programs_grind_SOURCES = tests/programs/grind.c
 tests_programs_recorded_SOURCES = tests/programs/recorded.c
 tests_programs_recorded_LDADD = $(OPENCL_LIBS) $(PTHREAD_LIBS)
@@ -389,7 +393,7 @@ check_PROGRAMS = $(TESTS)
 TESTS =
 if RUNTIME
 check_LTLIBRARIES += tests/libdevice.la
-check_DATA = tests/count_buffers.so
+check_DATA = tests/count_buffers.so tests/berth-layer.so
 check_PROGRAMS += tests/programs/recorded examples/library examples/decode
 TESTS += $(DEVICE_TESTS)
 endif

@@ -109,7 +109,7 @@ static enum berth_status identify(struct subject *subject, struct berth_error *e
         return BERTH_OK;
     FILE *file = fopen(subject->path, "rb");
     if (!file)
-        return BERTH_OK;
+        return errno == ENOMEM ? NO_MEMORY(error) : BERTH_OK;
     if (fstat(fileno(file), &about) != 0 || !S_ISREG(about.st_mode))
         status = read_pipe(file, subject, error);
     for (size_t at = 0; status == BERTH_OK && is_lead_in(first); at++)
@@ -132,9 +132,10 @@ enum berth_status check_command(const struct options *options, struct berth_erro
     if (status == BERTH_OK)
         status = subject.is_packing ? check_packing(options, &subject, &lifetimes, error)
                                     : check_plan(options, &subject, &graph, &plan, error);
-    if (options->json && (status == BERTH_INVALID_PLAN || status == BERTH_DOES_NOT_FIT))
+    if (options->json && (status == BERTH_INVALID_PLAN || status == BERTH_DOES_NOT_FIT) &&
         print_json(json_pack("{sb so}", "valid", false, "reason", json_of_text(error->message)),
-                   error);
+                   error) != BERTH_OK)
+        status = BERTH_NO_MEMORY;
     free(subject.text);
     berth_lifetimes_destroy(lifetimes);
     berth_plan_destroy(plan);

@@ -19,30 +19,33 @@ enum berth_status device_target(const char *selector, struct berth_target *out_t
     return status;
 }
 
-/* NULL when memory runs out. */
-static json_t *profile_of(const struct berth_device *device)
+/* Without its last line's end. */
+static void print_indented(const char *text, const char *indent)
 {
-    char *text = NULL;
-    json_t *json = berth_target_to_json(device->target, &text, NULL) == BERTH_OK
-                       ? json_loads(text, 0, NULL)
-                       : NULL;
-
-    free(text);
-    return json;
+    fputs(indent, stdout);
+    for (; text[0] && text[1]; text++)
+        printf("%c%s", *text, *text == '\n' ? indent : "");
 }
 
-static enum berth_status print_profiles(const struct berth_devices *devices,
-                                        struct berth_error *error)
+/* Not by way of json_loads, which leaves out a character that it has no memory for. */
+static enum berth_status print_profiles(const struct berth_devices *devices, size_t first,
+                                        size_t count, bool as_list, struct berth_error *error)
 {
-    json_t *list = json_array();
+    char **texts = calloc(count, sizeof *texts);
+    enum berth_status status = texts ? BERTH_OK : NO_MEMORY(error);
 
-    for (size_t i = 0; i < berth_devices_count(devices); i++) {
-        if (json_array_append_new(list, profile_of(berth_devices_get(devices, i))) != 0) {
-            json_decref(list);
-            return NO_MEMORY(error);
-        }
+    for (size_t i = 0; status == BERTH_OK && i < count; i++)
+        status =
+            berth_target_to_json(berth_devices_get(devices, first + i)->target, &texts[i], error);
+    for (size_t i = 0; status == BERTH_OK && i < count; i++) {
+        fputs(as_list && i == 0 ? "[\n" : "", stdout);
+        print_indented(texts[i], as_list ? "  " : "");
+        fputs(!as_list ? "\n" : i + 1 < count ? ",\n" : "\n]\n", stdout);
     }
-    return print_json(list, error);
+    for (size_t i = 0; texts && i < count; i++)
+        free(texts[i]);
+    free(texts);
+    return status;
 }
 
 static void print_device(const struct berth_device *device, size_t index, bool is_default)
@@ -68,8 +71,9 @@ static enum berth_status print_devices(const struct berth_devices *devices,
     TRY(berth_devices_find(devices, NULL, &usual, error));
     TRY(berth_devices_find(devices, options->device, &chosen, error));
     if (options->json)
-        return options->device ? print_json(profile_of(berth_devices_get(devices, chosen)), error)
-                               : print_profiles(devices, error);
+        return options->device
+                   ? print_profiles(devices, chosen, 1, false, error)
+                   : print_profiles(devices, 0, berth_devices_count(devices), true, error);
     for (size_t i = 0; i < berth_devices_count(devices); i++)
         if (!options->device || i == chosen)
             print_device(berth_devices_get(devices, i), i, i == usual);

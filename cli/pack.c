@@ -59,14 +59,9 @@ static enum berth_status print_report(const struct pack *p)
     const struct berth_packing_info *info = p->info;
     json_t *conflict = info->conflict ? json_array() : json_null();
 
-    for (size_t i = 0; info->conflict && i < info->conflict_count; i++) {
-        if (json_array_append_new(
-                conflict, json_of_text(berth_lifetimes_get(p->lifetimes, info->conflict[i])->id)) !=
-            0) {
-            json_decref(conflict);
-            return NO_MEMORY(p->error);
-        }
-    }
+    for (size_t i = 0; info->conflict && i < info->conflict_count; i++)
+        conflict = with_item(
+            conflict, json_of_text(berth_lifetimes_get(p->lifetimes, info->conflict[i])->id));
     json_t *json =
         json_pack("{ss so sI sb sb sI so so}", "status", berth_pack_status_name(info->status),
                   "height", info->offsets ? json_integer((json_int_t)info->height) : json_null(),

@@ -4,22 +4,28 @@
 #include <stdlib.h>
 
 /* Where nothing fits the budget, a picture shows why. */
-static void draw_misfit(const struct berth_graph *graph, const struct options *options,
-                        const struct berth_target *target)
+static enum berth_status draw_misfit(const struct berth_graph *graph, const struct options *options,
+                                     const struct berth_target *target,
+                                     struct berth_error *out_error)
 {
     struct options unbounded = *options;
     struct berth_plan *plan = NULL;
     struct berth_error error;
 
     if (!options->exports[BERTH_EXPORT_HTML] && !options->exports[BERTH_EXPORT_SVG])
-        return;
+        return BERTH_OK;
     unbounded.budget = (struct limit){0};
-    if (make_plan(graph, &unbounded, target, &plan, &error) == BERTH_OK)
-        say(stderr, "berth: %s\n",
-            draw_plan(plan, options, &error) == BERTH_OK
-                ? "the picture is of the plan with no budget"
-                : error.message);
+    enum berth_status status = make_plan(graph, &unbounded, target, &plan, &error);
+    if (status == BERTH_OK)
+        status = draw_plan(plan, options, &error);
     berth_plan_destroy(plan);
+    if (status == BERTH_NO_MEMORY)
+        return NO_MEMORY(out_error);
+    if (status == BERTH_OK)
+        say(stderr, "berth: the picture is of the plan with no budget\n");
+    else if (status != BERTH_DOES_NOT_FIT)
+        say(stderr, "berth: %s\n", error.message);
+    return BERTH_OK;
 }
 
 static enum berth_status plan_and_print(const struct options *options,
@@ -33,7 +39,7 @@ static enum berth_status plan_and_print(const struct options *options,
     TRY(choose_target(options, &target, error));
     const enum berth_status status = make_plan(*out_graph, options, &target, out_plan, error);
     if (status == BERTH_DOES_NOT_FIT && options->budget.given)
-        draw_misfit(*out_graph, options, &target);
+        TRY(draw_misfit(*out_graph, options, &target, error));
     TRY(status);
     TRY(save_plan(*out_plan, options, error));
     if (!options->json) {

@@ -70,6 +70,11 @@ void free_samples(struct samples *samples)
 }
 
 /* Where the plan's dims do not suit the graph, the plan is for another: the check says so. */
+static bool dims_may_be_wrong(enum berth_status status)
+{
+    return status != BERTH_OK && status != BERTH_NO_MEMORY;
+}
+
 enum berth_status load_bound(const char *path, const struct options *options,
                              const struct berth_plan *plan, const struct berth_sample *samples,
                              size_t sample_count, struct berth_graph **out_graph,
@@ -79,10 +84,13 @@ enum berth_status load_bound(const char *path, const struct options *options,
                                             samples,     sample_count,  BERTH_LOAD_DIMS_ARE_BOUNDS};
     struct berth_load_options planned = load;
 
-    planned.dims = plan ? berth_plan_info(plan)->dims : NULL;
-    planned.dim_count = plan ? berth_plan_info(plan)->dim_count : 0;
-    if (plan && berth_graph_load(path, &planned, out_graph, error) == BERTH_OK)
-        return BERTH_OK;
+    if (plan) {
+        planned.dims = berth_plan_info(plan)->dims;
+        planned.dim_count = berth_plan_info(plan)->dim_count;
+        const enum berth_status status = berth_graph_load(path, &planned, out_graph, error);
+        if (!dims_may_be_wrong(status))
+            return status;
+    }
     return berth_graph_load(path, &load, out_graph, error);
 }
 
@@ -90,9 +98,13 @@ static enum berth_status load_fed(const char *path, const struct options *option
                                   const struct berth_plan *plan, struct berth_load_options load,
                                   struct berth_graph **out_graph, struct berth_error *error)
 {
-    if (!plan ||
-        load_with_dims(path, options, berth_plan_info(plan), load, out_graph, error) != BERTH_OK)
-        TRY(berth_graph_load(path, &load, out_graph, error));
+    enum berth_status status =
+        plan ? load_with_dims(path, options, berth_plan_info(plan), load, out_graph, error)
+             : BERTH_OK;
+
+    if (!plan || dims_may_be_wrong(status))
+        status = berth_graph_load(path, &load, out_graph, error);
+    TRY(status);
     return berth_graph_feed(*out_graph, options->feeds, options->feed_count, error);
 }
 

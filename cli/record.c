@@ -2,6 +2,7 @@
  * output is the program's, so the report goes to the standard error, or to a file. */
 #include "cli/record.h"
 
+#include <errno.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -64,8 +65,10 @@ static enum berth_status report(const struct record *r)
 
     if (!stream)
         return NO_MEMORY(r->error);
+    /* Such a stream tells of a want of memory by errno alone. */
+    errno = 0;
     enum berth_status status = write_findings(stream, &findings, r->options->json, r->error);
-    if (fclose(stream) != 0 && status == BERTH_OK)
+    if ((fclose(stream) != 0 || errno == ENOMEM) && status == BERTH_OK)
         status = NO_MEMORY(r->error);
     if (status == BERTH_OK && path)
         status = berth_file_write(path, text, size, r->error);

@@ -84,15 +84,21 @@ static json_t *group_json(const struct berth_recording *recording, enum group gr
     for (size_t i = 0; list && i < berth_recording_info(recording)->recorded_count; i++) {
         const struct berth_recorded *m = berth_recording_get(recording, i);
 
-        if (is_in(m, group) &&
-            json_array_append_new(
-                list, json_pack("{ss sI sI so}", "id", m->id, "size", (json_int_t)m->size,
-                                "process", (json_int_t)m->process_id, "first_use",
-                                m->first_use ? json_of_text(m->first_use) : json_null())) != 0) {
-            json_decref(list);
-            return NULL;
-        }
+        if (is_in(m, group))
+            list =
+                with_item(list, json_pack("{ss sI sI so}", "id", m->id, "size", (json_int_t)m->size,
+                                          "process", (json_int_t)m->process_id, "first_use",
+                                          m->first_use ? json_of_text(m->first_use) : json_null()));
     }
+    return list;
+}
+
+static json_t *notes_json(const struct report *r)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < r->note_count; i++)
+        list = with_item(list, json_string(r->notes[i]));
     return list;
 }
 
@@ -102,7 +108,7 @@ static json_t *report_json(const struct report *r)
     const struct berth_recording_info *info = r->info;
 
     return json_pack(
-        "{so si si sI sI sI sI sI sI sI sI sb sI sI sI sf so so so s[s*s*s*] so}", "program",
+        "{so si si sI sI sI sI sI sI sI sI sb sI sI sI sf so so so so so}", "program",
         json_of_text(f->program), "exit_status", f->ending.status, "signal", f->ending.signal,
         "processes", (json_int_t)info->process_count, "buffers", (json_int_t)info->recorded_count,
         "views", (json_int_t)info->view_count, "refused", (json_int_t)info->refused_count, "steps",
@@ -113,7 +119,7 @@ static json_t *report_json(const struct report *r)
         "host_pointer_bytes", (json_int_t)r->sums[HOST_POINTER].bytes, "allocation_ms",
         (double)r->ledger.driver_nanoseconds / 1e6, "at_peak", group_json(f->recording, AT_PEAK),
         "leaks", group_json(f->recording, LEAKED), "unused", group_json(f->recording, UNUSED),
-        "notes", r->notes[0], r->notes[1], r->notes[2], "ledger", ledger_json(&r->ledger));
+        "notes", notes_json(r), "ledger", ledger_json(&r->ledger));
 }
 
 static void say_sum(FILE *stream, const char *label, const struct sum *sum)

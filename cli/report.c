@@ -1,5 +1,6 @@
 #include "cli/report.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -96,6 +97,14 @@ void say_size(const char *label, uint64_t bytes, const char *remark)
         remark);
 }
 
+json_t *with_item(json_t *list, json_t *item)
+{
+    if (json_array_append_new(list, item) == 0)
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
 json_t *without_null(json_t *object, const char *key)
 {
     if (json_is_null(json_object_get(object, key)))
@@ -120,8 +129,9 @@ enum berth_status write_json(FILE *stream, json_t *json, struct berth_error *err
 
 json_t *json_of_text(const char *text)
 {
+    errno = 0;
     json_t *json = json_string(text);
-    unsigned char *wide = json ? NULL : calloc(strlen(text) + 1, 2);
+    unsigned char *wide = json || errno == ENOMEM ? NULL : calloc(strlen(text) + 1, 2);
     size_t length = 0;
 
     for (const unsigned char *c = (const unsigned char *)text; wide && *c; c++) {

@@ -54,6 +54,9 @@ static inline double percent_above(uint64_t height, uint64_t bound)
 json_t *json_of_text(const char *text);
 json_t *ledger_json(const struct berth_ledger_snapshot *snapshot);
 
+/* Takes over both. NULL if either is, or if memory runs out. */
+json_t *with_item(json_t *list, json_t *item);
+
 /* Removes the member if it is null. json_pack's "o*" would also drop one for want of memory. */
 json_t *without_null(json_t *object, const char *key);
 

@@ -62,6 +62,11 @@ START_TEST(a_failed_call_leaves_the_graph_as_it_was)
           "\"absent\"");
     operation = unary("max_pool", &names[0], &names[1]);
     FAILS(berth_graph_add_operation(graph, &operation, &fault), BERTH_BAD_INPUT, "kernel_shape");
+    operation = unary("einsum", &names[0], &names[1]); /* it fails in the last of its steps */
+    operation.attributes = &(struct berth_attribute){"equation", .text = "abcd->db"};
+    operation.attribute_count = 1;
+    operation.result_types = &(struct berth_type){BERTH_F32, 1, {1}};
+    FAILS(berth_graph_add_operation(graph, &operation, &fault), BERTH_BAD_INPUT, "f32[1]");
     FAILS(berth_graph_add_weight(graph, "y", &image, &short_data, &fault), BERTH_BAD_INPUT, "288",
           "3");
     FAILS(berth_graph_add_input(graph, "x", &image, 0, &fault), BERTH_BAD_INPUT, "already defined");

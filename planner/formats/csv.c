@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <iconv.h>
 #include <string.h>
 
@@ -19,6 +20,8 @@ static enum berth_status from_utf16(struct bth_bytes *file, struct bth_region *r
     BTH_KEEP(in, bth_region_copy(region, file->data, file->size, 1), error);
     BTH_NEW(out, region, out_left, error);
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1 && errno == ENOMEM)
+        return BTH_NO_MEMORY(error);
     if ((intptr_t)converter == -1)
         return BTH_FAIL(error, BERTH_UNSUPPORTED,
                         "this system cannot read UTF-16; save it as UTF-8");

@@ -2,6 +2,7 @@
 #include "planner/graph/build.h"
 
 #include "base/options.h"
+#include "planner/graph/fold.h"
 
 static enum berth_status blame(const struct berth_graph *graph, const char *what, const char *name,
                                enum berth_status status, struct berth_error *error)
@@ -120,6 +121,17 @@ static enum berth_status gather_results(const struct berth_graph *graph,
     return BERTH_OK;
 }
 
+/* An operator that is spelled out in others may fail after some of them have been added. */
+static void take_back(struct berth_graph *graph, size_t tensor_count, size_t node_count)
+{
+    graph->node_count = node_count;
+    if (graph->tensor_count > tensor_count)
+        bth_folder_forget(graph->folder);
+    while (graph->tensor_count > tensor_count)
+        bth_names_remove(&graph->names, graph->tensors[--graph->tensor_count]->name);
+    bth_names_free(&graph->suffixes);
+}
+
 static enum berth_status add_operation(struct berth_graph *graph, const struct berth_operation *op,
                                        struct bth_region *scratch, struct berth_error *error)
 {
@@ -133,7 +145,12 @@ static enum berth_status add_operation(struct berth_graph *graph, const struct b
     call.kernel = op->kernel ? &kernel : NULL;
     BTH_TRY(gather_arguments(graph, op, scratch, &call, error));
     BTH_TRY(gather_results(graph, op, scratch, &call, error));
-    return bth_graph_apply(graph, &call, NULL, error);
+    const size_t tensor_count = graph->tensor_count;
+    const size_t node_count = graph->node_count;
+    const enum berth_status status = bth_graph_apply(graph, &call, NULL, error);
+    if (status != BERTH_OK)
+        take_back(graph, tensor_count, node_count);
+    return status;
 }
 
 enum berth_status berth_graph_add_operation(struct berth_graph *graph,

@@ -108,10 +108,13 @@ static enum berth_status give_name(struct berth_graph *graph, struct bth_tensor 
     do
         BTH_KEEP(name, bth_region_printf(&graph->region, "%s.%zu", stem, ++number), error);
     while (holder_of(graph, name));
-    BTH_TRY(bth_names_put(&graph->suffixes, stem, number, error));
     BTH_TRY(bth_names_put(&graph->names, name, tensor->index, error));
-    tensor->name = name;
-    return BERTH_OK;
+    const enum berth_status status = bth_names_put(&graph->suffixes, stem, number, error);
+    if (status == BERTH_OK)
+        tensor->name = name;
+    else
+        bth_names_remove(&graph->names, name);
+    return status;
 }
 
 enum berth_status bth_graph_check_unused(const struct berth_graph *graph, const char *name,

@@ -15,16 +15,18 @@ static enum berth_status check_index(int64_t *index, int64_t length, struct bert
     return BERTH_OK;
 }
 
-/* NULL unless they are a constant that is cheap to have. */
-static const void *known_indices(const struct bth_inference *in)
+/* *out_values is NULL unless they are a constant that is cheap to have. */
+static enum berth_status known_indices(const struct bth_inference *in, const void **out_values)
 {
     const struct bth_tensor *indices = in->node->inputs[1];
-    const void *values = NULL;
+    const enum berth_status status =
+        bth_constant_is_cheap(in->graph->folder, indices)
+            ? bth_folder_value(in->graph->folder, indices, out_values, NULL)
+            : BERTH_UNSUPPORTED;
 
-    if (!bth_constant_is_cheap(in->graph->folder, indices) ||
-        bth_folder_value(in->graph->folder, indices, &values, NULL) != BERTH_OK)
-        return NULL;
-    return values;
+    if (status != BERTH_OK)
+        *out_values = NULL;
+    return status == BERTH_NO_MEMORY ? BTH_NO_MEMORY(in->error) : BERTH_OK;
 }
 
 /* Indices whose values are not at hand are kept in range by the kernel. */
@@ -32,8 +34,9 @@ static enum berth_status check_known_indices(const struct bth_inference *in,
                                              const struct bth_lookup *lookup)
 {
     const struct bth_tensor *indices = in->node->inputs[1];
-    const void *values = known_indices(in);
+    const void *values = NULL;
 
+    BTH_TRY(known_indices(in, &values));
     for (int64_t i = 0; values && i < bth_type_count(&indices->type); i++) {
         int64_t index = bth_load_integer(indices->type.dtype, values, i);
 
@@ -150,11 +153,12 @@ static enum berth_status describe_slice(const struct bth_inference *in, struct b
     const struct berth_type *indices = bth_operand(in, 1);
     const int64_t count = bth_type_count(indices);
     const int64_t inner = lookup->strides[0];
-    const void *values = known_indices(in);
+    const void *values = NULL;
     struct bth_move *move = NULL;
     int64_t first = 0;
     int64_t step = 0;
 
+    BTH_TRY(known_indices(in, &values));
     if (!values || in->node->folded || bth_type_count(&in->results[0]) == 0)
         return BERTH_OK;
     for (int64_t i = 0; i < count; i++) {

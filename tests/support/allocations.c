@@ -1,9 +1,12 @@
 #include "tests/support/allocations.h"
 
+#include "base/random.h"
 #include "base/region.h"
 
 #include <errno.h>
+#include <execinfo.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,43 +23,75 @@ void *library_malloc(size_t) __asm__("__libc_malloc");
 void *library_calloc(size_t, size_t) __asm__("__libc_calloc");
 void *library_realloc(void *, size_t) __asm__("__libc_realloc");
 
-/* The code whose allocations can fail. */
+#define MOST_FRAMES 16
+#define CHAIN_FRAMES 6 /* enough to lead out of the regions' functions, and one caller further */
+#define CHAINS (1U << 16)
+#define MOST_SURVEYED (1U << 20)
+
+enum party {
+    STRANGER,
+    OURS,
+    C_LIBRARY,
+    SANITIZER
+};
+
+/* Of code. */
 static struct span {
     uintptr_t start;
     uintptr_t size;
-} spans[16];
+    enum party party;
+} spans[32];
 static size_t span_count;
 
 static atomic_size_t first_to_fail; /* 0: none */
 static atomic_size_t counted;
 static atomic_bool is_lasting;
+static _Atomic pthread_t tests_thread;
+static _Atomic uint64_t chains[CHAINS]; /* a set of hashes, none of which is 0 */
+static atomic_bool novel[MOST_SURVEYED];
+
+static enum party party_named(const char *name)
+{
+    if (!name[0] || strstr(name, "/libberth") || strstr(name, "/libjansson") ||
+        strstr(name, "/libprotobuf-c"))
+        return OURS;
+    return strstr(name, "/libc.so") ? C_LIBRARY : strstr(name, "san.so") ? SANITIZER : STRANGER;
+}
 
 static int note_code(struct dl_phdr_info *object, size_t size, void *context)
 {
-    const char *name = object->dlpi_name;
+    const enum party party = party_named(object->dlpi_name);
 
     (void)size;
     (void)context;
-    if (name[0] && !strstr(name, "/libberth") && !strstr(name, "/libjansson") &&
-        !strstr(name, "/libprotobuf-c"))
-        return 0;
     for (size_t i = 0; i < object->dlpi_phnum && span_count < BTH_COUNT(spans); i++) {
         const ElfW(Phdr) *part = &object->dlpi_phdr[i];
 
-        if (part->p_type == PT_LOAD && (part->p_flags & PF_X))
-            spans[span_count++] = (struct span){object->dlpi_addr + part->p_vaddr, part->p_memsz};
+        if (party != STRANGER && part->p_type == PT_LOAD && (part->p_flags & PF_X))
+            spans[span_count++] =
+                (struct span){object->dlpi_addr + part->p_vaddr, part->p_memsz, party};
     }
     return 0;
 }
 
 void fail_allocation(size_t nth, bool lasting)
 {
-    if (span_count == 0)
+    void *frame = NULL;
+
+    if (span_count == 0) {
+        backtrace(&frame, 1); /* the first call loads a library */
         dl_iterate_phdr(note_code, NULL);
+    }
     bth_region_keep_pieces_apart();
+    tests_thread = pthread_self();
     counted = 0;
     is_lasting = lasting;
     first_to_fail = nth;
+}
+
+void survey_allocations(void)
+{
+    fail_allocation(SIZE_MAX, false);
 }
 
 bool end_allocation_faults(void)
@@ -71,16 +106,67 @@ size_t counted_allocations(void)
     return counted;
 }
 
+bool allocation_was_novel(size_t nth)
+{
+    return nth >= MOST_SURVEYED || novel[nth];
+}
+
+UNCHECKED static enum party party_at(uintptr_t code)
+{
+    for (size_t i = 0; i < span_count; i++)
+        if (code - spans[i].start < spans[i].size)
+            return spans[i].party;
+    return STRANGER;
+}
+
+UNCHECKED static bool may_fail(uintptr_t caller)
+{
+    const enum party party = party_at(caller);
+    void *frames[MOST_FRAMES];
+
+    if (party != C_LIBRARY || !pthread_equal(pthread_self(), tests_thread))
+        return party == OURS;
+    for (int i = backtrace(frames, MOST_FRAMES); i-- > 0;)
+        if (party_at((uintptr_t)frames[i]) == STRANGER)
+            return false;
+    return true;
+}
+
+/* Says whether the chain that ends in `caller` is new. */
+UNCHECKED static bool note_chain(uintptr_t caller)
+{
+    void *frames[MOST_FRAMES];
+    const int count = backtrace(frames, MOST_FRAMES);
+    uint64_t hash = 0;
+    int first = 0;
+
+    while (first < count && (uintptr_t)frames[first] != caller)
+        first++;
+    for (int i = first; i < count && i < first + CHAIN_FRAMES; i++) {
+        uint64_t state = hash ^ (uintptr_t)frames[i];
+
+        hash = bth_random_next(&state);
+    }
+    for (uint64_t i = 0; i < CHAINS; i++) {
+        uint64_t found = 0;
+
+        if (atomic_compare_exchange_strong(&chains[(hash + i) % CHAINS], &found, hash | 1))
+            break;
+        if (found == (hash | 1))
+            return false;
+    }
+    return true;
+}
+
 UNCHECKED static bool fails(uintptr_t caller)
 {
     const size_t nth = first_to_fail;
-    bool ours = false;
 
-    if (nth == 0)
+    if (nth == 0 || !may_fail(caller))
         return false;
-    for (size_t i = 0; i < span_count; i++)
-        ours |= caller - spans[i].start < spans[i].size;
-    const size_t number = ours ? ++counted : 0;
+    const size_t number = ++counted;
+    if (nth == SIZE_MAX && number < MOST_SURVEYED)
+        novel[number] = note_chain(caller);
     if (number != nth && !(number > nth && is_lasting))
         return false;
     errno = ENOMEM;

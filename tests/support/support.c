@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define TIMEOUT_SECONDS 600 /* only against hangs: a driver's compiler can be slow */
+#define LONG_TIMEOUT_SECONDS 7200
 #define SKIPPED 77
 
 void sanitizer_function(void) __asm__("__sanitizer_print_stack_trace") __attribute__((weak));
@@ -282,7 +283,7 @@ int main(void)
     TCase *tests = tcase_create("all");
     SRunner *runner = srunner_create(suite);
 
-    tcase_set_timeout(tests, TIMEOUT_SECONDS);
+    tcase_set_timeout(tests, tests_are_long() ? LONG_TIMEOUT_SECONDS : TIMEOUT_SECONDS);
     tcase_add_checked_fixture(tests, set_up, tear_down);
     suite_add_tcase(suite, tests);
     add_tests(tests);
