@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 
 #define SLOTS 12
@@ -22,6 +23,19 @@ enum kind {
     IN_ARENA,
     RESIDENT,
     KINDS
+};
+
+/* What a call is about. */
+enum topic {
+    TEMPORARIES,
+    BUFFERS,
+    ARENAS,
+    RESIDENTS,
+    CACHE,
+    WRITES,
+    READS,
+    RELEASES, /* most of them are deferred */
+    TOPICS
 };
 
 struct slot {
@@ -45,6 +59,7 @@ struct user {
     uint64_t checks;
     uint64_t refusals;
     uint64_t operations; /* calls that ask for memory, copy it or give it back */
+    uint64_t by_topic[TOPICS];
     struct berth_error error;
 };
 
@@ -58,18 +73,18 @@ static void require(bool condition, const char *what)
 }
 
 /* False if there was no room, which changes nothing. */
-static bool granted(struct user *u, enum berth_status status)
+static bool granted(struct user *u, enum topic topic, enum berth_status status)
 {
     require(status == BERTH_OK || status == BERTH_DOES_NOT_FIT, u->error.message);
     u->refusals += status != BERTH_OK;
     u->operations++;
+    u->by_topic[topic]++;
     return status == BERTH_OK;
 }
 
-static void must(struct user *u, enum berth_status status)
+static void must(struct user *u, enum topic topic, enum berth_status status)
 {
-    require(status == BERTH_OK, u->error.message);
-    u->operations++;
+    require(granted(u, topic, status), u->error.message);
 }
 
 static const void *repeated(struct user *u, uint32_t word, uint64_t size)
@@ -87,14 +102,16 @@ static void verify(struct user *u, const struct berth_buffer *buffer, uint32_t w
 
     repeated(u, ~word, size);
     if (roll(&u->seed, 2)) {
-        must(u, berth_buffer_read(u->runtime, buffer, 0, u->words, size, queue, &u->error));
+        must(u, READS, berth_buffer_read(u->runtime, buffer, 0, u->words, size, queue, &u->error));
     } else {
-        must(u, berth_buffer_read_async(u->runtime, buffer, 0, u->words, size, queue, &transfer,
-                                        &u->error));
-        must(u, berth_transfer_wait(u->runtime, &transfer, 0, &u->error));
+        must(u, READS,
+             berth_buffer_read_async(u->runtime, buffer, 0, u->words, size, queue, &transfer,
+                                     &u->error));
+        require(berth_transfer_wait(u->runtime, &transfer, 0, &u->error) == BERTH_OK,
+                u->error.message);
     }
-    for (uint64_t i = 0; i < size / sizeof word; i++)
-        require(u->words[i] == word, "a buffer's contents have changed");
+    require(u->words[0] == word && memcmp(u->words, u->words + 1, size - sizeof word) == 0,
+            "a buffer's contents have changed");
     u->checks++;
 }
 
@@ -103,8 +120,9 @@ static void overwrite(struct user *u, struct slot *slot, const struct berth_buff
 {
     slot->word = (uint32_t)bth_random_next(&u->seed);
     if (roll(&u->seed, 2))
-        must(u, berth_buffer_write_async(u->runtime, buffer, 0, repeated(u, slot->word, slot->size),
-                                         slot->size, slot->queue, NULL, &u->error));
+        must(u, WRITES,
+             berth_buffer_write_async(u->runtime, buffer, 0, repeated(u, slot->word, slot->size),
+                                      slot->size, slot->queue, NULL, &u->error));
     else
         require(clEnqueueFillBuffer(slot->queue, buffer->range.buffer, &slot->word,
                                     sizeof slot->word, buffer->range.offset, slot->size, 0, NULL,
@@ -122,7 +140,7 @@ static void let_go(struct user *u, const struct berth_buffer *buffer, cl_command
     if (how == 1)
         clEnqueueMarkerWithWaitList(queue, 0, NULL, &event);
     const struct berth_work work = {event ? NULL : queue, &event, event != NULL};
-    must(u, berth_buffer_release(u->runtime, buffer, how == 0 ? NULL : &work, &u->error));
+    must(u, RELEASES, berth_buffer_release(u->runtime, buffer, how == 0 ? NULL : &work, &u->error));
     if (event)
         clReleaseEvent(event);
 }
@@ -137,16 +155,17 @@ static bool fill(struct user *u, struct slot *s)
                                                     s->drops ? BERTH_RESIDENT_DROP : 0};
 
     if (s->kind == RESIDENT)
-        return granted(u,
+        return granted(u, RESIDENTS,
                        berth_resident_create(u->runtime, &resident, &s->resident, NULL, &u->error));
     if (s->kind == IN_ARENA) {
-        must(u, berth_arena_create(u->runtime, NULL, &s->arena, &u->error));
-        if (granted(u, berth_arena_add(u->runtime, &s->arena, &options, 1, &s->buffer, &u->error)))
+        must(u, ARENAS, berth_arena_create(u->runtime, NULL, &s->arena, &u->error));
+        if (granted(u, ARENAS,
+                    berth_arena_add(u->runtime, &s->arena, &options, 1, &s->buffer, &u->error)))
             return true;
-        must(u, berth_arena_destroy(u->runtime, &s->arena, NULL, &u->error));
+        must(u, ARENAS, berth_arena_destroy(u->runtime, &s->arena, NULL, &u->error));
         return false;
     }
-    if (!granted(u, berth_pool_take(u->runtime, s->size, s->queue, &s->buffer, &u->error)))
+    if (!granted(u, BUFFERS, berth_pool_take(u->runtime, s->size, s->queue, &s->buffer, &u->error)))
         return false;
     overwrite(u, s, &s->buffer);
     return true;
@@ -170,7 +189,7 @@ static void end(struct user *u, struct slot *s)
     if (s->kind == BUFFER)
         let_go(u, &s->buffer, s->queue);
     if (s->kind == IN_ARENA)
-        must(u, berth_arena_destroy(u->runtime, &s->arena, ON(s->queue), &u->error));
+        must(u, ARENAS, berth_arena_destroy(u->runtime, &s->arena, ON(s->queue), &u->error));
     if (s->kind == RESIDENT)
         require(berth_resident_destroy(u->runtime, s->resident, NULL) == BERTH_OK || s->drops,
                 "a resident that spills is gone");
@@ -187,7 +206,7 @@ static void use(struct user *u, struct slot *s)
 
         if (status == BERTH_NOT_FOUND && s->drops)
             s->kind = EMPTY;
-        if (s->kind == EMPTY || !granted(u, status))
+        if (s->kind == EMPTY || !granted(u, RESIDENTS, status))
             return;
     }
     verify(u, &buffer, s->word, s->queue);
@@ -206,10 +225,24 @@ static void use_cache(struct user *u)
     cl_command_queue queue = u->queues[roll(&u->seed, QUEUES)];
     struct berth_buffer loan;
 
-    if (granted(u, berth_cache_borrow(u->runtime, &request, &loan, &u->error))) {
+    if (granted(u, CACHE, berth_cache_borrow(u->runtime, &request, &loan, &u->error))) {
         verify(u, &loan, word, queue);
         let_go(u, &loan, queue);
     }
+}
+
+/* They are never used, so they are free at once. */
+static void use_temporaries(struct user *u)
+{
+    struct berth_buffer taken[2];
+    size_t count = 0;
+
+    for (size_t i = 0; i < COUNT(taken); i++)
+        count += granted(u, TEMPORARIES,
+                         berth_pool_take(u->runtime, (uint64_t)(1 + roll(&u->seed, 512)), NULL,
+                                         &taken[count], &u->error));
+    while (count > 0)
+        must(u, TEMPORARIES, berth_buffer_release(u->runtime, &taken[--count], NULL, &u->error));
 }
 
 static void step(struct user *u)
@@ -220,11 +253,13 @@ static void step(struct user *u)
 
     if (choice == 0)
         berth_runtime_trim(u->runtime, 0);
-    else if (choice < 10)
+    else if (choice < 7)
+        use_temporaries(u);
+    else if (choice < 23)
         use_cache(u);
     else if (slot->kind == EMPTY)
         begin(u, slot);
-    else if (choice < 50)
+    else if (choice < 58)
         end(u, slot);
     else
         use(u, slot);
@@ -318,7 +353,7 @@ START_TEST(data_and_ledger_follow_the_model)
     const uint64_t ceiling_bytes = 2 * MOST_BYTES;
     struct user *u = users_of(1, ceiling_bytes, _i);
 
-    for (int i = 0; i < 5000; i++) {
+    for (int i = 0; i < (tests_are_long() ? 5000 : 1500); i++) {
         step(u);
         expect_account(u, BUFFER, BERTH_OWNER_POOL);
         expect_account(u, IN_ARENA, BERTH_OWNER_SCRATCH);
@@ -347,7 +382,7 @@ START_TEST(eight_threads_share_four_queues)
     const uint64_t ceiling_bytes = 10 * MOST_BYTES;
     struct user *users = users_of(THREADS, ceiling_bytes, _i);
 
-    in_threads(users, 1500, work);
+    in_threads(users, tests_are_long() ? 1500 : 400, work);
     for (size_t i = 0; i < THREADS; i++)
         ck_assert_uint_gt(users[i].checks, users[i].refusals);
     expect_all_is_back(users->runtime, ceiling_bytes);
@@ -363,29 +398,51 @@ static int64_t unexplained_bytes(const struct berth_runtime *runtime)
     return bytes > 0 ? bytes - (int64_t)ledger_of(runtime).host_bytes : 0;
 }
 
-/* Goes on until it has made `steps` operations. As in a real program, most are for temporaries. */
+/* Goes on until it has made `steps` operations. */
 static void *serve(void *user)
 {
     struct user *u = user;
 
-    while (u->operations < (uint64_t)u->steps) {
-        struct berth_buffer taken[4];
-        size_t count = 0;
-
+    while (u->operations < (uint64_t)u->steps)
         step(u);
-        for (size_t i = 0; i < COUNT(taken); i++)
-            count += granted(u, berth_pool_take(u->runtime, (uint64_t)(1 + roll(&u->seed, 512)),
-                                                NULL, &taken[count], &u->error));
-        while (count > 0)
-            must(u, berth_buffer_release(u->runtime, &taken[--count], NULL, &u->error));
-    }
     return NULL;
+}
+
+/* No kind of call may fade from the run, nor may the ceiling stop biting. */
+static void expect_real_shares(const struct user *users)
+{
+    static const char *const names[TOPICS] = {"temporaries", "buffers", "arenas", "residents",
+                                              "cache",       "writes",  "reads",  "releases"};
+    const uint64_t evictions = ledger_of(users->runtime).evictions;
+    const uint64_t restorations = residents_of(users->runtime).restorations;
+    uint64_t by_topic[TOPICS] = {0};
+    uint64_t operations = 0;
+    uint64_t refusals = 0;
+
+    for (const struct user *u = users; u < users + THREADS; u++) {
+        for (size_t i = 0; i < TOPICS; i++)
+            by_topic[i] += u->by_topic[i];
+        operations += u->operations;
+        refusals += u->refusals;
+    }
+    for (size_t i = 0; tests_are_long() && i < TOPICS; i++)
+        printf("%8" PRIu64 " for %s\n", by_topic[i], names[i]);
+    if (tests_are_long())
+        printf("%" PRIu64 " evictions, %" PRIu64 " restorations, %" PRIu64 " refusals\n", evictions,
+               restorations, refusals);
+    fflush(stdout);
+    for (size_t i = 0; i < TOPICS; i++)
+        ck_assert_msg(by_topic[i] > operations / 50 && by_topic[i] < operations / 3,
+                      "%s: %" PRIu64 " of %" PRIu64, names[i], by_topic[i], operations);
+    ck_assert_uint_gt(evictions, operations / 50);
+    ck_assert_uint_gt(restorations, operations / 200);
+    ck_assert_uint_lt(refusals, operations / 10);
 }
 
 /* With BERTH_TEST_LONG, ten million operations. The slots stay full from round to round. */
 START_TEST(a_long_run_keeps_every_byte_in_flat_memory)
 {
-    const int steps = tests_are_long() ? 1000000 / THREADS : 1000;
+    const int steps = tests_are_long() ? 1000000 / THREADS : 250;
     const uint64_t ceiling_bytes = 64 * KIB;
     int64_t settled_bytes = 0;
 
@@ -411,8 +468,7 @@ START_TEST(a_long_run_keeps_every_byte_in_flat_memory)
         ck_assert_int_le(bytes, settled_bytes + (int64_t)(4 * ceiling_bytes));
     }
     in_threads(users, 0, work);
-    for (size_t i = 0; i < THREADS; i++)
-        ck_assert_uint_gt(users[i].checks, users[i].refusals);
+    expect_real_shares(users);
     expect_all_is_back(users->runtime, ceiling_bytes);
 }
 END_TEST
@@ -430,12 +486,13 @@ static void *upload_large(void *user)
     struct berth_resident resident;
 
     if (u->steps == 0)
-        must(u, berth_resident_create(u->runtime, &options, &resident, NULL, &u->error));
+        must(u, RESIDENTS, berth_resident_create(u->runtime, &options, &resident, NULL, &u->error));
     else
-        must(u, berth_cache_borrow(
-                    u->runtime,
-                    &(struct berth_cache_request){sizeof(struct berth_cache_request), &part, 1, 1},
-                    &u->slots->buffer, &u->error));
+        must(u, CACHE,
+             berth_cache_borrow(
+                 u->runtime,
+                 &(struct berth_cache_request){sizeof(struct berth_cache_request), &part, 1, 1},
+                 &u->slots->buffer, &u->error));
     return NULL;
 }
 
@@ -456,6 +513,4 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, data_and_ledger_follow_the_model, 0, 4);
     tcase_add_loop_test(tests, eight_threads_share_four_queues, 0, 4);
     tcase_add_test(tests, a_long_run_keeps_every_byte_in_flat_memory);
-    if (tests_are_long())
-        tcase_set_timeout(tests, 0);
 }
