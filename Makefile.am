@@ -340,34 +340,36 @@ PLANNER_TESTS = \
 	tests/alias_test tests/array_test tests/base_test tests/budget_test tests/builder_test \
 	tests/check_test tests/command_test tests/compatibility_test tests/dsl_test tests/exact_test \
 	tests/export_test tests/fit_test tests/fuse_test tests/host_faults_test tests/instances_test \
-	tests/lifetimes_test tests/limits_test tests/manual_test tests/onnx_test tests/order_test \
+	tests/lifetimes_test tests/limits_test tests/manual_test tests/onnx_inputs_test \
+	tests/onnx_test tests/onnx_weights_test tests/order_test tests/pack_command_test \
 	tests/pack_test tests/page_test tests/plan_test tests/saved_files_test tests/site_test \
 	tests/within_test tests/writing_test
 DEVICE_TESTS = \
 	tests/arena_test tests/binaries_test tests/cache_test tests/command_faults_test \
 	tests/conformance_test tests/deferred_test tests/dims_test tests/docs_test tests/driver_test \
-	tests/executor_test tests/fusion_test tests/heap_test tests/kernel_test tests/ledger_test \
-	tests/memory_faults_test tests/models_test tests/names_test tests/onnx_run_test \
-	tests/operator_test tests/passes_test tests/piece_test tests/pool_test tests/queues_test \
-	tests/record_test tests/replay_test tests/resident_test tests/run_faults_test tests/run_test \
-	tests/store_test tests/streaming_test tests/stress_test tests/trace_test tests/transfer_test \
-	tests/user_kernel_test tests/workspace_test
+	tests/executor_test tests/feed_test tests/fusion_test tests/heap_test tests/kernel_test \
+	tests/ledger_test tests/memory_faults_test tests/models_test tests/names_test \
+	tests/onnx_run_test tests/operator_test tests/passes_test tests/piece_test tests/pool_test \
+	tests/queues_test tests/record_test tests/replay_test tests/resident_test \
+	tests/run_faults_test tests/run_test tests/store_test tests/streaming_test tests/stress_test \
+	tests/trace_test tests/transfer_test tests/user_kernel_test tests/workspace_test
 
 tests_libsupport_la_SOURCES = \
 	tests/support/allocations.c tests/support/allocations.h tests/support/browser.c \
 	tests/support/browser.h tests/support/command.c tests/support/command.h \
-	tests/support/hostile.c tests/support/hostile.h tests/support/onnx_text.c \
-	tests/support/onnx_text.h tests/support/packing.c tests/support/packing.h \
-	tests/support/paper.c tests/support/paper.h tests/support/random_graph.c \
-	tests/support/random_graph.h tests/support/random_network.c tests/support/random_network.h \
-	tests/support/samples.c tests/support/samples.h tests/support/starve.c tests/support/starve.h \
-	tests/support/support.c tests/support/support.h
+	tests/support/hostile.c tests/support/hostile.h tests/support/onnx_graph.c \
+	tests/support/onnx_graph.h tests/support/onnx_text.c tests/support/onnx_text.h \
+	tests/support/packing.c tests/support/packing.h tests/support/paper.c tests/support/paper.h \
+	tests/support/random_graph.c tests/support/random_graph.h tests/support/random_network.c \
+	tests/support/random_network.h tests/support/samples.c tests/support/samples.h \
+	tests/support/starve.c tests/support/starve.h tests/support/support.c tests/support/support.h
 tests_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"' \
 	-DBUILD_DIR='"$(abs_builddir)"'
 tests_libdevice_la_SOURCES = \
-	tests/support/device.c tests/support/device.h tests/support/faulty_driver.c \
-	tests/support/faulty_driver.h tests/support/memory.c tests/support/memory.h \
-	tests/support/runs.c tests/support/runs.h tests/support/sweep.c tests/support/sweep.h
+	tests/support/bounds.c tests/support/bounds.h tests/support/device.c tests/support/device.h \
+	tests/support/faulty_driver.c tests/support/faulty_driver.h tests/support/memory.c \
+	tests/support/memory.h tests/support/runs.c tests/support/runs.h tests/support/sweep.c \
+	tests/support/sweep.h
 # A module to preload. The driver's linker inherits it, so it takes no sanitizer from CFLAGS.
 tests/count_buffers.so: tests/support/count_buffers.c
 	$(AM_V_CCLD)$(MKDIR_P) tests && $(CC) -I. $(AM_CPPFLAGS) $(CPPFLAGS) $(AM_CFLAGS) -O -fPIC \

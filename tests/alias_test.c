@@ -57,7 +57,6 @@ START_TEST(aliases_save_their_bytes)
                       savings[_i].unaliased_bytes);
     ck_assert(plan->info.optimal);
     ck_assert(runs_on_paper(plan, graph_of(savings[_i].dsl)));
-    OK(berth_plan_check(plan, NULL, &fault));
 }
 END_TEST
 
@@ -119,7 +118,6 @@ START_TEST(what_the_checker_accepts_runs_on_paper)
         uint64_t dice = seed;
 
         ck_assert_msg(runs_on_paper(plan, graph), "%s", random_graph(seed));
-        OK(berth_plan_check(plan, NULL, &fault));
         plan->tensors = zeros(size);
         for (int trial = 0; trial < 100; trial++) {
             memcpy(plan->tensors, tensors, size);

@@ -30,43 +30,23 @@ START_TEST(files_keep_every_type)
 }
 END_TEST
 
-static const char *write_npy(const char *header, const void *data, size_t size)
+/* A .npy file of floats that has no data. */
+static const char *write_header(const char *shape)
 {
-    const size_t length = strlen(header);
-    char *file = zeros(10 + length + size);
+    const char *header = format("{'descr': '<f4', 'fortran_order': False, 'shape': %s, }\n", shape);
 
-    memcpy(file, format("\x93NUMPY\x01%c%c", 0, (int)length), 9);
-    memcpy(file + 10, header, length + 1);
-    memcpy(file + 10 + length, data, size);
-    return write_bytes("a.npy", file, 10 + length + size);
+    return write_bytes("a.npy", format("\x93NUMPY\x01%c%c%c%s", 0, (int)strlen(header), 0, header),
+                       10 + strlen(header));
 }
-
-START_TEST(npy_may_be_big_endian_and_in_fortran_order)
-{
-    const struct berth_array *array =
-        array_of(write_npy("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }\n",
-                           "\0\1\0\4\0\2\0\5\0\3\0\6", 12));
-
-    ck_assert_str_eq(berth_type_format(berth_array_type(array)).text, "i16[2, 3]");
-    ck_assert_mem_eq(berth_array_data(array), ((int16_t[]){1, 2, 3, 4, 5, 6}), 12);
-}
-END_TEST
 
 START_TEST(a_huge_shape_is_refused_before_it_is_allocated)
 {
     struct berth_array *array = NULL;
 
-    FAILS(berth_array_load(
-              write_npy(
-                  "{'descr': '<f4', 'fortran_order': False, 'shape': (4611686018427387904, 4), }\n",
-                  "", 0),
-              &array, &fault),
+    FAILS(berth_array_load(write_header("(4611686018427387904, 4)"), &array, &fault),
           BERTH_BAD_INPUT, "a.npy", "overflows");
-    FAILS(berth_array_load(
-              write_npy("{'descr': '<f4', 'fortran_order': False, 'shape': (1099511627776,), }\n",
-                        "", 0),
-              &array, &fault),
-          BERTH_BAD_INPUT, "a.npy", "truncated");
+    FAILS(berth_array_load(write_header("(1099511627776,)"), &array, &fault), BERTH_BAD_INPUT,
+          "a.npy", "truncated");
 }
 END_TEST
 
@@ -134,7 +114,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     ADD_LOOP(tests, files_keep_every_type, types);
-    tcase_add_test(tests, npy_may_be_big_endian_and_in_fortran_order);
     tcase_add_test(tests, a_huge_shape_is_refused_before_it_is_allocated);
     ADD_LOOP(tests, every_truncation_is_refused, paths);
     tcase_add_test(tests, failed_reads_and_writes_name_the_file);

@@ -1,4 +1,4 @@
-/* Sizes, growing structs and the ledger. */
+/* Sizes, and structs that grow. */
 #include "tests/support/support.h"
 
 static const struct {

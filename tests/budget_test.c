@@ -33,14 +33,6 @@ static struct berth_plan_options within(uint64_t budget)
                                        .budget_bytes = budget};
 }
 
-static json_t *json_of_plan(const struct berth_plan *plan)
-{
-    char *text = NULL;
-
-    OK(berth_plan_to_json(plan, &text, &fault));
-    return json_of(defer(text, free));
-}
-
 static enum berth_status check_json(const json_t *json, const struct berth_graph *graph)
 {
     struct berth_plan *plan = NULL;
@@ -57,8 +49,7 @@ static const struct berth_plan *checked_plan(const struct berth_graph *graph,
 
     if (options.budget_bytes > 0)
         ck_assert_uint_le(berth_plan_info(plan)->ceiling_bytes, options.budget_bytes);
-    OK(check_json(json_of_plan(plan), graph));
-    OK(berth_plan_check(plan, NULL, &fault));
+    OK(check_json(json_of(plan_text(plan)), graph));
     return plan;
 }
 
@@ -95,7 +86,7 @@ START_TEST(a_budget_that_the_plain_plan_keeps_changes_nothing)
     const struct berth_plan *plain = plan_with(graph, within(0));
     const struct berth_plan *plan = plan_with(graph, within(berth_plan_info(plain)->ceiling_bytes));
 
-    ck_assert(json_equal(json_of_plan(plain), json_of_plan(plan)));
+    ck_assert(json_equal(json_of(plan_text(plain)), json_of(plan_text(plan))));
     ck_assert_uint_eq(berth_plan_info(plan)->work, 8 * MIB);
 }
 
@@ -229,7 +220,7 @@ START_TEST(the_checker_misses_no_wait)
     for (size_t i = 0; berth_plan_step(plan, i); i++) {
         if (berth_plan_step(plan, i)->wait_count == 0)
             continue;
-        json_t *json = json_of_plan(plan);
+        json_t *json = json_of(plan_text(plan));
         json_array_clear(
             json_object_get(json_array_get(json_object_get(json, "steps"), i), "waits"));
         FAILS(check_json(json, graph), BERTH_INVALID_PLAN, "races with");
@@ -249,7 +240,7 @@ START_TEST(the_checker_sees_a_part_that_is_moved)
 
         if (!part->part_of || part->type.rank != 4 || part->start[2] == 0)
             continue;
-        json_t *json = json_of_plan(plan);
+        json_t *json = json_of(plan_text(plan));
         json_array_set_new(
             json_object_get(json_array_get(json_object_get(json, "tensors"), i), "start"), 2,
             json_integer(part->start[2] - 1));
@@ -285,8 +276,7 @@ START_TEST(every_budget_from_the_smallest_up_works)
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_budget_that_the_plain_plan_keeps_changes_nothing);
-    tcase_add_loop_test(tests, what_is_wide_in_the_middle_fits_a_tenth_of_that, 0,
-                        (int)COUNT(wide_in_the_middle));
+    ADD_LOOP(tests, what_is_wide_in_the_middle_fits_a_tenth_of_that, wide_in_the_middle);
     tcase_add_test(tests, a_large_weight_comes_once_in_pieces);
     tcase_add_test(tests, without_streaming_a_budget_only_refuses);
     tcase_add_test(tests, a_weight_above_the_largest_buffer_stays_in_parts);

@@ -18,10 +18,7 @@ struct edit {
 
 static const char *edited(const struct berth_plan *plan, const struct edit *edits)
 {
-    char *text = NULL;
-
-    OK(berth_plan_to_json(plan, &text, &fault));
-    json_t *json = json_of(defer(text, free));
+    json_t *json = json_of(plan_text(plan));
     for (const struct edit *e = edits; e->key; e++) {
         json_t *object = e->list ? json_array_get(json_object_get(json, e->list), e->index) : json;
 

@@ -195,8 +195,10 @@ START_TEST(optimal_and_impossible_agree_with_brute_force)
 
         invent(&s, _i, seed * FEATURES + (uint64_t)_i);
         const char *wrong = compare(&s, seed % 4 ? 1 : UINT64_C(3) << (seed % 8 ? 40 : 55));
-        if (wrong && berth_lifetimes_to_csv(scaled(&s, 1), NULL, &csv, NULL) == BERTH_OK)
-            ck_abort_msg("seed %d: %s:\n%s", (int)seed, wrong, csv);
+        if (!wrong)
+            continue;
+        OK(berth_lifetimes_to_csv(scaled(&s, 1), NULL, &csv, &fault));
+        ck_abort_msg("seed %d: %s:\n%s", (int)seed, wrong, csv);
     }
 }
 END_TEST

@@ -1,6 +1,7 @@
 /* Lifetimes, and their CSV as people and spreadsheets save it. */
 #include "tests/support/packing.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static void expect_the_two(const struct berth_lifetimes *lifetimes)
@@ -77,6 +78,37 @@ START_TEST(optional_columns_are_read_and_unknown_ones_named)
 }
 END_TEST
 
+START_TEST(values_under_an_unnamed_last_column_are_reported_once)
+{
+    const struct berth_lifetimes *noted = lifetimes_of("lower,upper,size,\n0,1,4,096\n0,1,4,x\n");
+
+    ck_assert_str_eq(berth_lifetimes_ignored_column(noted, 0), "(unnamed)");
+    ck_assert_ptr_null(berth_lifetimes_ignored_column(noted, 1));
+    ck_assert_ptr_null(
+        berth_lifetimes_ignored_column(lifetimes_of("lower,upper,size,\n0,1,4,\n"), 0));
+}
+END_TEST
+
+START_TEST(a_last_buffer_called_sum_is_a_buffer)
+{
+    ck_assert_uint_eq(
+        berth_lifetimes_count(lifetimes_of("id,lower,upper,size\na,0,2,4\nb,1,2,4\nsum,1,3,8\n")),
+        3);
+}
+END_TEST
+
+START_TEST(a_saved_file_has_minimallocs_columns_and_loses_nothing)
+{
+    static const char text[] = "id,lower,upper,size,alignment,hint,gaps,offset\n"
+                               "\"a,\"\"b\"\"\",0,9,64,16,7,1-2 4-6@8:32,32\n"
+                               "\" c\",2,3,0,1,-1,,\n";
+    char *csv = NULL;
+
+    OK(berth_lifetimes_to_csv(lifetimes_of(text), NULL, &csv, &fault));
+    ck_assert_str_eq(defer(csv, free), text);
+}
+END_TEST
+
 #define HEADER "id,lower,upper,size,alignment,gaps,offset\n"
 
 static const struct {
@@ -111,17 +143,6 @@ static const struct {
     {HEADER "a,0,9,4,,1-4@0:5\n", "2:1", "not within its 4 bytes"},
 };
 
-START_TEST(values_under_an_unnamed_last_column_are_reported_once)
-{
-    const struct berth_lifetimes *noted = lifetimes_of("lower,upper,size,\n0,1,4,096\n0,1,4,x\n");
-
-    ck_assert_str_eq(berth_lifetimes_ignored_column(noted, 0), "(unnamed)");
-    ck_assert_ptr_null(berth_lifetimes_ignored_column(noted, 1));
-    ck_assert_ptr_null(
-        berth_lifetimes_ignored_column(lifetimes_of("lower,upper,size,\n0,1,4,\n"), 0));
-}
-END_TEST
-
 START_TEST(bad_files_name_the_place_and_the_cause)
 {
     struct berth_lifetimes *lifetimes = NULL;
@@ -139,4 +160,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, optional_columns_are_read_and_unknown_ones_named);
     tcase_add_test(tests, values_under_an_unnamed_last_column_are_reported_once);
     ADD_LOOP(tests, bad_files_name_the_place_and_the_cause, bad);
+    tcase_add_test(tests, a_last_buffer_called_sum_is_a_buffer);
+    tcase_add_test(tests, a_saved_file_has_minimallocs_columns_and_loses_nothing);
 }

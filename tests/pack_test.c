@@ -1,38 +1,13 @@
-/* The packer beyond the reach of brute force: its limits, its answers, and its command. */
+/* The packer beyond the reach of brute force: its limits and its answers. */
 #include "planner/pack/level.h"
 #include "planner/pack/repair.h"
 #include "planner/pack/valley.h"
-#include "tests/support/command.h"
 #include "tests/support/packing.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define OPTIONS(...) ((struct berth_pack_options){0, __VA_ARGS__})
-
-/* Lifetimes that cross at random. With `features`, some are aligned, have gaps, or are pinned. */
-static struct berth_lifetimes *tangle(uint64_t seed, int64_t count, int64_t longest, bool features)
-{
-    struct berth_lifetimes *lifetimes = no_lifetimes();
-
-    for (int64_t i = 0; i < count; i++) {
-        struct berth_lifetime b = {.lower = i + roll(&seed, 3),
-                                   .size = 2 + (uint64_t)roll(&seed, 1000)};
-        const struct berth_gap gap = {b.lower + 1, b.lower + 3, 0, (uint64_t)roll(&seed, 2)};
-
-        b.upper = b.lower + 4 + roll(&seed, longest);
-        if (features) {
-            b.alignment = UINT64_C(1) << roll(&seed, 4);
-            b.gaps = &gap;
-            b.gap_count = i % 5 == 0;
-            b.has_offset = i % (longest + 8) == 0;
-            b.offset = 8 * (uint64_t)roll(&seed, 40 * longest);
-        }
-        add_lifetime(lifetimes, b);
-    }
-    return lifetimes;
-}
 
 START_TEST(a_pinned_buffer_stays)
 {
@@ -313,15 +288,6 @@ START_TEST(a_large_problem_uses_its_gaps)
 }
 END_TEST
 
-START_TEST(a_last_buffer_called_sum_is_a_buffer)
-{
-    ck_assert_uint_eq(
-        packed(lifetimes_of("id,lower,upper,size\na,0,2,4\nb,1,2,4\nsum,1,3,8\n"), OPTIONS(0))
-            ->height,
-        16);
-}
-END_TEST
-
 START_TEST(out_of_time_it_gives_its_best_and_never_says_impossible)
 {
     const struct berth_lifetimes *lifetimes = tangle(3, 2000, 100, false);
@@ -405,98 +371,6 @@ START_TEST(a_packing_near_the_limit_is_found)
 }
 END_TEST
 
-START_TEST(the_command_draws_a_packing)
-{
-    write_text("in.csv", "id,lower,upper,size,offset,gaps\na_1,10,14,6,0,11-12@0:3\nb,10,12,4,6\n");
-    HAS(shell(0, "$berth pack in.csv --print_solution").out, "\\begin{tikzpicture}",
-        "(0.000,0.000) rectangle (5.000,6.000) node[midway] {a\\symbol{95}1}",
-        "(5.000,0.000) rectangle (10.000,3.000)", "(10.000,0.000) rectangle (20.000,6.000)",
-        "(0.000,6.000) rectangle (10.000,10.000)", "\\end{document}");
-    HAS(shell(2, "$berth pack in.csv --print_solution --json").err, "give one");
-}
-END_TEST
-
-START_TEST(check_tells_a_piped_packing_from_a_plan)
-{
-    write_text("in.csv", "id,lower,upper,size,offset\na,0,2,4,0\nb,1,3,4,4\n");
-    write_text("m.berth", "berth 1\ninput x: f32[4]\ny = relu(x)\noutput y\n");
-    HAS(shell(0, "cat in.csv | $berth check /dev/stdin").out, "valid: 2 buffers, a height of 8");
-    HAS(shell(0, "$berth plan m.berth -o p.json && cat p.json | $berth check /dev/stdin").out,
-        "valid: 1 step");
-    HAS(shell(2, "(cat in.csv; printf '\\0') | $berth check /dev/stdin").err, "zero byte");
-}
-END_TEST
-
-START_TEST(a_saved_file_has_minimallocs_columns_and_loses_nothing)
-{
-    static const char text[] = "id,lower,upper,size,alignment,hint,gaps,offset\n"
-                               "\"a,\"\"b\"\"\",0,9,64,16,7,1-2 4-6@8:32,32\n"
-                               "\" c\",2,3,0,1,-1,,\n";
-    char *csv = NULL;
-
-    OK(berth_lifetimes_to_csv(lifetimes_of(text), NULL, &csv, &fault));
-    ck_assert_str_eq(defer(csv, free), text);
-}
-END_TEST
-
-START_TEST(the_command_takes_minimallocs_flags)
-{
-    write_text("in.csv",
-               "id,lower,upper,size\nb1,0,3,4\nb2,3,9,4\nb3,0,9,4\nb4,9,21,4\nb5,0,21,4\n");
-    shell(0, "$berth pack --capacity=12 --input=in.csv --output=out.csv --timeout=1m30s --validate "
-             "--minimize_capacity=false --nohatless_pruning -preordering_heuristics WAT");
-    shell(0, "$berth pack --input=in.csv --output= --validate=Yes --noprint_solution");
-    HAS(read_bytes("out.csv", NULL), "id,lower,upper,size,offset\nb1,0,3,4,");
-    HAS(shell(0, "$berth check out.csv --capacity 12").out, "valid: 5 buffers, a height of 12");
-    HAS(shell(1, "$berth check out.csv --capacity 11").err, "out.csv:", "1 above the capacity");
-    HAS(shell(1, "$berth check in.csv").err, "in.csv:2:1", "\"b1\" has no offset");
-    HAS(shell(1, "sed 's/,8$/,7/' out.csv >bad && $berth check bad").err, "overlap at step 0",
-        "[7, 8)");
-
-    const json_t *report = json_of(shell(0, "$berth pack in.csv --json").out);
-    ck_assert(integer_at(report, "height") == 12 && integer_at(report, "lower_bound") == 12);
-    ck_assert(json_is_true(json_object_get(report, "optimal")));
-    ck_assert_str_eq(json_string_value(json_object_get(report, "status")), "fits");
-}
-END_TEST
-
-START_TEST(each_way_to_fail_has_its_own_message)
-{
-    const struct berth_lifetimes *lifetimes = tangle(3, 2000, 400, false);
-    const int bound = (int)packed(lifetimes, OPTIONS(.time_limit_seconds = 1e-9))->lower_bound;
-
-    OK(berth_lifetimes_save(lifetimes, NULL, "in.csv", &fault));
-    HAS(shell(1, format("$berth pack in.csv --capacity %d", bound - 1)).out,
-        "impossible because of", "(line ");
-    const struct outcome unknown =
-        shell(1, format("$berth pack in.csv --capacity %d --timeout=1ms --json", bound));
-    HAS(unknown.out, "\"status\": \"unknown\"");
-    HAS(unknown.err, "in.csv: unknown: ", "may exist");
-    HAS(shell(2, "$berth pack in.csv --timeout=0 -o /dev/full").err, "/dev/full");
-    HAS(shell(2, "$berth pack in.csv --timeout=soon").err, "is not a time");
-    write_text("totals.csv", "id,lower,upper,size\na,0,3,4\nb,2,5,4\nTotal,2,8,8\n");
-    HAS(shell(2, "$berth pack totals.csv").err, "totals.csv:4:1", "a buffer or a row of totals");
-    HAS(shell(2, "$berth pack").err, "give one file");
-    write_text("pins.csv", "id,lower,upper,size,offset\ncaf\xE9,0,2,4,0\nb,1,3,4,3\n");
-    HAS(shell(1, "$berth pack pins.csv --json").out, "\"height\": null", "caf\xC3\xA9");
-}
-END_TEST
-
-/* The search has started once the process is past libtool's wrapper and catches SIGINT, which is
- * bit 1 of that mask. */
-START_TEST(ctrl_c_keeps_the_best)
-{
-    OK(berth_lifetimes_save(tangle(3, 2000, 400, false), NULL, "in.csv", &fault));
-    HAS(shell(0, "$berth pack in.csv --timeout=inf -o out.csv & "
-                 "until [ ! /proc/$!/exe -ef /bin/bash ] && [ ! /proc/$!/exe -ef /bin/sh ] && "
-                 "grep -qE '^SigCgt:.*[2367abef]$' /proc/$!/status; "
-                 "do sleep 0.05; done; kill -INT $!; wait $!")
-            .out,
-        "interrupted");
-    shell(0, "$berth check out.csv");
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_pinned_buffer_stays);
@@ -504,18 +378,11 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_first_packing_uses_the_holes_among_thousands_of_pins);
     tcase_add_test(tests, repairs_of_a_crowded_stretch_do_not_collide);
     tcase_add_test(tests, a_repair_owns_only_the_items_that_start_in_its_sections);
-    tcase_add_test(tests, a_last_buffer_called_sum_is_a_buffer);
     tcase_add_test(tests, out_of_time_it_gives_its_best_and_never_says_impossible);
     tcase_add_test(tests, a_cancel_ends_an_endless_search_with_its_best);
     tcase_add_test(tests, impossible_comes_with_a_few_buffers);
     ADD_LOOP(tests, a_packing_near_the_limit_is_found, huge);
-    tcase_add_test(tests, the_command_draws_a_packing);
-    tcase_add_test(tests, check_tells_a_piped_packing_from_a_plan);
     tcase_add_test(tests, sizes_and_steps_use_all_their_bits);
-    tcase_add_test(tests, a_saved_file_has_minimallocs_columns_and_loses_nothing);
-    tcase_add_test(tests, the_command_takes_minimallocs_flags);
-    tcase_add_test(tests, each_way_to_fail_has_its_own_message);
-    tcase_add_test(tests, ctrl_c_keeps_the_best);
     ADD_LOOP(tests, many_threads_give_a_valid_packing, kinds);
     if (tests_are_sanitized())
         return;

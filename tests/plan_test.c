@@ -3,7 +3,6 @@
 #include "tests/support/support.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #define DONATE BERTH_PLAN_DONATE_INPUTS
 #define X "input x : f32[25]\n"
@@ -93,17 +92,9 @@ START_TEST(not_found_is_never_called_impossible)
 }
 END_TEST
 
-static const char *json_for(const struct berth_plan *plan)
-{
-    char *json = NULL;
-
-    OK(berth_plan_to_json(plan, &json, &fault));
-    return defer(json, free);
-}
-
 START_TEST(the_same_input_gives_the_same_plan)
 {
-    ck_assert_str_eq(json_for(plan_of(tangle(), 0)), json_for(plan_of(tangle(), 0)));
+    ck_assert_str_eq(plan_text(plan_of(tangle(), 0)), plan_text(plan_of(tangle(), 0)));
 }
 END_TEST
 
@@ -190,9 +181,9 @@ START_TEST(random_graphs_get_safe_plans_that_survive_their_files)
                                                .time_limit_seconds = 1e-3});
         struct berth_plan *loaded = NULL;
 
-        OK(berth_plan_parse(json_for(plan), "plan.json", &loaded, &fault));
+        OK(berth_plan_parse(plan_text(plan), "plan.json", &loaded, &fault));
         OK(berth_plan_check(keep_plan(loaded), graph, &fault));
-        ck_assert_str_eq(json_for(loaded), json_for(plan));
+        ck_assert_str_eq(plan_text(loaded), plan_text(plan));
     }
 }
 END_TEST

@@ -31,13 +31,10 @@ static const char *replaced(const char *text, const char *old, const char *new)
 static const char *read_graph(const char *folder, const char *text)
 {
     struct berth_graph *graph = NULL;
-    struct berth_array *v = NULL;
+    const struct berth_array *v = counting((struct berth_type){BERTH_F32, 1, {2}}, 1);
     const void *sum = NULL;
-    char *json = NULL;
 
     shell(0, format("mkdir -p '%s'", folder));
-    OK(berth_array_create(&(struct berth_type){BERTH_F32, 1, {2}}, &v, &fault));
-    memcpy(berth_array_data(keep_array(v)), (float[]){1, 2}, 2 * sizeof(float));
     OK(berth_array_save(v, NULL, format("%s/\xC3\xA9 v.npy", folder), &fault));
     OK(berth_graph_load(write_text(format("%s/my net.berth", folder), text), NULL, &graph, &fault));
     struct bth_folder folding = {keep_graph(graph)};
@@ -45,8 +42,7 @@ static const char *read_graph(const char *folder, const char *text)
     ck_assert_double_eq(bth_load_real(BERTH_F32, sum, 0), 1.5);
     ck_assert_double_eq(bth_load_real(BERTH_F32, sum, 1), -10.5);
     bth_folder_free(&folding);
-    OK(berth_plan_to_json(plan_with(graph, (struct berth_plan_options){0}), &json, &fault));
-    return defer(json, free);
+    return plan_text(plan_with(graph, (struct berth_plan_options){0}));
 }
 
 static const char *const changes[][2] = {
@@ -158,6 +154,7 @@ START_TEST(npy_may_have_any_version_byte_order_and_axis_order)
         for (size_t i = 0; i < 2 * COUNT(descrs); i++) {
             const struct berth_array *array = array_of(write_npy(version, descrs[i / 2], i % 2));
 
+            HAS(berth_type_format(berth_array_type(array)).text, "[2, 3, 2]");
             for (uint64_t at = 0; at < 12; at++)
                 ck_assert_double_eq(berth_array_get(array, at), (double)at);
         }

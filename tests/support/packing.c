@@ -76,3 +76,25 @@ const struct berth_packing_info *pack_checked(const struct berth_lifetimes *life
     }
     return info;
 }
+
+struct berth_lifetimes *tangle(uint64_t seed, int64_t count, int64_t longest, bool features)
+{
+    struct berth_lifetimes *lifetimes = no_lifetimes();
+
+    for (int64_t i = 0; i < count; i++) {
+        struct berth_lifetime b = {.lower = i + roll(&seed, 3),
+                                   .size = 2 + (uint64_t)roll(&seed, 1000)};
+        const struct berth_gap gap = {b.lower + 1, b.lower + 3, 0, (uint64_t)roll(&seed, 2)};
+
+        b.upper = b.lower + 4 + roll(&seed, longest);
+        if (features) {
+            b.alignment = UINT64_C(1) << roll(&seed, 4);
+            b.gaps = &gap;
+            b.gap_count = i % 5 == 0;
+            b.has_offset = i % (longest + 8) == 0;
+            b.offset = 8 * (uint64_t)roll(&seed, 40 * longest);
+        }
+        add_lifetime(lifetimes, b);
+    }
+    return lifetimes;
+}

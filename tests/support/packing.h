@@ -9,6 +9,9 @@ struct berth_lifetimes *no_lifetimes(void);
 struct berth_lifetimes *lifetimes_of(const char *csv);
 void add_lifetime(struct berth_lifetimes *lifetimes, struct berth_lifetime buffer);
 
+/* Lifetimes that cross at random. With `features`, some are aligned, have gaps, or are pinned. */
+struct berth_lifetimes *tangle(uint64_t seed, int64_t count, int64_t longest, bool features);
+
 const struct berth_packing_info *packed(const struct berth_lifetimes *lifetimes,
                                         struct berth_pack_options options);
 

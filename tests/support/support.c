@@ -149,6 +149,24 @@ struct berth_array *array_of(const char *path)
     return keep_array(array);
 }
 
+struct berth_array *counting(struct berth_type type, double first)
+{
+    struct berth_array *array = NULL;
+
+    OK(berth_array_create(&type, &array, &fault));
+    for (int64_t i = 0; i < bth_type_count(&type); i++)
+        bth_store_real(type.dtype, berth_array_data(array), i, first + (double)i);
+    return keep_array(array);
+}
+
+const char *plan_text(const struct berth_plan *plan)
+{
+    char *json = NULL;
+
+    OK(berth_plan_to_json(plan, &json, &fault));
+    return defer(json, free);
+}
+
 uint64_t least_budget(const struct berth_graph *graph, struct berth_plan_options options,
                       uint64_t budget)
 {

@@ -58,6 +58,8 @@ struct berth_graph *graph_of(const char *dsl);
 struct berth_plan *plan_with(const struct berth_graph *graph, struct berth_plan_options options);
 struct berth_plan *plan_of(const char *dsl, uint64_t flags); /* at alignment 1 */
 struct berth_array *array_of(const char *path);
+struct berth_array *counting(struct berth_type type, double first); /* first, first + 1, ... */
+const char *plan_text(const struct berth_plan *plan);               /* its JSON */
 const struct berth_plan_tensor *tensor_of(const struct berth_plan *plan, const char *name);
 size_t count_steps(const struct berth_plan *plan, const char *op);
 
