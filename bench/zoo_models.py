@@ -194,17 +194,20 @@ def text(model: nn.Module) -> Case:
     return Case(Encoder(model, list(axes)), lambda sizes: tokens(*sizes), [(2, 7), (1, 19)], axes)
 
 
-def bert(kind: str) -> Case:
-    config = transformers.AutoConfig.for_model(
+def narrow_config(kind: str, **more: int) -> transformers.PretrainedConfig:
+    return transformers.AutoConfig.for_model(
         kind,
         vocab_size=VOCABULARY,
         hidden_size=32,
         num_hidden_layers=2,
         num_attention_heads=4,
         intermediate_size=64,
-        hidden_dim=64,
+        **more,
     )
-    return text(transformers.AutoModel.from_config(config))
+
+
+def bert(kind: str) -> Case:
+    return text(transformers.AutoModel.from_config(narrow_config(kind, hidden_dim=64)))
 
 
 def t5() -> Case:
@@ -262,14 +265,9 @@ class Decoder(nn.Module):
 
 
 def decoder(kind: str, cached_heads: int) -> Case:
-    config = transformers.AutoConfig.for_model(
+    config = narrow_config(
         kind,
-        vocab_size=VOCABULARY,
-        hidden_size=32,
-        num_hidden_layers=2,
-        num_attention_heads=4,
         num_key_value_heads=cached_heads,
-        intermediate_size=64,
         head_dim=8,
         max_position_embeddings=128,
         tie_word_embeddings=False,
