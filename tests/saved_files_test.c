@@ -162,10 +162,63 @@ START_TEST(npy_may_have_any_version_byte_order_and_axis_order)
 }
 END_TEST
 
+static const char *const impostors[][2] = {
+    {"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "git lfs pull"},
+    {"<!DOCTYPE html>\n<html>", "a web page"},
+    {"\x1F\x8B\x08", "gzip"},
+    {"PK\x03\x04", "a zip archive"},
+};
+
+START_TEST(what_stands_in_for_a_file_is_named)
+{
+    const char *text = impostors[_i][0];
+    const char *cause = impostors[_i][1];
+    struct berth_graph *graph = NULL;
+    struct berth_array *array = NULL;
+
+    FAILS(berth_graph_load(write_text("m.onnx", text), NULL, &graph, &fault), BERTH_BAD_INPUT,
+          "m.onnx: ", cause);
+    FAILS(berth_graph_load(write_text("m.pt", text), NULL, &graph, &fault), BERTH_BAD_INPUT,
+          "m.pt: ", cause);
+    FAILS(berth_array_load(write_text("a.npy", text), &array, &fault), BERTH_BAD_INPUT,
+          "a.npy: ", cause);
+    FAILS(berth_array_load(write_text("a.pb", text), &array, &fault), BERTH_BAD_INPUT,
+          "a.pb: ", cause);
+}
+END_TEST
+
+static enum berth_status load_target(const char *memory, struct berth_target *target)
+{
+    return berth_target_load(
+        write_text(
+            "t.json",
+            format("{\"kind\": \"GPU\", \"alignment\": 256.0, \"memory_bytes\": %s}", memory)),
+        target, &fault);
+}
+
+START_TEST(json_may_spell_an_integer_as_a_real_number)
+{
+    struct berth_target target = {sizeof target};
+
+    OK(load_target("8e9", &target));
+    ck_assert(target.kind == BERTH_DEVICE_GPU && target.alignment == 256);
+    ck_assert_uint_eq(target.memory_bytes, UINT64_C(8000000000));
+    FAILS(load_target("1.5", &target), BERTH_BAD_INPUT, "must be an integer");
+    FAILS(load_target("9007199254740993.0", &target), BERTH_BAD_INPUT, "must be an integer");
+    FAILS(load_target("-1.0", &target), BERTH_BAD_INPUT, "negative");
+    shell(0, format("sed -E 's/([[ ][0-9]+)([],}])/\\1.0\\2/g' '%s' >p.json && grep -qF '.0]' "
+                    "p.json && $berth check p.json '%s'",
+                    source_path("tests/stored/v1_budget.json"),
+                    source_path("tests/stored/v1_budget.berth")));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_graph_reads_the_same_however_it_is_saved);
     ADD_LOOP(tests, what_is_unclear_names_its_cause, unclear);
     tcase_add_test(tests, a_programs_locale_changes_nothing);
     tcase_add_test(tests, npy_may_have_any_version_byte_order_and_axis_order);
+    ADD_LOOP(tests, what_stands_in_for_a_file_is_named, impostors);
+    tcase_add_test(tests, json_may_spell_an_integer_as_a_real_number);
 }

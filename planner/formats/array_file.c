@@ -1,5 +1,6 @@
 /* Arrays to and from files. A file's format is told by its contents, and chosen by its name. */
 #include "base/text.h"
+#include "planner/formats/impostor.h"
 #include "planner/formats/npy.h"
 #include "planner/formats/onnx_tensor.h"
 
@@ -13,6 +14,7 @@ static enum berth_status decode(const char *path, struct bth_bytes file,
     if (bth_text_ends_with(path, ".npz"))
         return BTH_FAIL(error, BERTH_UNSUPPORTED,
                         ".npz archives are unsupported; save one array as .npy");
+    BTH_TRY(bth_refuse_impostor(file, error));
     if (bth_text_ends_with(path, ".npy"))
         return BTH_BAD(error, "byte 0: the file is truncated, or is no .npy file");
     return bth_pb_decode(file, out_array, error);

@@ -349,9 +349,14 @@ static enum berth_status learn_dims(const struct bth_parser *p)
 static enum berth_status parse(struct bth_parser *p, struct bth_bytes file)
 {
     const struct berth_graph *graph = p->graph;
+    const enum berth_status lexed =
+        bth_dsl_tokenize(file, graph->path, &p->region, &p->token, p->error);
 
-    BTH_TRY(bth_dsl_tokenize(file, graph->path, &p->region, &p->token, p->error));
-    BTH_TRY(parse_version(p));
+    /* A later version may have tokens that this one does not know. */
+    if (p->token)
+        BTH_TRY(parse_version(p));
+    if (lexed != BERTH_OK || !p->token)
+        return lexed;
     BTH_TRY(learn_dims(p));
     while (p->token->kind != BTH_TOKEN_END) {
         BTH_TRY(parse_statement(p));

@@ -253,6 +253,8 @@ enum berth_status bth_dsl_tokenize(struct bth_bytes file, const char *path,
 
     if (status != BERTH_OK)
         bth_error_locate(error, path, l.place);
-    *out_tokens = l.tokens;
+    *out_tokens = status == BERTH_OK || (l.count > 2 && l.tokens[2].kind == BTH_TOKEN_NEWLINE)
+                      ? l.tokens
+                      : NULL;
     return status;
 }

@@ -1,6 +1,8 @@
 /* Chooses the reader for a graph file, and does what all readers need. */
+#include "base/checked.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "planner/formats/impostor.h"
 #include "planner/formats/readers.h"
 #include "planner/graph/fold.h"
 
@@ -93,6 +95,20 @@ static bool is_onnx(const char *path, char first_byte)
     return bth_text_ends_with(path, ".onnx") || first_byte == '\x08';
 }
 
+static enum berth_status look_at_start(const struct bth_open_file *file, char *out_first_byte,
+                                       struct berth_error *error)
+{
+    char start[BTH_IMPOSTOR_BYTES];
+    const size_t size = (size_t)BTH_MIN(file->size, sizeof start);
+
+    BTH_TRY(bth_file_read_at(file, 0, start, size, error));
+    *out_first_byte = start[0];
+    const enum berth_status status = bth_refuse_impostor((struct bth_bytes){start, size}, error);
+    if (status != BERTH_OK)
+        bth_error_prefix(error, "%s", file->path);
+    return status;
+}
+
 static enum berth_status load_origin(struct berth_graph *graph, struct berth_error *error)
 {
     struct bth_open_file *file = &graph->file;
@@ -103,7 +119,7 @@ static enum berth_status load_origin(struct berth_graph *graph, struct berth_err
 
     BTH_TRY(bth_file_open(graph->path, file, error));
     if (file->size > 0)
-        BTH_TRY(bth_file_read_at(file, 0, &first_byte, 1, error));
+        BTH_TRY(look_at_start(file, &first_byte, error));
     BTH_KEEP(file->path,
              bth_path_beside(&graph->region, graph->path, slash ? slash + 1 : graph->path), error);
     if (file->is_open && is_onnx(graph->path, first_byte))

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define EXACT_LIMIT 0x1p53 /* from there on, a real number may have been rounded */
+
 /* A power of two above the length of any token. */
 static size_t token_room(const char *text, size_t size)
 {
@@ -74,6 +76,25 @@ enum berth_status bth_json_parse(struct bth_bytes text, const char *path, json_t
     return BERTH_BAD_INPUT;
 }
 
+bool bth_json_integer(const json_t *json, int64_t *out_value)
+{
+    const double real = json_real_value(json);
+    const bool is_exact = json_is_real(json) && real > -EXACT_LIMIT && real < EXACT_LIMIT &&
+                          real == (double)(int64_t)real;
+
+    *out_value = is_exact ? (int64_t)real : json_integer_value(json);
+    return is_exact || json_is_integer(json);
+}
+
+static bool has_type(const json_t *json, json_type type)
+{
+    int64_t value = 0;
+
+    if (type == JSON_INTEGER)
+        return bth_json_integer(json, &value);
+    return type == JSON_TRUE ? json_is_boolean(json) : json_typeof(json) == type;
+}
+
 enum berth_status bth_json_field(const json_t *object, const char *key, json_type type,
                                  enum bth_presence presence, json_t **value,
                                  struct berth_error *error)
@@ -88,7 +109,7 @@ enum berth_status bth_json_field(const json_t *object, const char *key, json_typ
         return BTH_BAD(error, "expected an object");
     if (!field || json_is_null(field))
         return presence == BTH_REQUIRED ? BTH_BAD(error, "\"%s\" is missing", key) : BERTH_OK;
-    if (type == JSON_TRUE ? !json_is_boolean(field) : json_typeof(field) != type)
+    if (!has_type(field, type))
         return BTH_BAD(error, "\"%s\" must be %s", key, wanted[type]);
     *value = field;
     return BERTH_OK;
@@ -98,12 +119,14 @@ enum berth_status bth_json_size(const json_t *object, const char *key, enum bth_
                                 uint64_t *value, struct berth_error *error)
 {
     json_t *field = NULL;
+    int64_t number = 0;
 
     BTH_TRY(bth_json_field(object, key, JSON_INTEGER, presence, &field, error));
-    if (json_integer_value(field) < 0)
+    if (!bth_json_integer(field, &number))
+        return BERTH_OK;
+    if (number < 0)
         return BTH_BAD(error, "\"%s\" may not be negative", key);
-    if (field)
-        *value = (uint64_t)json_integer_value(field);
+    *value = (uint64_t)number;
     return BERTH_OK;
 }
 

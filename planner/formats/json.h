@@ -18,6 +18,10 @@ enum bth_presence {
 enum berth_status bth_json_parse(struct bth_bytes text, const char *path, json_t **out_json,
                                  struct berth_error *error);
 
+/* Whether it is a whole number, which other programs may write as 128.0 or 8e9. */
+bool bth_json_integer(const json_t *json, int64_t *out_value);
+
+/* With JSON_INTEGER, the value is for bth_json_integer. */
 enum berth_status bth_json_field(const json_t *object, const char *key, json_type type,
                                  enum bth_presence presence, json_t **value,
                                  struct berth_error *error);

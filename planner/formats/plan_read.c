@@ -107,11 +107,9 @@ static enum berth_status read_axes(const struct reader *r, const json_t *json, c
     *out_count = list ? json_array_size(list) : BERTH_NONE;
     if (json_array_size(list) > BERTH_MAX_RANK)
         return BTH_BAD(r->error, "\"%s\" has more than %d axes", key, BERTH_MAX_RANK);
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        values[i] = json_integer_value(json_array_get(list, i));
-        if (!json_is_integer(json_array_get(list, i)) || values[i] < 0)
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!bth_json_integer(json_array_get(list, i), &values[i]) || values[i] < 0)
             return BTH_BAD(r->error, "\"%s\" must hold integers that are not negative", key);
-    }
     return BERTH_OK;
 }
 
@@ -237,11 +235,11 @@ static enum berth_status read_step(const struct reader *r, const json_t *json, s
     BTH_TRY(bth_json_field(json, "waits", JSON_ARRAY, BTH_OPTIONAL, &list, r->error));
     BTH_NEW(waits, &r->plan->region, json_array_size(list), r->error);
     for (step.waits = waits; step.wait_count < json_array_size(list); step.wait_count++) {
-        const json_t *wait = json_array_get(list, step.wait_count);
+        int64_t wait = 0;
 
-        if (!json_is_integer(wait) || json_integer_value(wait) < 0)
+        if (!bth_json_integer(json_array_get(list, step.wait_count), &wait) || wait < 0)
             return BTH_BAD(r->error, "\"waits\" must hold numbers of steps");
-        waits[step.wait_count] = (size_t)json_integer_value(wait);
+        waits[step.wait_count] = (size_t)wait;
     }
     BTH_PUSH(r->plan->steps, index, step, &r->plan->region, r->error);
     r->plan->info.step_count = index;
@@ -290,7 +288,7 @@ static enum berth_status read_dims(const struct reader *r, const json_t *root)
         BTH_KEEP(dim->name, bth_region_printf(&r->plan->region, "%s", json_object_iter_key(member)),
                  r->error);
         BTH_TRY(bth_json_field(object, dim->name, JSON_INTEGER, BTH_REQUIRED, &value, r->error));
-        dim->value = json_integer_value(value);
+        bth_json_integer(value, &dim->value);
     }
     return BERTH_OK;
 }

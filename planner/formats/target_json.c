@@ -38,10 +38,11 @@ enum berth_status bth_target_from_json(const json_t *json, struct berth_target *
         return BTH_BAD(error, "the target's name is longer than %zu bytes", sizeof target.name - 1);
     memcpy(target.name, name, strlen(name) + 1);
     while (berth_device_kind_name(target.kind) &&
-           strcmp(berth_device_kind_name(target.kind), kind) != 0)
+           !bth_text_equal_nocase(berth_device_kind_name(target.kind), kind))
         target.kind++;
     if (!berth_device_kind_name(target.kind))
-        return BTH_BAD(error, "unknown kind of device \"%s\"", kind);
+        return BTH_BAD(
+            error, "unknown kind of device \"%s\"; write cpu, gpu, accelerator or generic", kind);
     return bth_target_read(&target, out_target, error);
 }
 
