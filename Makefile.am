@@ -47,16 +47,17 @@ libberth_plan_la_SOURCES = \
 	planner/formats/array_file.c planner/formats/csv.c planner/formats/csv.h \
 	planner/formats/dims.c planner/formats/dims.h planner/formats/dsl.c planner/formats/dsl_call.c \
 	planner/formats/dsl_lexer.c planner/formats/dsl_lexer.h planner/formats/dsl_parser.h \
-	planner/formats/dsl_value.c planner/formats/graph_file.c planner/formats/json.c \
-	planner/formats/json.h planner/formats/lifetimes_read.c planner/formats/lifetimes_write.c \
-	planner/formats/npy.c planner/formats/npy.h planner/formats/onnx.c \
-	planner/formats/onnx_attribute.c planner/formats/onnx_body.c planner/formats/onnx_control.c \
-	planner/formats/onnx_input.c planner/formats/onnx_model.c planner/formats/onnx_model.h \
-	planner/formats/onnx_node.c planner/formats/onnx_node.h planner/formats/onnx_sequence.c \
-	planner/formats/onnx_symbol.c planner/formats/onnx_symbol.h planner/formats/onnx_tensor.c \
-	planner/formats/onnx_tensor.h planner/formats/plan_json.h planner/formats/plan_read.c \
-	planner/formats/plan_write.c planner/formats/protobuf.c planner/formats/protobuf.h \
-	planner/formats/readers.h planner/formats/rebind.c planner/formats/target_json.c \
+	planner/formats/dsl_value.c planner/formats/graph_file.c planner/formats/impostor.c \
+	planner/formats/impostor.h planner/formats/json.c planner/formats/json.h \
+	planner/formats/lifetimes_read.c planner/formats/lifetimes_write.c planner/formats/npy.c \
+	planner/formats/npy.h planner/formats/onnx.c planner/formats/onnx_attribute.c \
+	planner/formats/onnx_body.c planner/formats/onnx_control.c planner/formats/onnx_input.c \
+	planner/formats/onnx_model.c planner/formats/onnx_model.h planner/formats/onnx_node.c \
+	planner/formats/onnx_node.h planner/formats/onnx_sequence.c planner/formats/onnx_symbol.c \
+	planner/formats/onnx_symbol.h planner/formats/onnx_tensor.c planner/formats/onnx_tensor.h \
+	planner/formats/plan_json.h planner/formats/plan_read.c planner/formats/plan_write.c \
+	planner/formats/protobuf.c planner/formats/protobuf.h planner/formats/readers.h \
+	planner/formats/rebind.c planner/formats/target_json.c \
 	planner/graph/apply.c planner/graph/array.c planner/graph/bind.c planner/graph/build.h \
 	planner/graph/builder.c planner/graph/compose.c planner/graph/compose.h \
 	planner/graph/compose_einsum.c planner/graph/compose_formula.c planner/graph/compose_index.c \
@@ -325,7 +326,7 @@ AM_TESTS_ENVIRONMENT = export $(TOOLS) BERTH_TEST_LIBS="$(CFLAGS) $(LDFLAGS) $(O
 	-L$(abs_builddir)/.libs -Wl,-rpath,$(abs_builddir)/.libs -lberth -lberth-plan $(OPENCL_LIBS) \
 	$(XXHASH_LIBS) $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(PTHREAD_CFLAGS) -lm" \
 	LSAN_OPTIONS="suppressions='$(abs_srcdir)/tests/leaks.supp':print_suppressions=0:$$LSAN_OPTIONS";
-EXTRA_DIST += tests/docs tests/install tests/interface.py tests/leaks.supp \
+EXTRA_DIST += tests/docs tests/install tests/command_interface.py tests/interface.py tests/leaks.supp \
 	tests/programs/engine.c tests/stored
 AM_CPPFLAGS += $(CHECK_CFLAGS) $(CLBLAST_CFLAGS)
 

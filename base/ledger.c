@@ -16,7 +16,7 @@ const char *berth_owner_name(enum berth_owner owner)
     return (size_t)owner < BTH_OWNER_COUNT ? names[owner] : NULL;
 }
 
-const char *berth_event_name(enum berth_event_kind kind)
+const char *berth_event_kind_name(enum berth_event_kind kind)
 {
     static const char *const names[] = {"create",  "allocate", "free",   "retire",   "reclaim",
                                         "release", "evict",    "upload", "download", "leak"};

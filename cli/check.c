@@ -104,6 +104,10 @@ static enum berth_status identify(struct subject *subject, struct berth_error *e
     struct stat about;
     int first = ' ';
 
+    if (ending && (!strcasecmp(ending, ".berth") || !strcasecmp(ending, ".onnx")))
+        return USAGE(error,
+                     "%.1000s is a graph; give its plan first, which \"berth plan -o\" saves",
+                     subject->path);
     subject->is_packing = ending && !strcasecmp(ending, ".csv");
     if (subject->is_packing || (ending && !strcasecmp(ending, ".json")))
         return BERTH_OK;

@@ -15,6 +15,7 @@ enum berth_status device_target(const char *selector, struct berth_target *out_t
     const enum berth_status status = berth_devices_find(devices, selector, &index, error);
     if (status == BERTH_OK)
         *out_target = *berth_devices_get(devices, index)->target;
+    out_target->struct_size = sizeof *out_target;
     berth_devices_destroy(devices);
     return status;
 }

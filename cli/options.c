@@ -184,11 +184,18 @@ static enum berth_status parse_pair(const struct option *option, char *text,
     return BERTH_OK;
 }
 
+static enum berth_status refuse_dash(struct berth_error *error)
+{
+    return USAGE(error, "\"-\" is no file; write /dev/stdin or /dev/stdout, or else ./-");
+}
+
 static enum berth_status set_value(const struct option *option, char *text, struct options *options,
                                    struct berth_error *error)
 {
     void *field = (char *)options + option->field;
 
+    if (strcmp(option->value, "FILE") == 0 && strcmp(text, "-") == 0)
+        return refuse_dash(error);
     switch (option->kind) {
     case TEXT:
         *(const char **)field = text;
@@ -300,6 +307,8 @@ enum berth_status options_parse(enum command_bit command, size_t count, char **a
             options->operands[options->operand_count++] = arguments[i];
         else if (strcmp(arguments[i], "--") == 0)
             only_operands = true;
+        else if (strcmp(arguments[i], "-") == 0)
+            return refuse_dash(error);
         else if (strcmp(arguments[i], "-h") == 0)
             options->help = true;
         else

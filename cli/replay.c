@@ -70,6 +70,10 @@ static enum berth_status take(struct replay *r, const struct berth_lifetime *wan
     struct berth_buffer *buffer = &r->buffers[index];
     const uint64_t mark = index + 1;
 
+    /* To the runtime, a ceiling of 0 is none. */
+    if (r->options->budget.given && r->options->budget.bytes == 0)
+        return FAIL(r->error, BERTH_DOES_NOT_FIT,
+                    "%" PRIu64 " bytes do not fit under the ceiling of 0", wanted->size);
     TRY(berth_pool_take(r->runtime, wanted->size, queue, buffer, r->error));
     r->live_bytes += wanted->size;
     r->peak_live_bytes = r->live_bytes > r->peak_live_bytes ? r->live_bytes : r->peak_live_bytes;
@@ -141,11 +145,8 @@ static enum berth_status report(const struct replay *r, const struct berth_measu
 
 static enum berth_status replay(struct replay *r, struct berth_measurement **out_measurement)
 {
-    const struct limit budget = r->options->budget;
-    /* A ceiling of 0 would be none, and no buffer fits one of 1 either. */
-    const struct berth_runtime_options opening = {
-        sizeof opening, r->options->device,
-        .ceiling_bytes = budget.given && budget.bytes == 0 ? 1 : budget.bytes};
+    const struct berth_runtime_options opening = {sizeof opening, r->options->device,
+                                                  .ceiling_bytes = r->options->budget.bytes};
 
     TRY(load_lifetimes(r->options->operands[0], NULL, &r->lifetimes, r->error));
     TRY(list_changes(r));

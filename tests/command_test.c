@@ -63,7 +63,9 @@ static const struct {
     {PLAN ">/dev/full", 2, "standard output"},
     {"$berth plan absent.onnx", 2, "absent.onnx"},
     {"echo 'z = relu(q)' >>chain.berth; " PLAN, 2, "chain.berth:6:10: unknown name \"q\""},
-    {"$berth check chain.berth", 2, "chain.berth:1:"},
+    {"$berth check chain.berth plan.json", 2, "chain.berth is a graph; give its plan first"},
+    {PLAN "-o -", 2, "-o: \"-\" is no file; write /dev/stdin"},
+    {"$berth pack - <plan.json", 2, "\"-\" is no file"},
 };
 
 START_TEST(failures_have_their_status_and_print_no_result)

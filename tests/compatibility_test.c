@@ -1,5 +1,5 @@
 /* What the first release promised. The files in tests/stored stand for what users have stored, so
- * none is ever regenerated; only interface.txt gains lines. make installcheck builds client.c. */
+ * none is ever regenerated; only the lists gain lines. make installcheck builds client.c. */
 #include "tests/support/command.h"
 
 static const struct berth_plan *stored_plan(const char *stem)
@@ -32,18 +32,80 @@ START_TEST(a_stored_plan_with_a_budget_still_opens)
 }
 END_TEST
 
+static bool has_runtime(void)
+{
+    return strstr(shell(0, "$berth devices 2>&1 || true").out, "--disable-runtime") == NULL;
+}
+
 /* The layouts are those of machines with 64-bit pointers. */
 START_TEST(the_interface_keeps_its_promises)
 {
-    const bool has_runtime =
-        strstr(shell(0, "$berth devices 2>&1 || true").out, "--disable-runtime") == NULL;
-
     shell(0, format("python3 '%s' %s >now", source_path("tests/interface.py"),
-                    has_runtime ? "" : "--planner"));
-    shell(0, format("grep -E '^berth%s (%s) ' '%s' >promised", has_runtime ? "(-plan)?" : "-plan",
+                    has_runtime() ? "" : "--planner"));
+    shell(0, format("grep -E '^berth%s (%s) ' '%s' >promised", has_runtime() ? "(-plan)?" : "-plan",
                     sizeof(void *) == 8 ? "[a-z]+" : "function|callback|constant",
                     source_path("tests/stored/interface.txt")));
     ck_assert_str_eq(shell(0, "grep -vxFf now promised || true").out, "");
+}
+END_TEST
+
+START_TEST(the_command_keeps_its_promises)
+{
+    shell(0, format("python3 '%s' \"$berth\" %s >now", source_path("tests/command_interface.py"),
+                    has_runtime() ? "" : "--planner"));
+    shell(0, format("grep -vE '^(%s) key ' '%s' >promised",
+                    has_runtime() ? "none" : "devices|record|replay|run",
+                    source_path("tests/stored/command.txt")));
+    ck_assert_str_eq(shell(0, "grep -vxFf now promised || true").out, "");
+    ck_assert_str_eq(shell(0, "grep '^berth status' now | grep -vxFf promised || true").out, "");
+}
+END_TEST
+
+START_TEST(a_later_graph_is_refused_by_its_version)
+{
+    struct berth_graph *graph = NULL;
+
+    FAILS(berth_graph_parse("# new\nberth 2\nfor {x} in $y", "g", NULL, &graph, &fault),
+          BERTH_UNSUPPORTED, "g:2:7", "version 2");
+    FAILS(berth_graph_parse("# new\nberth 1\nfor {x} in $y", "g", NULL, &graph, &fault),
+          BERTH_BAD_INPUT, "g:3:5", "'{'");
+}
+END_TEST
+
+static void add_unknown_keys(json_t *json)
+{
+    for (size_t i = 0; i < json_array_size(json); i++)
+        add_unknown_keys(json_array_get(json, i));
+    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at))
+        if (strcmp(json_object_iter_key(at), "dims") != 0)
+            add_unknown_keys(json_object_iter_value(at));
+    json_object_set_new(json, "later", json_pack("{s[fn]}", "size", 0.5));
+}
+
+START_TEST(a_plan_may_gain_keys)
+{
+    json_t *json = json_of(read_bytes(source_path("tests/stored/v1_budget.json"), NULL));
+
+    add_unknown_keys(json);
+    ck_assert_int_eq(json_dump_file(json, "later.json", 0), 0);
+    HAS(shell(0,
+              format("$berth check later.json '%s'", source_path("tests/stored/v1_budget.berth")))
+            .out,
+        "valid", "6528 bytes");
+}
+END_TEST
+
+START_TEST(a_later_programs_flags_and_kinds_are_unsupported)
+{
+    const struct berth_type type = {BERTH_F32};
+    const struct berth_data data = {sizeof data, BERTH_DATA_MISSING + 1};
+    const struct berth_target target = {sizeof target, .kind = BERTH_DEVICE_ACCELERATOR + 1};
+    struct berth_graph *graph = graph_of(CHAIN);
+
+    FAILS(berth_graph_add_input(graph, "i", &type, 3, &fault), BERTH_UNSUPPORTED, "0x2");
+    FAILS(berth_graph_add_output(graph, "a", 2, &fault), BERTH_UNSUPPORTED, "0x2");
+    FAILS(berth_graph_add_weight(graph, "w", &type, &data, &fault), BERTH_UNSUPPORTED, "kind");
+    FAILS(berth_plan_check_target(plan_of(CHAIN, 0), &target, &fault), BERTH_UNSUPPORTED, "kind");
 }
 END_TEST
 
@@ -59,5 +121,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_stored_plan_still_opens);
     tcase_add_test(tests, a_stored_plan_with_a_budget_still_opens);
     tcase_add_test(tests, the_interface_keeps_its_promises);
+    tcase_add_test(tests, the_command_keeps_its_promises);
+    tcase_add_test(tests, a_later_graph_is_refused_by_its_version);
+    tcase_add_test(tests, a_plan_may_gain_keys);
+    tcase_add_test(tests, a_later_programs_flags_and_kinds_are_unsupported);
     tcase_add_test(tests, the_headers_have_the_librarys_version);
 }

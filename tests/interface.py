@@ -26,6 +26,14 @@ def declarations(header: str) -> str:
     return " ".join(" ".join(part for name, part in files if str(INCLUDE) in name).split())
 
 
+def numeric_macros(header: str) -> list[str]:
+    """All but the version."""
+    text = subprocess.check_output(
+        [*COMPILER, "-dM", "-E"], input=f"#include <{header}>", text=True
+    )
+    return re.findall(r"^#define (BERTH_(?!VERSION)\w+) \S", text, flags=re.MULTILINE)
+
+
 def unnamed(declaration: str) -> str:
     return re.sub(r" ?\w+(\[\w*\])?$", r"\1", declaration.strip())
 
@@ -48,12 +56,12 @@ def may_grow(name: str, body: str, text: str) -> bool:
     return "struct_size" in body or all(const and given for const, given in uses)
 
 
-def measurements(text: str) -> list[str]:
+def measurements(text: str, macros: list[str]) -> list[str]:
     """Arguments for printf."""
     names = [
         n for b in re.findall(r"enum \w+ \{(.*?)\}", text) for n in re.findall(r"BERTH_\w+", b)
     ]
-    calls = [f'"constant {name}: %lld", (long long){name}' for name in names]
+    calls = [f'"constant {name}: %lld", (long long){name}' for name in names + macros]
     for name, body in re.findall(r"struct (berth_\w+) \{(.*?)\}", text):
         if not may_grow(name, body, text):
             calls.append(f'"struct {name}: %zu bytes", sizeof(struct {name})')
@@ -66,7 +74,8 @@ def measurements(text: str) -> list[str]:
 
 def facts_of(header: str) -> list[str]:
     text = declarations(header)
-    body = "".join(f'printf({call}); puts("");\n' for call in measurements(text))
+    macros = numeric_macros(header)
+    body = "".join(f'printf({call}); puts("");\n' for call in measurements(text, macros))
     with tempfile.TemporaryDirectory() as folder:
         program = f"#include <{header}>\n#include <stdio.h>\nint main(void) {{\n{body}}}\n"
         subprocess.run([*COMPILER, "-o", f"{folder}/a"], input=program, text=True, check=True)

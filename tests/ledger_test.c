@@ -78,7 +78,7 @@ static void note_event(const struct berth_event *event, void *context)
 
     berth_ledger_read(event->ledger, BERTH_OWNER_ALL, &now, NULL);
     snprintf((char *)context + used, sizeof diary - used, "%s %s %s %d, live %d\n",
-             berth_event_name(event->kind), berth_owner_name(event->owner), event->label,
+             berth_event_kind_name(event->kind), berth_owner_name(event->owner), event->label,
              (int)event->bytes, (int)now.live_bytes);
 }
 

@@ -166,7 +166,7 @@ START_TEST(a_trace_is_replayed_or_its_budget_explained)
     HAS(outcome.err, "\"note\" is unknown");
     HAS(shell(1, "$berth replay t.csv --budget 2.5MiB").err, "t.csv:3: buffer \"b\", at step 1",
         "1048576 live");
-    HAS(shell(1, "$berth replay t.csv --budget 0").err, "t.csv:2");
+    HAS(shell(1, "$berth replay t.csv --budget 0").err, "t.csv:2", "the ceiling of 0");
     HAS(shell(2, "$berth replay absent.csv").err, "absent.csv");
 }
 END_TEST

@@ -2,14 +2,20 @@
  *
  * - A call that can fail returns a status and takes a `struct berth_error *` last, which may be
  *   NULL. A call that fails sets its `out_` pointers to NULL.
+ * - Such a call refuses a NULL that it cannot use, as BERTH_BAD_ARGUMENT. A call with no status
+ *   must have its pointers, but every `destroy` accepts NULL.
+ * - Unless a comment says otherwise, berth keeps no pointer to the structs, strings and data that a
+ *   call is given. A callback's `context` must last for as long as that may be called.
  * - A struct that begins with `struct_size` may gain fields. Zero it and set `struct_size` to its
- *   sizeof. Zero is each field's default, and a NULL `options` stands for all the defaults.
- * - A struct that berth returns by const pointer belongs to berth, and may gain fields too.
- *   Every other struct is fixed. In C++ too, write `struct` before the name.
+ *   sizeof: in each item of an array, and also in your copy of one that berth gave you. Zero is
+ *   each field's default, and a NULL `options` stands for all the defaults.
+ * - A struct that only berth fills, and gives singly by const pointer, may gain fields too. Every
+ *   other struct is fixed. In C++ too, write `struct` before the name.
  * - A `flags` field or argument holds values of the enum that its comment names, joined with `|`.
+ * - Enums may gain values. A flag, a mode or a field that this library does not know is
+ *   BERTH_UNSUPPORTED.
  * - Sizes are in bytes, intervals leave out their upper end, and text is UTF-8.
- * - Enums may gain values. Every `destroy` accepts NULL.
- * - The library never prints, exits or aborts.
+ * - The library never prints, exits or aborts. A call that takes no handle is thread-safe.
  */
 #ifndef BERTH_BASE_H
 #define BERTH_BASE_H

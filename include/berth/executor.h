@@ -28,7 +28,8 @@ struct berth_executor_options {
     uint64_t seed;  /* of the random weights */
     /* The caller's memory for the plan's first arenas; berth creates those whose buffer is NULL.
      * Each is readable and writable, at an offset that keeps the plan's alignment. A `size` of 0
-     * stands for the rest of the buffer. */
+     * stands for the rest of the buffer. The caller keeps the buffers alive for the executor's
+     * runs. */
     const struct berth_range *arenas;
     size_t arena_count;
     /* How many sets of dims keep their kernels and constants ready on the host; 0 selects 32. */
@@ -75,9 +76,9 @@ const struct berth_port *berth_executor_output(const struct berth_executor *exec
 const struct berth_port *berth_executor_state(const struct berth_executor *executor,
                                               const char *name);
 
-/* Gives an external input or output its buffer, for the runs from now on. The caller keeps the
- * buffer alive while it is bound. That of an output must be readable too: a run may hold other
- * values there first. */
+/* Gives an external input or output its buffer, for the runs from now on. A `size` of 0 stands for
+ * the rest of the buffer. The caller keeps the buffer alive while it is bound. That of an output
+ * must be readable too: a run may hold other values there first. */
 enum berth_status berth_executor_bind(struct berth_executor *executor, const char *name,
                                       const struct berth_range *range, struct berth_error *error);
 

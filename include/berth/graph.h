@@ -50,7 +50,7 @@ struct berth_load_options {
 enum berth_status berth_graph_load(const char *path, const struct berth_load_options *options,
                                    struct berth_graph **out_graph, struct berth_error *error);
 
-/* Reads DSL text as if it were the file `path`, which need not exist. */
+/* The same for DSL text, as if it were the file `path`, which need not exist. */
 enum berth_status berth_graph_parse(const char *text, const char *path,
                                     const struct berth_load_options *options,
                                     struct berth_graph **out_graph, struct berth_error *error);
@@ -74,8 +74,8 @@ enum berth_data_kind {
 struct berth_data {
     size_t struct_size;
     enum berth_data_kind kind;
-    const void *bytes;
-    uint64_t size; /* of `bytes` */
+    const void *bytes; /* for BERTH_DATA_BYTES: the whole tensor, row-major */
+    uint64_t size;     /* of `bytes` */
     uint64_t seed;
     double low; /* the range [low, high) of random values; both 0 selects it by the type */
     double high;
@@ -84,7 +84,7 @@ struct berth_data {
 /* A named argument of an operator. Set one of `integers`, `reals` and `text`. */
 struct berth_attribute {
     const char *name;
-    size_t count; /* of `integers` or `reals` */
+    size_t count; /* of `integers` or `reals`: 1 for a single number */
     const int64_t *integers;
     const double *reals;
     const char *text;

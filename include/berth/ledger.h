@@ -87,7 +87,7 @@ struct berth_event {
 typedef void berth_event_hook(const struct berth_event *event, void *context);
 
 /* "create" and so on, or NULL for a value past the last. */
-const char *berth_event_name(enum berth_event_kind kind);
+const char *berth_event_kind_name(enum berth_event_kind kind);
 
 /* The owner's name as JSON spells it, or NULL for a value past the last. */
 const char *berth_owner_name(enum berth_owner owner);

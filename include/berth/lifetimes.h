@@ -26,7 +26,7 @@ struct berth_lifetime {
     uint64_t size;      /* bytes; may be 0 */
     uint64_t alignment; /* its offset is a multiple of this; 0 selects 1 */
     bool has_offset;
-    uint64_t offset;
+    uint64_t offset;              /* counts only with `has_offset` */
     const char *hint;             /* only carried along; may be NULL */
     const struct berth_gap *gaps; /* within its lifetime, and apart from each other */
     size_t gap_count;
@@ -46,7 +46,7 @@ enum berth_status berth_lifetimes_add(struct berth_lifetimes *lifetimes,
 enum berth_status berth_lifetimes_load(const char *path, struct berth_lifetimes **out_lifetimes,
                                        struct berth_error *error);
 
-/* Reads CSV text as if it were the file `path`, which need not exist. */
+/* The same for CSV text, as if it were the file `path`, which need not exist. */
 enum berth_status berth_lifetimes_parse(const char *text, const char *path,
                                         struct berth_lifetimes **out_lifetimes,
                                         struct berth_error *error);

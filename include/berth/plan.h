@@ -56,7 +56,7 @@ void berth_plan_destroy(struct berth_plan *plan);
 enum berth_status berth_plan_load(const char *path, struct berth_plan **out_plan,
                                   struct berth_error *error);
 
-/* Reads JSON text as if it were the file `path`, which need not exist. */
+/* The same for JSON text, as if it were the file `path`, which need not exist. */
 enum berth_status berth_plan_parse(const char *json, const char *path, struct berth_plan **out_plan,
                                    struct berth_error *error);
 

@@ -47,7 +47,7 @@ enum berth_program_cache {
     BERTH_PROGRAM_CACHE_NEVER = 2,
 };
 
-/* Set at most one of `device`, `context` and `queue`. What berth borrows, it retains. */
+/* Set `device`, or else `context` or `queue` or both. What berth borrows, it retains. */
 struct berth_runtime_options {
     size_t struct_size;
     const char *device;     /* a selector for berth_devices_find */
@@ -65,7 +65,7 @@ struct berth_runtime_options {
     const char *disk_cache;
     enum berth_program_cache program_cache;
     uint64_t program_cache_bytes; /* a bound on the programs there; 0 selects 256 MiB */
-    /* Borrowed; see trace.h. berth then makes its queues with profiling. */
+    /* It must outlive the runtime; see trace.h. berth then makes its queues with profiling. */
     struct berth_trace *trace;
 };
 

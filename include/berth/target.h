@@ -13,7 +13,7 @@ enum berth_device_kind {
     BERTH_DEVICE_ACCELERATOR = 3,
 };
 
-/* All zeros is the generic target. */
+/* With only its `struct_size`, it is the generic target. */
 struct berth_target {
     size_t struct_size;
     char name[128];

@@ -12,11 +12,21 @@ static enum berth_status blame(const struct berth_graph *graph, const char *what
     return status;
 }
 
+static enum berth_status check_port_flags(uint64_t flags, struct berth_error *error)
+{
+    const uint64_t unknown = flags & ~(uint64_t)BERTH_PORT_EXTERNAL;
+
+    return unknown
+               ? BTH_FAIL(error, BERTH_UNSUPPORTED, "unsupported port flags 0x%" PRIx64, unknown)
+               : BERTH_OK;
+}
+
 enum berth_status berth_graph_add_input(struct berth_graph *graph, const char *name,
                                         const struct berth_type *type, uint64_t flags,
                                         struct berth_error *error)
 {
-    BTH_REQUIRE(graph && name && type && flags <= BERTH_PORT_EXTERNAL, error);
+    BTH_REQUIRE(graph && name && type, error);
+    BTH_TRY(check_port_flags(flags, error));
     const struct bth_declaration input = {
         .kind = BERTH_TENSOR_INPUT, .name = name, .type = *type, .external = flags != 0};
     return blame(graph, "input", name, bth_graph_declare(graph, &input, NULL, error), error);
@@ -38,8 +48,10 @@ static enum berth_status declare_with_data(struct berth_graph *graph,
 
     BTH_TRY(bth_options_read(&data, sizeof data, given, error));
     BTH_TRY(berth_type_size(&declaration.type, &size, error));
-    if ((size_t)data.kind >= BTH_COUNT(kinds) || (data.bytes && data.kind != BERTH_DATA_BYTES))
-        return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "the kind of its data is wrong");
+    if ((size_t)data.kind >= BTH_COUNT(kinds))
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "the kind of its data is unknown");
+    if (data.bytes && data.kind != BERTH_DATA_BYTES)
+        return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "`bytes` needs the kind BERTH_DATA_BYTES");
     declaration.source = (struct bth_source){
         .kind = kinds[data.kind], .seed = data.seed, .low = data.low, .high = data.high};
     if (data.kind == BERTH_DATA_BYTES) {
@@ -188,7 +200,8 @@ enum berth_status berth_graph_update_state(struct berth_graph *graph, const char
 enum berth_status berth_graph_add_output(struct berth_graph *graph, const char *name,
                                          uint64_t flags, struct berth_error *error)
 {
-    BTH_REQUIRE(graph && name && flags <= BERTH_PORT_EXTERNAL, error);
+    BTH_REQUIRE(graph && name, error);
+    BTH_TRY(check_port_flags(flags, error));
     return blame(graph, "output", name,
                  bth_graph_output(graph, name, flags != 0, (struct bth_place){0}, error), error);
 }

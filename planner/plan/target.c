@@ -21,9 +21,10 @@ enum berth_status bth_target_read(const struct berth_target *given, struct berth
     struct berth_target *target = out_target;
 
     BTH_TRY(bth_options_read(target, sizeof *target, given, error));
-    if (!memchr(target->name, '\0', sizeof target->name) || !bth_utf8_valid(target->name) ||
-        !berth_device_kind_name(target->kind))
-        return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "the target's name or kind is malformed");
+    if (!memchr(target->name, '\0', sizeof target->name) || !bth_utf8_valid(target->name))
+        return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "the target's name is malformed");
+    if (!berth_device_kind_name(target->kind))
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "the target's kind is unknown");
     if (!target->name[0])
         memcpy(target->name, "generic", sizeof "generic");
     if (target->alignment == 0)

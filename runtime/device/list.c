@@ -114,7 +114,7 @@ enum berth_status berth_devices_find(const struct berth_devices *devices, const 
     *out_index = 0;
     if (!selector)
         return BERTH_OK;
-    bth_error_set(error, BERTH_NO_DEVICE, "no OpenCL device matches \"%s\"; this machine has",
+    bth_error_set(error, BERTH_NO_DEVICE, "no OpenCL device matches \"%s\"; the choices are",
                   selector);
     for (size_t i = 0; i < devices->count; i++)
         bth_error_append(error, "%s %zu: %s (%s)", i ? "," : "", i, devices->items[i]->target.name,

@@ -104,7 +104,8 @@ static struct bth_record *make(struct berth_trace *trace, const struct bth_note 
 void bth_trace_change(struct berth_trace *trace, const struct berth_event *event)
 {
     const struct berth_ledger_snapshot *all = &event->ledger->accounts[BERTH_OWNER_ALL];
-    const struct bth_note note = {berth_event_name(event->kind), event->label, NULL, event->bytes};
+    const struct bth_note note = {berth_event_kind_name(event->kind), event->label, NULL,
+                                  event->bytes};
     const int64_t at = now(trace);
 
     pthread_mutex_lock(&trace->lock);
