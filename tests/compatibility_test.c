@@ -32,6 +32,18 @@ START_TEST(a_stored_plan_with_a_budget_still_opens)
 }
 END_TEST
 
+START_TEST(stored_plans_with_pieces_and_composites_still_open)
+{
+    static const char *const ops[] = {"fetch_rows", "split_off", "accumulate",
+                                      "join",       "Conv+Relu", "Transpose+MatMul+Softmax+MatMul"};
+    const struct berth_plan *plan = stored_plan("v1_pieces");
+
+    for (size_t i = 0; i < COUNT(ops); i++)
+        ck_assert_msg(count_steps(plan, ops[i]) > 0, "%s", ops[i]);
+    ck_assert_uint_eq(berth_plan_info(stored_plan("v1_composites"))->step_count, 92);
+}
+END_TEST
+
 static bool has_runtime(void)
 {
     return strstr(shell(0, "$berth devices 2>&1 || true").out, "--disable-runtime") == NULL;
@@ -120,6 +132,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_stored_plan_still_opens);
     tcase_add_test(tests, a_stored_plan_with_a_budget_still_opens);
+    tcase_add_test(tests, stored_plans_with_pieces_and_composites_still_open);
     tcase_add_test(tests, the_interface_keeps_its_promises);
     tcase_add_test(tests, the_command_keeps_its_promises);
     tcase_add_test(tests, a_later_graph_is_refused_by_its_version);
