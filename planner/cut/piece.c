@@ -389,9 +389,9 @@ bool bth_operand_box(const struct bth_node *node, size_t slot, const struct bth_
     *out_box = bth_box_all(node->inputs[slot]);
     if (bth_part_is_all(result))
         return true;
-    return node->output_count == 1 && node->input_count <= BTH_MAX_CUT_OPERANDS &&
-           node->inputs[slot]->size > 0 && result->terms.end <= bth_term_count(node) &&
-           find_box(&q);
+    return node->output_count == 1 && node->inputs[0] &&
+           node->input_count <= BTH_MAX_CUT_OPERANDS && node->inputs[slot]->size > 0 &&
+           result->terms.end <= bth_term_count(node) && find_box(&q);
 }
 
 size_t bth_member_making(struct bth_members members, const struct bth_tensor *tensor)
