@@ -14,7 +14,10 @@ struct parameter {
     enum berth_dtype dtype; /* 0 unless it is a scalar of a built-in type */
 };
 
-static struct parameter describe(const struct bth_driver *cl, cl_kernel kernel, cl_uint index)
+/* A driver may keep no descriptions, or have too long a name. Any other failure is an error: a
+ * value whose type is guessed for want of an answer would reach the kernel as other bits. */
+static enum berth_status describe(const struct bth_lowering *l, cl_kernel kernel, cl_uint index,
+                                  struct parameter *out_parameter)
 {
     static const struct {
         const char *name;
@@ -23,26 +26,34 @@ static struct parameter describe(const struct bth_driver *cl, cl_kernel kernel, 
                    {"char", BERTH_I8},    {"uchar", BERTH_U8},   {"short", BERTH_I16},
                    {"ushort", BERTH_U16}, {"int", BERTH_I32},    {"uint", BERTH_U32},
                    {"long", BERTH_I64},   {"ulong", BERTH_U64}};
+    const struct bth_driver *cl = l->setup->executor->runtime->context.cl;
     struct parameter p = {0};
+    cl_int code = cl->GetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER,
+                                       sizeof p.space, &p.space, NULL);
 
-    p.known = cl->GetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof p.space,
-                                   &p.space, NULL) == CL_SUCCESS &&
-              cl->GetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_NAME, sizeof p.type - 1,
-                                   p.type, NULL) == CL_SUCCESS;
+    if (code == CL_SUCCESS)
+        code = cl->GetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_NAME, sizeof p.type - 1,
+                                    p.type, NULL);
+    if (code != CL_KERNEL_ARG_INFO_NOT_AVAILABLE && code != CL_INVALID_OPERATION &&
+        code != CL_INVALID_VALUE)
+        BTH_CL(code, "ask about the kernel", l->error);
+    p.known = code == CL_SUCCESS;
     for (size_t i = 0; p.known && i < BTH_COUNT(scalars); i++)
         if (strcmp(p.type, scalars[i].name) == 0)
             p.dtype = scalars[i].dtype;
-    return p;
+    *out_parameter = p;
+    return BERTH_OK;
 }
 
 static enum berth_status pass_tensor(const struct bth_lowering *l, cl_kernel kernel, cl_uint index,
                                      size_t tensor)
 {
-    const struct bth_driver *cl = l->setup->executor->runtime->context.cl;
     const char *name = berth_plan_tensor(l->setup->plan, tensor)->name;
-    const struct parameter buffer = describe(cl, kernel, index);
-    const struct parameter offset = describe(cl, kernel, index + 1);
+    struct parameter buffer;
+    struct parameter offset;
 
+    BTH_TRY(describe(l, kernel, index, &buffer));
+    BTH_TRY(describe(l, kernel, index + 1, &offset));
     if (buffer.known && (buffer.space == CL_KERNEL_ARG_ADDRESS_PRIVATE ||
                          buffer.space == CL_KERNEL_ARG_ADDRESS_LOCAL))
         return BTH_BAD(l->error, "parameter %u is %s, but must be a global pointer, for \"%s\"",
@@ -75,10 +86,11 @@ static enum berth_status pass_scalar(const struct bth_lowering *l, cl_kernel ker
                                      const struct berth_scalar *scalar)
 {
     const struct bth_driver *cl = l->setup->executor->runtime->context.cl;
-    const struct parameter p = describe(cl, kernel, index);
-    const enum berth_dtype dtype = p.known ? p.dtype : scalar->is_real ? BERTH_F32 : BERTH_I32;
+    struct parameter p;
     uint64_t bits = 0;
 
+    BTH_TRY(describe(l, kernel, index, &p));
+    const enum berth_dtype dtype = p.known ? p.dtype : scalar->is_real ? BERTH_F32 : BERTH_I32;
     if (!dtype)
         return BTH_BAD(
             l->error,
