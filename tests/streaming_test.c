@@ -204,6 +204,37 @@ START_TEST(the_ledger_counts_the_planned_traffic)
 }
 END_TEST
 
+static size_t rects;
+
+static cl_int count_rect(cl_command_queue queue, cl_mem buffer, cl_bool blocks,
+                         const size_t *origin, const size_t *start, const size_t *region,
+                         size_t row, size_t slice, size_t host_row, size_t host_slice,
+                         const void *host, cl_uint wait_count, const cl_event *waits,
+                         cl_event *event)
+{
+    rects++;
+    return clEnqueueWriteBufferRect(queue, buffer, blocks, origin, start, region, row, slice,
+                                    host_row, host_slice, host, wait_count, waits, event);
+}
+
+/* A copy has three loops, and a slice on each of four axes needs four. */
+START_TEST(a_box_with_gaps_on_every_axis_takes_several_copies)
+{
+    const struct berth_graph *graph = graph_of(
+        "input p : f32[5, 3, 1, 1] external\ninput q : f32[1, 1, 4, 3] external\na = sub(p, q)\n"
+        "y = sub(slice(a, [1, 1, 1, 1], [5, 3, 4, 3]), slice(a, [0, 0, 0, 0], [4, 2, 3, 2]))\n"
+        "output y external\n");
+    struct berth_runtime *runtime = runtime_of();
+    const struct berth_plan *plan = plan_under(runtime, graph, 256, BERTH_PLAN_NO_FUSE);
+    const struct berth_array **expected =
+        outputs_under(runtime, graph, plan_for(runtime, graph, BERTH_PLAN_NO_FUSE));
+
+    driver.EnqueueWriteBufferRect = count_rect;
+    expect_like(runtime, graph, plan, expected, "slices of a spilled tensor");
+    ck_assert_uint_gt(rects, RUNS * count_steps(plan, "upload"));
+}
+END_TEST
+
 START_TEST(a_cut_plan_is_no_bound)
 {
     const struct berth_executor_options options = {sizeof options, BERTH_EXECUTOR_VARY_DIMS};
@@ -229,5 +260,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_weight_above_the_largest_buffer_is_split, 0, 2);
     tcase_add_loop_test(tests, fetched_rows_are_those_that_the_kernel_gathers, 0, 3);
     tcase_add_loop_test(tests, the_ledger_counts_the_planned_traffic, 1, 4);
+    tcase_add_test(tests, a_box_with_gaps_on_every_axis_takes_several_copies);
     tcase_add_test(tests, a_cut_plan_is_no_bound);
 }
