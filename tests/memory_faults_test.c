@@ -110,6 +110,18 @@ static void opening(void)
     STEP(let_go(&buffer));
 }
 
+static enum berth_status end_after_event(struct berth_arena *arena)
+{
+    cl_command_queue queue = berth_runtime_queue(runtime);
+    cl_event event = NULL;
+
+    EXPECT(clEnqueueMarkerWithWaitList(queue, 0, NULL, &event) == CL_SUCCESS);
+    const enum berth_status status =
+        berth_arena_destroy(runtime, arena, &(struct berth_work){queue, &event, 1}, &fault);
+    clReleaseEvent(event);
+    return status;
+}
+
 static void buffers(void)
 {
     static const unsigned char nothing[SMALL];
@@ -130,7 +142,9 @@ static void buffers(void)
     STEP(berth_buffer_memory(runtime, &made[0], &memory, &fault));
     STEP(check(&made[0], nothing, true));
     STEP(check(&made[1], data, false));
-    STEP(berth_arena_destroy(runtime, &arena, ON(berth_runtime_queue(runtime)), &fault));
+    STEP(berth_buffer_write_async(runtime, &made[0], 0, data, SMALL, NULL, NULL, &fault));
+    STEP(berth_buffer_write(runtime, &made[0], 0, data, 0, NULL, &fault));
+    STEP(end_after_event(&arena));
     /* This needs the retired bytes. */
     STEP(berth_pool_take(runtime, 8 * SMALL, NULL, &taken, &fault));
     STEP(let_go(&taken));
@@ -189,7 +203,7 @@ static void staged_and_traced(void)
 static void eviction(void)
 {
     const struct berth_cache_part parts[] = {{sizeof *parts, data, SMALL / 2},
-                                             {sizeof *parts, data, 64, BERTH_CACHE_RGBA_IMAGE}};
+                                             {sizeof *parts, data, 60, BERTH_CACHE_RGBA_IMAGE}};
     const struct berth_cache_request request = {sizeof request, parts, COUNT(parts)};
     struct berth_residents_snapshot counts = {sizeof counts};
     struct berth_resident residents[3];

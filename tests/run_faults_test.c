@@ -1,9 +1,13 @@
 /* Loading and running graphs, with each OpenCL call and each host allocation failing in turn. */
 #include "runtime/memory/runtime.h"
 #include "tests/support/memory.h"
+#include "tests/support/runs.h"
 #include "tests/support/sweep.h"
 
+#include <glob.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define LENGTH 4096
 #define MODELS 2
@@ -18,16 +22,19 @@ static float x[LENGTH];
 static float expected[2][LENGTH]; /* by run; of a graph with no faults */
 static bool has_expected[2];
 
-static void prepare(const char *text, uint64_t ceiling_bytes, struct berth_plan_options options)
+static void open_runtime(struct berth_runtime_options options)
 {
     for (size_t i = 0; i < LENGTH; i++)
         x[i] = (float)i;
-    runtime = runtime_with((struct berth_runtime_options){.ceiling_bytes = ceiling_bytes});
+    runtime = runtime_with(options);
     keep_runtime(runtime);
-    options.target = berth_runtime_device(runtime)->target;
-    options.flags |= BERTH_PLAN_NO_FUSE;
+}
+
+static void prepare(const char *text, uint64_t ceiling_bytes, uint64_t budget_bytes, uint64_t flags)
+{
+    open_runtime((struct berth_runtime_options){.ceiling_bytes = ceiling_bytes});
     graph = graph_of(text);
-    plan = plan_with(graph, options);
+    plan = plan_under(runtime, graph, budget_bytes, flags | BERTH_PLAN_NO_FUSE);
 }
 
 static void tear_down(void)
@@ -98,7 +105,7 @@ static void serve(struct berth_executor *executor, size_t run)
 
 static void set_up_plain(void)
 {
-    prepare(SIMPLE, 0, (struct berth_plan_options){0});
+    prepare(SIMPLE, 0, 0, 0);
 }
 
 static void plain(void)
@@ -108,49 +115,74 @@ static void plain(void)
     serve(executors[0], 1);
 }
 
-static void set_up_building(void)
+/* Its argument is written as an integer, and only the driver can say that it is a float. */
+static void set_up_own_kernel(void)
 {
-    write_text("k.cl", "kernel void k(global char *x, ulong a, global char *y, ulong b) {}\n");
-    prepare("input x : f32[4]\ny : f32[4] = kernel(\"k.cl\", \"k\")(x)\noutput y\n", 0,
-            (struct berth_plan_options){0});
+    write_text("k.cl", "kernel void k(global float *x, ulong a, global float *y, ulong b, float by)"
+                       "{ size_t i = get_global_id(0); y[b / 4 + i] = by * x[a / 4 + i]; }\n");
+    prepare("input x : f32[4]\n" COUNTER
+            "y : f32[4] = kernel(\"k.cl\", \"k\")(x) args=[3]\noutput y\n",
+            0, 0, 0);
 }
 
-/* After the first play, its program comes from the disk cache. */
-static void set_up_cached(void)
+static void one_run(void)
 {
-    prepare("input x : f32[4]\ny = relu(x)\noutput y\n", 0, (struct berth_plan_options){0});
+    STEP(load(runtime, 0, 0));
+    serve(executors[0], 0);
 }
 
-/* A runtime keeps its programs, so only a new one builds. */
-static void building(void)
+static void expect_steps(const char *first, const char *second)
 {
-    const struct berth_runtime_options options = {
-        sizeof options, .context = berth_runtime_context(runtime), .disk_cache = "cache",
-        .program_cache = BERTH_PROGRAM_CACHE_ALWAYS};
-
-    STEP(bth_runtime_create(&driver, &options, &own_runtime, &fault));
-    STEP(load(own_runtime, 0, 0));
+    ck_assert(count_steps(plan, "upload") && count_steps(plan, first) && count_steps(plan, second));
 }
 
-/* Its weights are streamed, rows of its table fetched, and activations spilled. */
+/* Its weights are streamed, one from a file, rows of its table fetched, and activations spilled. */
 static void set_up_budgeted(void)
 {
-    prepare("input x : f32[4096]\nweight w : f32[4096] = random(1)\n"
+    struct berth_array *array = NULL;
+
+    OK(berth_array_create(&(struct berth_type){BERTH_F32, 1, {LENGTH}}, &array, &fault));
+    berth_array_randomize(keep_array(array), 1);
+    OK(berth_array_save(array, "w", "w.npy", &fault));
+    prepare("input x : f32[4096]\nweight w : f32[4096] = file(\"w.npy\")\n"
             "weight v : f32[4096] = random(3)\nweight u : f32[4096] = random(4)\n"
-            "weight table : f32[64, 4096] = random(2)\nstate row : i64[1] = [5]\n" COUNTER
-            "a = add(x, w)\nb = add(a, n)\nc = add(b, reshape(gather(table, row), shape=[4096]))\n"
+            "weight table : f32[16, 2048] = random(2)\nstate rows : i64[2] = [5, 1]\n" COUNTER
+            "a = add(x, w)\nb = add(a, n)\nc = add(b, reshape(gather(table, rows), shape=[4096]))\n"
             "d = add(add(c, u), v)\ny = add(add(add(d, c), b), a)\noutput y\n",
-            0, (struct berth_plan_options){.budget_bytes = 66 * KIB});
-    const char *ops = "";
-    for (size_t i = 0; i < berth_plan_info(plan)->step_count; i++)
-        ops = format("%s %s", ops, berth_plan_step(plan, i)->op);
-    HAS(ops, "upload", "download", "fetch_rows");
-    ck_assert_uint_gt(berth_plan_info(plan)->mapped_bytes, MIB);
+            0, 66 * KIB, 0);
+    expect_steps("download", "fetch_rows");
+}
+
+static void destroy_trace(void *trace)
+{
+    berth_trace_destroy(trace);
+}
+
+/* Boxes with gaps go to the host and back, and rows are fetched from a table that is too large to
+ * be made on the heap. It is traced, on a queue that keeps no order. */
+static void set_up_boxes(void)
+{
+    struct berth_trace *trace = NULL;
+    struct berth_runtime *lender = runtime_of();
+
+    OK(berth_trace_create(NULL, &trace, &fault));
+    open_runtime((struct berth_runtime_options){
+        .queue = queue_of(lender, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE),
+        .trace = defer(trace, destroy_trace)});
+    graph = graph_of(
+        "input x : f32[1]\nstate p : f32[3, 3, 1, 1] = random(1)\n"
+        "state q : f32[1, 1, 4, 3] = random(2)\nstate row : i64[1] = [5]\n"
+        "weight table : f32[66000, 2] = 7\n" COUNTER "a = add(p, q)\n"
+        "b = add(slice(a, [1, 1, 1, 1], [3, 3, 4, 3]), slice(a, [0, 0, 0, 0], [2, 2, 3, 2]))\n"
+        "y = add(b, gather(table, row))\noutput y\n");
+    plan = plan_under(runtime, graph, smallest_budget(runtime, graph, BERTH_PLAN_NO_FUSE),
+                      BERTH_PLAN_NO_FUSE);
+    expect_steps("download", "fetch_rows");
 }
 
 static void set_up_shared(void)
 {
-    prepare(SIMPLE, 49 * KIB, (struct berth_plan_options){0});
+    prepare(SIMPLE, 49 * KIB, 0, 0);
 }
 
 /* Two models in room for the weights of one. */
@@ -167,37 +199,186 @@ static void shared(void)
     EXPECT(gave_up() || runtime->ledger->accounts[BERTH_OWNER_ALL].evictions >= evictions + 3);
 }
 
+/* A constant follows the dim, a state's rows do, a weight has no data, and an output is fed. */
 static void set_up_varying(void)
 {
-    prepare("dim length = 4096\ninput x : f32[length]\n" COUNTER "y = add(x, n)\noutput y\n", 0,
-            (struct berth_plan_options){.flags = BERTH_PLAN_AS_BOUND});
+    struct berth_graph *fed =
+        graph_of("dim length = 64\ninput x : f32[length]\ninput past : f32[length]\n"
+                 "weight w : f32[1]\nweight c : f32[length] = length\nstate rows : f32[2, length] "
+                 "= random(1)\n" COUNTER
+                 "y = add(add(add(add(x, n), c), w), rows)\nnow = add(past, x)\noutput y, now\n");
+
+    open_runtime((struct berth_runtime_options){0});
+    OK(berth_graph_feed(fed, &(struct berth_feed){"now", "past"}, 1, &fault));
+    graph = fed;
+    plan = plan_for(runtime, graph, BERTH_PLAN_AS_BOUND | BERTH_PLAN_NO_FUSE);
+}
+
+static void serve_with(int64_t length, size_t run)
+{
+    if (gave_up())
+        return;
+    STEP(berth_executor_set_dims(executors[0], &(struct berth_dim){"length", length}, 1, &fault));
+    serve(executors[0], run);
 }
 
 static void varying(void)
 {
-    STEP(load(runtime, 0, BERTH_EXECUTOR_VARY_DIMS));
-    serve(executors[0], 0);
-    if (gave_up())
-        return;
-    STEP(berth_executor_set_dims(executors[0], &(struct berth_dim){"length", 1024}, 1, &fault));
-    serve(executors[0], 1);
+    STEP(load(runtime, 0, BERTH_EXECUTOR_VARY_DIMS | BERTH_EXECUTOR_RANDOM_WEIGHTS));
+    serve_with(16, 0);
+    serve_with(64, 1);
+}
+
+/* ---- Programs. A runtime keeps its own, so only a new one builds. ---- */
+
+/* The driver's compiler would take most of a play's time, so each program is made once. */
+static struct {
+    uint64_t key;
+    cl_program program;
+    bool is_built;
+    cl_int code;
+} programs[4];
+static const struct berth_graph *broken;
+static const struct berth_plan *broken_plan;
+
+static void release_program(void *program)
+{
+    clReleaseProgram(program);
+}
+
+static cl_program *slot_for(uint64_t key)
+{
+    size_t i = 0;
+
+    while (programs[i].program && programs[i].key != key)
+        EXPECT(++i < COUNT(programs));
+    programs[i].key = key;
+    return &programs[i].program;
+}
+
+static cl_program lend(cl_program program, cl_int *code)
+{
+    *code = clRetainProgram(program);
+    return program;
+}
+
+static cl_program from_source(cl_context context, cl_uint count, const char **texts,
+                              const size_t *lengths, cl_int *code)
+{
+    cl_program *slot = slot_for(strlen(texts[0]));
+
+    if (!*slot)
+        *slot =
+            defer(clCreateProgramWithSource(context, count, texts, lengths, code), release_program);
+    return lend(*slot, code);
+}
+
+static cl_program from_binary(cl_context context, cl_uint count, const cl_device_id *devices,
+                              const size_t *sizes, const unsigned char **binaries, cl_int *codes,
+                              cl_int *code)
+{
+    cl_program *slot = slot_for(sizes[0]);
+
+    if (!*slot)
+        *slot =
+            defer(clCreateProgramWithBinary(context, count, devices, sizes, binaries, codes, code),
+                  release_program);
+    return lend(*slot, code);
+}
+
+static cl_int build_once(cl_program program, cl_uint count, const cl_device_id *devices,
+                         const char *options, void(CL_CALLBACK *callback)(cl_program, void *),
+                         void *data)
+{
+    size_t i = 0;
+
+    while (programs[i].program != program)
+        i++;
+    if (!programs[i].is_built)
+        programs[i].code = clBuildProgram(program, count, devices, options, callback, data);
+    programs[i].is_built = true;
+    return programs[i].code;
+}
+
+static void set_up_building(void)
+{
+    open_runtime((struct berth_runtime_options){0});
+    graph = graph_of("input x : f32[4]\ny = neg(relu(x))\noutput y\n");
+    plan = plan_for(runtime, graph, 0);
+    write_text("k.cl", "kernel void k(\n");
+    broken = graph_of("input x : f32[4]\ny : f32[4] = kernel(\"k.cl\", \"k\")(x)\noutput y\n");
+    broken_plan = plan_for(runtime, broken, 0);
+}
+
+static enum berth_status fail_to_compile(void)
+{
+    const enum berth_status status =
+        berth_executor_create(own_runtime, broken, broken_plan, NULL, &executors[1], &fault);
+
+    EXPECT(status != BERTH_OK);
+    return status == BERTH_BAD_INPUT && strstr(fault.message, "not compile") ? BERTH_OK : status;
+}
+
+/* The first runtime puts its program on the disk, and the second takes it from there. */
+static void building(void)
+{
+    const struct berth_runtime_options options = {
+        sizeof options, .context = berth_runtime_context(runtime), .disk_cache = "cache",
+        .program_cache = BERTH_PROGRAM_CACHE_ALWAYS};
+
+    for (int i = 0; i < 2; i++) {
+        tear_down();
+        STEP(bth_runtime_create(&driver, &options, &own_runtime, &fault));
+        STEP(load(own_runtime, 0, 0));
+    }
+    STEP(fail_to_compile());
+}
+
+/* A binary is whole or absent, with nothing beside it. */
+static void tear_down_building(void)
+{
+    static off_t whole_size;
+    glob_t found = {0};
+    struct stat about;
+
+    tear_down();
+    end_faults();
+    glob("cache/programs/{*,.[!.]*}", GLOB_BRACE, NULL, &found);
+    EXPECT(found.gl_pathc == 1 || (found.gl_pathc == 0 && whole_size > 0));
+    if (found.gl_pathc > 0) {
+        EXPECT(stat(found.gl_pathv[0], &about) == 0 && remove(found.gl_pathv[0]) == 0);
+        EXPECT(whole_size == 0 || about.st_size == whole_size);
+        whole_size = about.st_size;
+    }
+    globfree(&found);
 }
 
 static const struct scene scenes[] = {
-    {set_up_plain, plain, tear_down},       {set_up_budgeted, plain, tear_down, 10},
-    {set_up_shared, shared, tear_down, 4},  {set_up_varying, varying, tear_down, 2},
-    {set_up_building, building, tear_down}, {set_up_cached, building, tear_down},
+    {set_up_plain, plain, tear_down, 1},
+    {set_up_budgeted, plain, tear_down, 10},
+    {set_up_shared, shared, tear_down, 6},
+    {set_up_varying, varying, tear_down, 10},
+    {set_up_own_kernel, one_run, tear_down},
+    {set_up_boxes, one_run, tear_down},
+    {set_up_building, building, tear_down_building},
 };
 
 START_TEST(each_fault_is_survived)
 {
-    sweep(&scenes[_i / sweep_count()], _i % sweep_count(), _i / sweep_count() + 1);
+    const struct scene *scene = &scenes[_i / sweep_count()];
+
+    if (scene->play == building) {
+        driver.CreateProgramWithSource = from_source;
+        driver.CreateProgramWithBinary = from_binary;
+        driver.BuildProgram = build_once;
+    }
+    sweep(scene, _i % sweep_count(), _i / sweep_count() + 1);
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
-    /* Each play of the last two scenes costs a build. */
+    /* The last two scenes need kernels that take long to build. */
     const size_t count = COUNT(scenes) - (tests_are_long() ? 0 : 2);
 
     tcase_add_loop_test(tests, each_fault_is_survived, 0, (int)count * sweep_count());

@@ -49,7 +49,7 @@ int sweep_count(void)
     return tests_are_long() ? (int)COUNT(modes) * HABITS : SHORT_MODES;
 }
 
-static void mend(void)
+void end_faults(void)
 {
     host_fault_fired |= end_allocation_faults();
     mend_driver();
@@ -57,7 +57,7 @@ static void mend(void)
 
 void fail_sweep(const char *what)
 {
-    mend();
+    end_faults();
     ck_abort_msg("%s, from number %zu (%s), habit %d: %s; last error: %s", mode->name, nth,
                  driver_fault() ? driver_fault() : "no call", habit, what, fault.message);
     abort();
@@ -82,7 +82,7 @@ bool try_again(enum berth_status status, const char *step)
     fault.status = BERTH_OK;
     all_failures++;
     if (mode->span == UNTIL_NOTICED)
-        mend();
+        end_faults();
     return !gave_up();
 }
 
@@ -124,7 +124,7 @@ static bool play_once(const struct scene *scene)
         fail_allocation(nth, mode->span != ONCE);
     scene->play();
     scene->tear_down();
-    mend();
+    end_faults();
     if (kept) {
         berth_runtime_wait(kept, 0, NULL);
         /* The reaper may still be letting go of the last fence. */
@@ -160,4 +160,5 @@ void sweep(const struct scene *scene, int which, int turn)
     if (tests_are_long())
         printf("%s, habit %d: %zu faults, %zu failed steps\n", mode->name, habit, nth - 1,
                all_failures);
+    fflush(stdout);
 }

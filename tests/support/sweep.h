@@ -24,6 +24,9 @@ void sweep(const struct scene *scene, int which, int turn);
 /* Checks that a failure is a clear one, and has a cause. True if the step should be repeated. */
 bool try_again(enum berth_status status, const char *step);
 
+/* For a tear-down that has more to do, once berth is gone. */
+void end_faults(void);
+
 /* Whether the faults are for good, and a step has failed. */
 bool gave_up(void);
 
