@@ -4,12 +4,12 @@
 #include "base/region.h"
 
 #include <errno.h>
-#include <execinfo.h>
 #include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unwind.h>
 
 /* A sanitizer allocates before it is ready to check anything. */
 #define UNCHECKED __attribute__((no_sanitize("address", "thread", "undefined")))
@@ -23,7 +23,7 @@ void *library_malloc(size_t) __asm__("__libc_malloc");
 void *library_calloc(size_t, size_t) __asm__("__libc_calloc");
 void *library_realloc(void *, size_t) __asm__("__libc_realloc");
 
-#define MOST_FRAMES 16
+#define MOST_FRAMES 12 /* enough to lead out of the C library */
 #define CHAIN_FRAMES 6 /* enough to lead out of the regions' functions, and one caller further */
 #define CHAINS (1U << 16)
 #define MOST_SURVEYED (1U << 20)
@@ -76,12 +76,8 @@ static int note_code(struct dl_phdr_info *object, size_t size, void *context)
 
 void fail_allocation(size_t nth, bool lasting)
 {
-    void *frame = NULL;
-
-    if (span_count == 0) {
-        backtrace(&frame, 1); /* the first call loads a library */
+    if (span_count == 0)
         dl_iterate_phdr(note_code, NULL);
-    }
     bth_region_keep_pieces_apart();
     tests_thread = pthread_self();
     counted = 0;
@@ -119,40 +115,55 @@ UNCHECKED static enum party party_at(uintptr_t code)
     return STRANGER;
 }
 
+/* The calls that have led to `caller`, from that one on. */
+struct chain {
+    uintptr_t caller;
+    size_t frames_left;
+    uint64_t hash;
+    bool has_stranger;
+};
+
+UNCHECKED static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *context)
+{
+    struct chain *chain = context;
+    const uintptr_t code = _Unwind_GetIP(frame);
+    uint64_t state = chain->hash ^ code;
+
+    if (code == 0 || (chain->hash == 0 && code != chain->caller))
+        return _URC_NO_REASON;
+    chain->hash = bth_random_next(&state) | 1;
+    chain->has_stranger |= party_at(code) == STRANGER;
+    return --chain->frames_left > 0 ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+/* Not with backtrace(), which loads a library in a way that LeakSanitizer would report. */
+UNCHECKED static struct chain chain_of(uintptr_t caller, size_t frames)
+{
+    struct chain chain = {caller, frames};
+
+    _Unwind_Backtrace(add_frame, &chain);
+    return chain;
+}
+
 UNCHECKED static bool may_fail(uintptr_t caller)
 {
     const enum party party = party_at(caller);
-    void *frames[MOST_FRAMES];
 
-    if (party != C_LIBRARY || !pthread_equal(pthread_self(), tests_thread))
-        return party == OURS;
-    for (int i = backtrace(frames, MOST_FRAMES); i-- > 0;)
-        if (party_at((uintptr_t)frames[i]) == STRANGER)
-            return false;
-    return true;
+    return party == OURS || (party == C_LIBRARY && pthread_equal(pthread_self(), tests_thread) &&
+                             !chain_of(caller, MOST_FRAMES).has_stranger);
 }
 
-/* Says whether the chain that ends in `caller` is new. */
+/* Says whether the chain is new. */
 UNCHECKED static bool note_chain(uintptr_t caller)
 {
-    void *frames[MOST_FRAMES];
-    const int count = backtrace(frames, MOST_FRAMES);
-    uint64_t hash = 0;
-    int first = 0;
+    const uint64_t hash = chain_of(caller, CHAIN_FRAMES).hash;
 
-    while (first < count && (uintptr_t)frames[first] != caller)
-        first++;
-    for (int i = first; i < count && i < first + CHAIN_FRAMES; i++) {
-        uint64_t state = hash ^ (uintptr_t)frames[i];
-
-        hash = bth_random_next(&state);
-    }
     for (uint64_t i = 0; i < CHAINS; i++) {
         uint64_t found = 0;
 
-        if (atomic_compare_exchange_strong(&chains[(hash + i) % CHAINS], &found, hash | 1))
+        if (atomic_compare_exchange_strong(&chains[(hash + i) % CHAINS], &found, hash))
             break;
-        if (found == (hash | 1))
+        if (found == hash)
             return false;
     }
     return true;

@@ -132,6 +132,8 @@ static bool play_once(const struct scene *scene)
         kept->reaper.stopping = false;
         EXPECT(bth_reaper_start(&kept->reaper, NULL) == BERTH_OK);
         berth_runtime_purge(kept);
+        if (kept->context.trace)
+            bth_trace_gather(kept->context.trace);
         expect_balance(kept);
         EXPECT(read_account(kept, BERTH_OWNER_ALL).held_bytes == 0);
     }
