@@ -113,19 +113,19 @@ START_TEST(a_budget_of_nothing_names_the_smallest_that_works)
 
     HAS(shell(1, "$berth plan g.berth --budget 0").err, format("is 0: short by %" PRIu64, least),
         format(LEAST "%" PRIu64 "\n", least));
-    ck_assert_uint_lt(least, 256 * 256 * sizeof(float));
+    ck_assert_uint_lt(least, sizeof(float) * 256 * 256);
     shell(0, format("$berth plan g.berth --budget %" PRIu64, least));
     write_text("none.berth", "input x : f32[4] external\ny = relu(x)\noutput y external\n");
     shell(0, "$berth plan none.berth --budget 0");
 }
 END_TEST
 
-/* A name with a line end, a tab, an escape, a C1 control and a turn of direction. */
-#define ODD "a\nb\t\x1B\xC2\x9B\xE2\x80\xAE \xC3\xA9\xF0\x9F\x98\x80"
-#define ODD_ESCAPED "a\\nb\\t\\x1B\xC2\x9B\xE2\x80\xAE \xC3\xA9\xF0\x9F\x98\x80"
+/* A name with a line end, a tab, an escape, a C1 control and a mark of direction. */
+#define ODD "a\nb\t\x1B\xC2\x9B\xE2\x80\xAC \xC3\xA9\xF0\x9F\x98\x80"
+#define ODD_ESCAPED "a\\nb\\t\\x1B\xC2\x9B\xE2\x80\xAC \xC3\xA9\xF0\x9F\x98\x80"
 #define ODD_DIM "\"" ODD_ESCAPED "\""
 #define ODD_INPUT "\"in " ODD_ESCAPED "\""
-#define ODD_SHOWN "a\\x0ab\\x09\\x1b\\xc2\\x9b\\xe2\\x80\\xae \xC3\xA9\xF0\x9F\x98\x80"
+#define ODD_SHOWN "a\\x0ab\\x09\\x1b\\xc2\\x9b\\xe2\\x80\\xac \xC3\xA9\xF0\x9F\x98\x80"
 
 static const struct {
     const char *command;

@@ -84,21 +84,20 @@ START_TEST(a_later_graph_is_refused_by_its_version)
 }
 END_TEST
 
-static void add_unknown_keys(json_t *json)
+static void add_unknown_key(json_t *object)
 {
-    for (size_t i = 0; i < json_array_size(json); i++)
-        add_unknown_keys(json_array_get(json, i));
-    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at))
-        if (strcmp(json_object_iter_key(at), "dims") != 0)
-            add_unknown_keys(json_object_iter_value(at));
-    json_object_set_new(json, "later", json_pack("{s[fn]}", "size", 0.5));
+    ck_assert_int_eq(json_object_set_new(object, "later", json_pack("{s[fn]}", "size", 0.5)), 0);
 }
 
 START_TEST(a_plan_may_gain_keys)
 {
+    static const char *const lists[] = {"arenas", "steps", "tensors"};
     json_t *json = json_of(read_bytes(source_path("tests/stored/v1_budget.json"), NULL));
 
-    add_unknown_keys(json);
+    add_unknown_key(json);
+    add_unknown_key(json_object_get(json, "target"));
+    for (size_t i = 0; i < COUNT(lists); i++)
+        add_unknown_key(json_array_get(json_object_get(json, lists[i]), 0));
     ck_assert_int_eq(json_dump_file(json, "later.json", 0), 0);
     HAS(shell(0,
               format("$berth check later.json '%s'", source_path("tests/stored/v1_budget.berth")))
