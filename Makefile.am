@@ -367,6 +367,7 @@ tests_libsupport_la_SOURCES = \
 tests_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"' \
 	-DBUILD_DIR='"$(abs_builddir)"'
 tests_libdevice_la_SOURCES = \
+	tests/support/compile_once.c tests/support/compile_once.h \
 	tests/support/bounds.c tests/support/bounds.h tests/support/device.c tests/support/device.h \
 	tests/support/faulty_driver.c tests/support/faulty_driver.h tests/support/memory.c \
 	tests/support/memory.h tests/support/runs.c tests/support/runs.h tests/support/sweep.c \

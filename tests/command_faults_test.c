@@ -35,6 +35,7 @@ static const struct line {
     {"check plan.json --capacity 1 --json", 1},
     {"check plan"},
     {"check l.csv --json"},
+    {"check /dev/null", 2},
     {"pack l.csv --json --validate -o out/c --html out/h --svg out/s"},
     {"pack l.csv --json --capacity 4 --svg out/s", 1},
     {"devices --json"},
@@ -51,7 +52,7 @@ static const struct line {
 static const struct line *line;
 static int status;
 static char printed[2][MOST_PRINTED];
-static FILE *streams[2];
+static FILE *streams[2]; /* never closed: a driver that is loaded in a call keeps them */
 static regex_t varying;
 
 /* Of the call without a fault. */
@@ -191,7 +192,7 @@ static void write_inputs(void)
                "dim n = 2\ninput x : f32[n]\n\"é\" = reshape(x, [1, n])\noutput \"é\"\n");
     write_text("fed.berth", "dim n = 1\ninput x : f32[n]\ninput z : f32[1]\n"
                             "y = concat(x, z, axis=0)\noutput y\n");
-    write_text("l.csv", "id,lower,upper,size,offset\né,0,2,3,0\nè,1,3,3,3\n");
+    write_text("l.csv", "id,lower,upper,size,offset,alignment\né,0,2,3,0,2\nè,1,3,3,3,1\n");
     shell(0, "mkdir out && $berth plan g.berth --dim n=4 --as-bound -o plan.json && "
              "cp plan.json plan && ln -s \"$(dirname \"$berth\")/tests/programs/recorded\" .");
     write_text("fixed.berth", "input s : i64[1]\ninput x : f32[2]\ny = reshape(x, s)\noutput y\n");
@@ -217,8 +218,6 @@ START_TEST(a_result_is_whole_or_refused)
     setenv("TMPDIR", "out", 1);
     setenv("ASAN_OPTIONS", "detect_leaks=0:intercept_tls_get_addr=0", 1); /* of a recorded driver */
     starve((struct starving){call, judge, _i % 2, line->cost == COSTLY});
-    fclose(streams[0]);
-    fclose(streams[1]);
     regfree(&varying);
 }
 END_TEST

@@ -1,5 +1,6 @@
 /* Loading and running graphs, with each OpenCL call and each host allocation failing in turn. */
 #include "runtime/memory/runtime.h"
+#include "tests/support/compile_once.h"
 #include "tests/support/memory.h"
 #include "tests/support/runs.h"
 #include "tests/support/sweep.h"
@@ -115,14 +116,31 @@ static void plain(void)
     serve(executors[0], 1);
 }
 
-/* Its argument is written as an integer, and only the driver can say that it is a float. */
+/* Its argument is given as an integer, and only the driver can say that it is a float. It has no
+ * file, whose path would make it a new program in each test. */
 static void set_up_own_kernel(void)
 {
-    write_text("k.cl", "kernel void k(global float *x, ulong a, global float *y, ulong b, float by)"
-                       "{ size_t i = get_global_id(0); y[b / 4 + i] = by * x[a / 4 + i]; }\n");
-    prepare("input x : f32[4]\n" COUNTER
-            "y : f32[4] = kernel(\"k.cl\", \"k\")(x) args=[3]\noutput y\n",
-            0, 0, 0);
+    static const char *const names[] = {"x", "y"};
+    const struct berth_kernel kernel = {
+        sizeof kernel,
+        "kernel void k(global float *x, ulong a, global float *y, ulong b, float by)"
+        "{ size_t i = get_global_id(0); y[b / 4 + i] = by * x[a / 4 + i]; }\n",
+        .name = "k", &(struct berth_scalar){.integer = 3}, 1};
+    const struct berth_operation scale = {sizeof scale,
+                                          "kernel",
+                                          &names[0],
+                                          1,
+                                          &names[1],
+                                          1,
+                                          .result_types = &(struct berth_type){BERTH_F32, 1, {4}},
+                                          .kernel = &kernel};
+    struct berth_graph *built = graph_of("input x : f32[4]\n" COUNTER "output n\n");
+
+    open_runtime((struct berth_runtime_options){0});
+    OK(berth_graph_add_operation(built, &scale, &fault));
+    OK(berth_graph_add_output(built, "y", 0, &fault));
+    graph = built;
+    plan = plan_for(runtime, graph, BERTH_PLAN_NO_FUSE);
 }
 
 static void one_run(void)
@@ -171,9 +189,9 @@ static void set_up_boxes(void)
         .trace = defer(trace, destroy_trace)});
     graph = graph_of(
         "input x : f32[1]\nstate p : f32[3, 3, 1, 1] = random(1)\n"
-        "state q : f32[1, 1, 4, 3] = random(2)\nstate row : i64[1] = [5]\n"
+        "state q : f32[1, 1, 6, 3] = random(2)\nstate row : i64[1] = [5]\n"
         "weight table : f32[66000, 2] = 7\n" COUNTER "a = add(p, q)\n"
-        "b = add(slice(a, [1, 1, 1, 1], [3, 3, 4, 3]), slice(a, [0, 0, 0, 0], [2, 2, 3, 2]))\n"
+        "b = add(slice(a, [1, 1, 1, 1], [3, 3, 6, 3]), slice(a, [0, 0, 0, 0], [2, 2, 5, 2]))\n"
         "y = add(b, gather(table, row))\noutput y\n");
     plan = plan_under(runtime, graph, smallest_budget(runtime, graph, BERTH_PLAN_NO_FUSE),
                       BERTH_PLAN_NO_FUSE);
@@ -204,8 +222,8 @@ static void set_up_varying(void)
 {
     struct berth_graph *fed =
         graph_of("dim length = 64\ninput x : f32[length]\ninput past : f32[length]\n"
-                 "weight w : f32[1]\nweight c : f32[length] = length\nstate rows : f32[2, length] "
-                 "= random(1)\n" COUNTER
+                 "weight w : f32[1]\nweight c : f32[length] = length\n"
+                 "state rows : f32[2, length] = random(1)\n" COUNTER
                  "y = add(add(add(add(x, n), c), w), rows)\nnow = add(past, x)\noutput y, now\n");
 
     open_runtime((struct berth_runtime_options){0});
@@ -231,74 +249,8 @@ static void varying(void)
 
 /* ---- Programs. A runtime keeps its own, so only a new one builds. ---- */
 
-/* The driver's compiler would take most of a play's time, so each program is made once. */
-static struct {
-    uint64_t key;
-    cl_program program;
-    bool is_built;
-    cl_int code;
-} programs[4];
 static const struct berth_graph *broken;
 static const struct berth_plan *broken_plan;
-
-static void release_program(void *program)
-{
-    clReleaseProgram(program);
-}
-
-static cl_program *slot_for(uint64_t key)
-{
-    size_t i = 0;
-
-    while (programs[i].program && programs[i].key != key)
-        EXPECT(++i < COUNT(programs));
-    programs[i].key = key;
-    return &programs[i].program;
-}
-
-static cl_program lend(cl_program program, cl_int *code)
-{
-    *code = clRetainProgram(program);
-    return program;
-}
-
-static cl_program from_source(cl_context context, cl_uint count, const char **texts,
-                              const size_t *lengths, cl_int *code)
-{
-    cl_program *slot = slot_for(strlen(texts[0]));
-
-    if (!*slot)
-        *slot =
-            defer(clCreateProgramWithSource(context, count, texts, lengths, code), release_program);
-    return lend(*slot, code);
-}
-
-static cl_program from_binary(cl_context context, cl_uint count, const cl_device_id *devices,
-                              const size_t *sizes, const unsigned char **binaries, cl_int *codes,
-                              cl_int *code)
-{
-    cl_program *slot = slot_for(sizes[0]);
-
-    if (!*slot)
-        *slot =
-            defer(clCreateProgramWithBinary(context, count, devices, sizes, binaries, codes, code),
-                  release_program);
-    return lend(*slot, code);
-}
-
-static cl_int build_once(cl_program program, cl_uint count, const cl_device_id *devices,
-                         const char *options, void(CL_CALLBACK *callback)(cl_program, void *),
-                         void *data)
-{
-    size_t i = 0;
-
-    while (programs[i].program != program)
-        i++;
-    if (!programs[i].is_built)
-        programs[i].code = clBuildProgram(program, count, devices, options, callback, data);
-    programs[i].is_built = true;
-    return programs[i].code;
-}
 
 static void set_up_building(void)
 {
@@ -367,11 +319,8 @@ START_TEST(each_fault_is_survived)
 {
     const struct scene *scene = &scenes[_i / sweep_count()];
 
-    if (scene->play == building) {
-        driver.CreateProgramWithSource = from_source;
-        driver.CreateProgramWithBinary = from_binary;
-        driver.BuildProgram = build_once;
-    }
+    if (scene->play == building)
+        compile_once();
     sweep(scene, _i % sweep_count(), _i / sweep_count() + 1);
 }
 END_TEST
