@@ -4,20 +4,20 @@
 #define DOUBLER "input x : f32[4]\ny = add(x, x)\noutput y\n"
 #define EXTERNAL_DOUBLER "input x : f32[4] external\ny = add(x, x)\noutput y external\n"
 
-static const float counting[] = {1, 2, 3, 4};
+static const float one_to_four[] = {1, 2, 3, 4};
 
 static void expect_output(struct berth_executor *executor, float factor)
 {
-    float y[COUNT(counting)];
+    float y[COUNT(one_to_four)];
 
     OK(berth_executor_read_output(executor, "y", y, sizeof y, &fault));
     for (size_t i = 0; i < COUNT(y); i++)
-        ck_assert_double_eq((double)y[i], (double)(factor * counting[i]));
+        ck_assert_double_eq((double)y[i], (double)(factor * one_to_four[i]));
 }
 
 static void run_on_counting(struct berth_executor *executor, float factor)
 {
-    OK(berth_executor_write_input(executor, "x", counting, sizeof counting, &fault));
+    OK(berth_executor_write_input(executor, "x", one_to_four, sizeof one_to_four, &fault));
     OK(berth_executor_run(executor, &fault));
     expect_output(executor, factor);
 }
@@ -69,7 +69,7 @@ START_TEST(an_input_survives_unless_it_is_donated)
 
     run_on_counting(donates, 2);
     FAILS(berth_executor_run(donates, &fault), BERTH_BAD_ARGUMENT, "donated");
-    OK(berth_executor_write_input(donates, "x", counting, sizeof counting, &fault));
+    OK(berth_executor_write_input(donates, "x", one_to_four, sizeof one_to_four, &fault));
     FAILS(berth_executor_read_output(donates, "y", y, sizeof y, &fault), BERTH_BAD_ARGUMENT,
           "\"y\" has no value");
     berth_executor_destroy(keeps);
@@ -180,7 +180,7 @@ START_TEST(a_context_or_a_queue_can_be_borrowed)
     ck_assert_ptr_eq(berth_runtime_context(runtime), berth_runtime_context(owner));
     ck_assert(queue && (berth_runtime_queue(runtime) == queue) == (_i > 0));
     clReleaseCommandQueue(queue);
-    OK(berth_executor_write_input(executor, "x", counting, sizeof counting, &fault));
+    OK(berth_executor_write_input(executor, "x", one_to_four, sizeof one_to_four, &fault));
     OK(berth_executor_enqueue(executor, &done, &fault));
     ck_assert_int_eq(bth_event_finish(&driver, done), CL_COMPLETE);
     expect_output(executor, 3);
@@ -235,7 +235,7 @@ START_TEST(a_shared_weight_serves_all_its_readers)
         0);
     float y[4];
 
-    OK(berth_executor_write_input(executor, "x", counting, sizeof counting, &fault));
+    OK(berth_executor_write_input(executor, "x", one_to_four, sizeof one_to_four, &fault));
     OK(berth_executor_run(executor, &fault));
     OK(berth_executor_read_output(executor, "y", y, sizeof y, &fault));
     ck_assert_mem_eq(y, expected[_i], sizeof y);
