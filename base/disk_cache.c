@@ -58,7 +58,7 @@ const char *bth_disk_cache_folder(const char *root, const char *kind, struct bth
     if (!realpath(path, resolved) || stat(resolved, &about) != 0 || !S_ISDIR(about.st_mode) ||
         (about.st_uid != geteuid() && about.st_uid != 0) || about.st_mode & (S_IWGRP | S_IWOTH))
         return NULL;
-    return bth_region_printf(region, "%s", resolved);
+    return bth_region_string(region, resolved);
 }
 
 void bth_disk_cache_touch(const char *path)
@@ -93,7 +93,7 @@ static size_t list(DIR *folder, const char *ending, struct bth_region *region,
         if (!bth_text_ends_with(file->d_name, ending) ||
             fstatat(dirfd(folder), file->d_name, &about, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
-        const char *name = bth_region_printf(region, "%s", file->d_name);
+        const char *name = bth_region_string(region, file->d_name);
         struct entry *grown = bth_region_grow(region, *entries, count, sizeof *grown);
         if (!name || !grown)
             break;

@@ -5,6 +5,8 @@
 #include <stdarg.h>
 #include <string.h>
 
+#define LAST_WORDS 128 /* bytes */
+
 const char *berth_version(void)
 {
     return PACKAGE_VERSION;
@@ -33,19 +35,30 @@ const char *berth_status_name(enum berth_status status)
     return (size_t)status < BTH_COUNT(names) ? names[status] : "unknown status";
 }
 
-/* A message that overflows ends in "...", cut between characters. */
+/* Cuts the message between characters, to at most `size` bytes with its "..." and its zero. */
+static void cut_short(struct berth_error *error, size_t size)
+{
+    size_t cut = size - sizeof "...";
+
+    while (cut > 0 && ((unsigned char)error->message[cut] & 0xC0) == 0x80)
+        cut--;
+    memcpy(error->message + cut, "...", sizeof "...");
+}
+
 BTH_PRINTF(2, 0) static void append(struct berth_error *error, const char *format, va_list args)
 {
     const size_t used = strlen(error->message);
     const size_t room = sizeof error->message - used;
     const int length = bth_format(error->message + used, room, format, args);
 
-    if (length >= 0 && (size_t)length < room)
-        return;
-    size_t cut = sizeof error->message - sizeof "...";
-    while (cut > 0 && ((unsigned char)error->message[cut] & 0xC0) == 0x80)
-        cut--;
-    memcpy(error->message + cut, "...", sizeof "...");
+    if (length < 0 || (size_t)length >= room)
+        cut_short(error, sizeof error->message);
+}
+
+void bth_error_leave_room(struct berth_error *error)
+{
+    if (error && strlen(error->message) >= sizeof error->message - LAST_WORDS)
+        cut_short(error, sizeof error->message - LAST_WORDS);
 }
 
 void bth_error_set(struct berth_error *error, enum berth_status status, const char *format, ...)

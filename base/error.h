@@ -24,6 +24,9 @@ void bth_error_prefix(struct berth_error *error, const char *format, ...) BTH_PR
 
 void bth_error_append(struct berth_error *error, const char *format, ...) BTH_PRINTF(2, 3);
 
+/* Shortens a message that long names have filled, so that a last clause still fits. */
+void bth_error_leave_room(struct berth_error *error);
+
 /* Puts "path:line:column: ", or "path: ", before the message. */
 void bth_error_locate(struct berth_error *error, const char *path, struct bth_place place);
 

@@ -167,7 +167,7 @@ const char *bth_path_beside(struct bth_region *region, const char *beside, const
     char resolved[PATH_MAX];
 
     if (name[0] == '/')
-        return bth_region_printf(region, "%s", name);
+        return bth_region_string(region, name);
     const char *folder =
         slash ? bth_region_copy(region, beside, (size_t)(slash - beside) + 1, 1) : ".";
     if (!folder)

@@ -57,11 +57,16 @@ size_t bth_names_find(const struct bth_names *names, const char *name)
     return entry ? entry->index : BERTH_NONE;
 }
 
-static enum berth_status grow(struct bth_names *names, struct berth_error *error)
+enum berth_status bth_names_reserve(struct bth_names *names, size_t count,
+                                    struct berth_error *error)
 {
     struct bth_names larger = *names;
 
-    larger.capacity = BTH_MAX(2 * names->capacity, FIRST_CAPACITY);
+    if (count <= names->capacity / 2)
+        return BERTH_OK;
+    larger.capacity = BTH_MAX(names->capacity, FIRST_CAPACITY);
+    while (larger.capacity / 2 < count && larger.capacity <= SIZE_MAX / 2)
+        larger.capacity *= 2;
     BTH_KEEP(larger.slots, calloc(larger.capacity, sizeof *larger.slots), error);
     for (size_t i = 0; i < names->capacity; i++)
         if (names->slots[i].entry)
@@ -76,8 +81,7 @@ enum berth_status bth_names_put(struct bth_names *names, const char *name, size_
 {
     const uint64_t hash = hash_of(name);
 
-    if (2 * names->count >= names->capacity)
-        BTH_TRY(grow(names, error));
+    BTH_TRY(bth_names_reserve(names, names->count + 1, error));
     struct bth_name_slot *slot = slot_for(names, hash, name);
     if (!slot->entry) {
         const size_t size = strlen(name) + 1;

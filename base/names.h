@@ -15,6 +15,10 @@ struct bth_names {
 /* BERTH_NONE if the name is absent, or NULL. */
 size_t bth_names_find(const struct bth_names *names, const char *name);
 
+/* Makes room for so many names in all. */
+enum berth_status bth_names_reserve(struct bth_names *names, size_t count,
+                                    struct berth_error *error);
+
 /* Adds or replaces. The name is copied. */
 enum berth_status bth_names_put(struct bth_names *names, const char *name, size_t index,
                                 struct berth_error *error);

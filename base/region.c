@@ -8,8 +8,11 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-#define CHUNK_BYTES ((size_t)32 * 1024)
+#define SMALLEST_CHUNK ((size_t)8 << 10)
+#define LARGEST_CHUNK ((size_t)16 << 20)
+#define HUGE_PAGE ((size_t)2 << 20)
 
 #ifndef __has_feature
 #define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier) */
@@ -32,12 +35,22 @@ struct bth_chunk {
     alignas(max_align_t) unsigned char bytes[];
 };
 
+/* Page faults would take a third of the time to plan a very large graph. It is only advice. */
+static void ask_for_huge_pages(unsigned char *start, size_t bytes)
+{
+    const size_t skipped = -(uintptr_t)start % HUGE_PAGE;
+
+    if (bytes >= skipped + HUGE_PAGE)
+        madvise(start + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
 static unsigned char *add_chunk(struct bth_region *region, size_t bytes)
 {
     struct bth_chunk *chunk = calloc(1, sizeof *chunk + bytes);
 
     if (!chunk)
         return NULL;
+    ask_for_huge_pages(chunk->bytes, bytes);
     chunk->next = region->chunks;
     region->chunks = chunk;
     return chunk->bytes;
@@ -49,17 +62,18 @@ void *bth_region_alloc(struct bth_region *region, size_t count, size_t size)
 
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
         return NULL;
+    const size_t chunk_bytes = BTH_MIN(BTH_MAX(region->bytes / 2, SMALLEST_CHUNK), LARGEST_CHUNK);
     region->bytes += bytes;
-    if (bytes >= CHUNK_BYTES / 4 || pieces_apart)
+    if (bytes >= chunk_bytes / 4 || pieces_apart)
         return add_chunk(region, bytes);
     bytes = (BTH_MAX(bytes, 1) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
     if (bytes > region->room) {
-        unsigned char *fresh = add_chunk(region, CHUNK_BYTES);
+        unsigned char *fresh = add_chunk(region, chunk_bytes);
 
         if (!fresh)
             return NULL;
         region->next = fresh;
-        region->room = CHUNK_BYTES;
+        region->room = chunk_bytes;
     }
     void *piece = region->next;
     region->next += bytes;
@@ -69,11 +83,19 @@ void *bth_region_alloc(struct bth_region *region, size_t count, size_t size)
 
 void *bth_region_copy(struct bth_region *region, const void *data, size_t count, size_t size)
 {
-    void *copy = count < SIZE_MAX ? bth_region_alloc(region, count + 1, size) : NULL;
+    size_t bytes = 0;
 
-    if (copy && count > 0)
-        memcpy(copy, data, count * size);
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes == SIZE_MAX)
+        return NULL;
+    void *copy = bth_region_alloc(region, bytes + 1, 1);
+    if (copy && bytes > 0)
+        memcpy(copy, data, bytes);
     return copy;
+}
+
+char *bth_region_string(struct bth_region *region, const char *text)
+{
+    return bth_region_copy(region, text, strlen(text), 1);
 }
 
 char *bth_region_printf(struct bth_region *region, const char *format, ...)

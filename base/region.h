@@ -18,6 +18,8 @@ void *bth_region_alloc(struct bth_region *region, size_t count, size_t size);
 /* A copy followed by a zero byte, or NULL. */
 void *bth_region_copy(struct bth_region *region, const void *data, size_t count, size_t size);
 
+char *bth_region_string(struct bth_region *region, const char *text);
+
 char *bth_region_printf(struct bth_region *region, const char *format, ...) BTH_PRINTF(2, 3);
 
 /* Makes room for one more item in an array that has only ever grown through this function. */

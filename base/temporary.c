@@ -56,8 +56,8 @@ static enum berth_status create(struct bth_temporary *temporary, struct berth_er
     const char *chosen = secure_getenv("TMPDIR");
     const char *const folders[] = {
         bth_disk_cache_folder(temporary->cache_root, "weights", &temporary->region),
-        chosen && chosen[0] ? bth_region_printf(&temporary->region, "%s", chosen) : NULL,
-        "/var/tmp", "/tmp"};
+        chosen && chosen[0] ? bth_region_string(&temporary->region, chosen) : NULL, "/var/tmp",
+        "/tmp"};
 
     for (int in_ram = 0; in_ram <= 1; in_ram++)
         for (size_t i = 0; i < BTH_COUNT(folders); i++)

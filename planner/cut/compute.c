@@ -10,7 +10,7 @@ struct copier {
     struct bth_operands operands;
     bool trial; /* operands are made up as they are needed */
     struct bth_tensor **made_up;
-    struct bth_part parts[BTH_MAX_MEMBERS];
+    struct bth_part *parts; /* by member */
     const struct bth_node *copies[BTH_MAX_MEMBERS];
 };
 
@@ -155,7 +155,8 @@ enum berth_status bth_cut_compute(struct bth_cuts *cuts, const struct bth_node *
                                   size_t count, struct bth_operands operands,
                                   struct bth_product *products)
 {
-    struct copier c = {cuts, {members, count}, operands};
+    struct bth_part parts[BTH_MAX_MEMBERS];
+    struct copier c = {cuts, {members, count}, operands, .parts = parts};
     const struct bth_node *step = NULL;
 
     BTH_TRY(copy_step(&c, &products->part, products, &step));
@@ -166,7 +167,8 @@ enum berth_status bth_cut_try(const struct berth_graph *graph, struct bth_member
                               const struct bth_part *result, struct berth_error *error)
 {
     struct bth_cuts cuts = {graph, *graph, .error = error};
-    struct copier c = {&cuts, members, .trial = true};
+    struct bth_part parts[BTH_MAX_MEMBERS];
+    struct copier c = {&cuts, members, .trial = true, .parts = parts};
     const struct bth_node *step = NULL;
 
     cuts.graph.region = (struct bth_region){0};

@@ -37,6 +37,7 @@ enum berth_status bth_cuts_open(const struct berth_graph *graph, struct bth_cuts
     own->tensor_count = 0;
     BTH_NEW(out_cuts->on_host, &own->region, graph->tensor_count, error);
     BTH_NEW(out_cuts->host_counts, &own->region, graph->tensor_count, error);
+    BTH_TRY(bth_names_reserve(&own->names, graph->tensor_count, error));
     for (size_t i = 0; i < graph->tensor_count; i++) {
         BTH_PUSH(own->tensors, own->tensor_count, graph->tensors[i], &own->region, error);
         BTH_TRY(bth_names_put(&own->names, graph->tensors[i]->name, i, error));
@@ -118,7 +119,7 @@ enum berth_status bth_add_product(struct bth_cuts *cuts, const struct bth_node *
     else if (bth_names_find(&graph->names, product->name) != BERTH_NONE)
         return BTH_REFUSE(cuts, "\"%s\" is not its to make", product->name);
     else
-        BTH_KEEP(tensor->name, bth_region_printf(&graph->region, "%s", product->name), cuts->error);
+        BTH_KEEP(tensor->name, bth_region_string(&graph->region, product->name), cuts->error);
     BTH_PUSH(graph->tensors, graph->tensor_count, tensor, &graph->region, cuts->error);
     return bth_names_put(&graph->names, tensor->name, tensor->index, cuts->error);
 }

@@ -96,7 +96,7 @@ static enum berth_status try_value(struct search *s, int64_t value, struct trial
     }
     if (status == BERTH_DOES_NOT_FIT) {
         out_trial->verdict = MISSES;
-        BTH_KEEP(out_trial->cause, bth_region_printf(&s->region, "%s", s->why.message), s->error);
+        BTH_KEEP(out_trial->cause, bth_region_string(&s->region, s->why.message), s->error);
     } else if (status != BERTH_OK) {
         return BTH_FAIL(s->error, status, "%s", s->why.message);
     }
@@ -228,7 +228,7 @@ static enum berth_status look_beyond(struct search *s, struct trial *next)
         BTH_TRY(try_value(s, value, &trial));
         if (trial.verdict == REFUSED && value == best + 1) {
             *next = trial;
-            BTH_KEEP(next->cause, bth_region_printf(&s->region, "%s", s->why.message), s->error);
+            BTH_KEEP(next->cause, bth_region_string(&s->region, s->why.message), s->error);
         }
         if (trial.verdict == REFUSED)
             continue;

@@ -17,6 +17,12 @@ struct planner {
     struct bth_draft best;
     struct bth_draft rival;
     struct bth_draft trial;
+    struct {
+        uint64_t unaliased;
+        uint64_t aliased;
+        uint64_t fused;
+    } peaks;                 /* in the graph's order */
+    struct berth_plan *plan; /* the result */
     const size_t *kin;
     struct bth_region region;
     struct berth_error *error;
@@ -79,17 +85,28 @@ static enum berth_status reorder(struct planner *p, struct bth_draft *d)
     return BERTH_OK;
 }
 
-/* Brings `peak` down to `lower`, but not below the plan's own, and says by how much. */
-static uint64_t saving(const struct planner *p, uint64_t *peak, uint64_t lower)
+/* Brings `peak` down to `lower`, and says by how much. */
+static uint64_t saving(uint64_t *peak, uint64_t lower)
 {
-    const uint64_t saved = *peak - BTH_MIN(*peak, BTH_MAX(lower, p->best.windows.peak_bytes));
+    const uint64_t saved = *peak - BTH_MIN(*peak, lower);
 
     *peak -= saved;
     return saved;
 }
 
+/* The passes have brought the peak of the uncut steps down to `least`. */
+static void note_savings(const struct planner *p, uint64_t least)
+{
+    struct berth_plan_info *info = &p->plan->info;
+    uint64_t peak = p->peaks.unaliased;
+
+    info->alias_saving_bytes = saving(&peak, BTH_MAX(p->peaks.aliased, least));
+    info->fusion_saving_bytes = saving(&peak, BTH_MAX(p->peaks.fused, least));
+    info->order_saving_bytes = saving(&peak, least);
+}
+
 /* Fusion is faster, so it stays unless the plan is smaller without it. */
-static enum berth_status fuse_and_reorder(struct planner *p, uint64_t *out_fused_peak)
+static enum berth_status fuse_and_reorder(struct planner *p)
 {
     struct bth_steps steps = bth_draft_steps(&p->rival);
 
@@ -98,11 +115,11 @@ static enum berth_status fuse_and_reorder(struct planner *p, uint64_t *out_fused
     if (steps.count == p->rival.schedule.step_count) {
         p->best = p->rival;
         p->rival = (struct bth_draft){0};
-        *out_fused_peak = p->best.windows.peak_bytes;
+        p->peaks.fused = p->best.windows.peak_bytes;
         return reorder(p, &p->best);
     }
     BTH_TRY(draft(p, steps, &p->best));
-    *out_fused_peak = p->best.windows.peak_bytes;
+    p->peaks.fused = p->best.windows.peak_bytes;
     BTH_TRY(reorder(p, &p->best));
     if (!bth_draft_is_large(&p->rival))
         BTH_TRY(reorder(p, &p->rival));
@@ -121,51 +138,50 @@ static bool has_parts(const struct bth_draft *d)
     return false;
 }
 
-/* Parts make the packing harder, and a whole must fit one buffer. So if the arena is not at its
- * bound, it is packed without them too. */
-static enum berth_status lay_out_best(struct planner *p)
-{
-    const struct bth_drafting drafting = p->drafting;
-    const bool nested = has_parts(&p->best);
-
-    BTH_TRY(bth_draft_finish(&drafting, &p->best, nested ? 2 : 1));
-    const struct berth_plan_info *info = &p->best.plan->info;
-    if (!nested || info->arena_bytes == info->lower_bound_bytes)
-        return BERTH_OK;
-    BTH_TRY(bth_draft_unnest(&drafting, &p->best, &p->rival));
-    if (p->rival.windows.peak_bytes >= info->arena_bytes)
-        return BERTH_OK;
-    BTH_TRY(bth_draft_finish(&drafting, &p->rival, 2));
-    if (p->rival.plan->info.arena_bytes < info->arena_bytes) {
-        p->best.windows.peak_bytes = UINT64_MAX;
-        bth_draft_keep_lower(&p->best, &p->rival);
-    }
-    return BERTH_OK;
-}
-
-static enum berth_status plan_best(struct planner *p)
+/* Leaves `best`, and no rival. */
+static enum berth_status draft_best(struct planner *p)
 {
     const struct bth_sharing none = {false, p->options.alignment};
     struct bth_steps steps;
-    uint64_t fused_peak = 0;
 
     if (p->options.flags & BERTH_PLAN_AS_BOUND)
         BTH_TRY(bth_find_unsteady(p->drafting.graph, &p->region, &p->kin, p->error));
     BTH_TRY(bth_choose_steps(p->drafting.graph, &p->region, &steps, p->error));
     BTH_TRY(bth_draft_make(&p->drafting, steps, none, &p->rival));
-    uint64_t peak = p->rival.windows.peak_bytes;
+    p->peaks.unaliased = p->rival.windows.peak_bytes;
     p->drafting.naive_bytes = bth_naive_bytes(p->drafting.graph, steps, p->options.alignment);
     if (is_on(p, BERTH_PLAN_NO_ALIAS))
         BTH_TRY(draft(p, steps, &p->rival));
-    const uint64_t aliased_peak = p->rival.windows.peak_bytes;
-    BTH_TRY(fuse_and_reorder(p, &fused_peak));
-    const enum berth_status status = lay_out_best(p);
-    struct berth_plan_info *info = &p->best.plan->info;
-    info->work = bth_work_of(bth_draft_steps(&p->best));
-    info->alias_saving_bytes = saving(p, &peak, aliased_peak);
-    info->fusion_saving_bytes = saving(p, &peak, fused_peak);
-    info->order_saving_bytes = saving(p, &peak, 0);
-    return status;
+    p->peaks.aliased = p->rival.windows.peak_bytes;
+    BTH_TRY(fuse_and_reorder(p));
+    p->drafting.work = bth_work_of(bth_draft_steps(&p->best));
+    return BERTH_OK;
+}
+
+/* Makes `rival` the best draft without its parts. */
+static enum berth_status unnest(struct planner *p)
+{
+    return p->rival.plan ? BERTH_OK : bth_draft_unnest(&p->drafting, &p->best, &p->rival);
+}
+
+/* Parts make the packing harder, and a whole must fit one buffer. So if the arena is not at its
+ * bound, it is packed without them too. */
+static enum berth_status lay_out_uncut(struct planner *p, struct bth_draft **out_smaller)
+{
+    const bool nested = has_parts(&p->best);
+    const struct berth_plan_info *info = &p->best.plan->info;
+
+    *out_smaller = &p->best;
+    BTH_TRY(bth_draft_finish(&p->drafting, &p->best, nested ? 2 : 1));
+    if (!nested || info->arena_bytes == info->lower_bound_bytes)
+        return BERTH_OK;
+    BTH_TRY(unnest(p));
+    if (p->rival.windows.peak_bytes >= info->arena_bytes)
+        return BERTH_OK;
+    BTH_TRY(bth_draft_finish(&p->drafting, &p->rival, 2));
+    if (p->rival.plan->info.arena_bytes < info->arena_bytes)
+        *out_smaller = &p->rival;
+    return BERTH_OK;
 }
 
 static bool may_stream(const struct planner *p)
@@ -173,47 +189,94 @@ static bool may_stream(const struct planner *p)
     return is_on(p, BERTH_PLAN_NO_STREAM | BERTH_PLAN_AS_BOUND);
 }
 
-/* Takes the streamed plan if it is smaller. The plain one has no layout if a tensor is above the
- * largest buffer, and `status` then says so. */
-static enum berth_status stream(struct planner *p, enum berth_status status)
+/* Whether no layout of the uncut steps can keep the budget. */
+static enum berth_status must_stream(struct planner *p, bool *out_must)
 {
-    struct berth_plan *plain = p->best.plan;
-    struct berth_plan *plan = NULL;
+    const struct berth_plan *plan = p->best.plan;
+    uint64_t room = p->options.budget_bytes;
+
+    *out_must = false;
+    if (!may_stream(p) || room >= BTH_SIZE_MAX)
+        return BERTH_OK;
+    for (const struct berth_plan_tensor *t = plan->tensors;
+         t < plan->tensors + plan->info.tensor_count; t++)
+        if (t->alias_of == BERTH_NONE && t->external == BERTH_NONE &&
+            (t->kind == BERTH_TENSOR_WEIGHT || t->kind == BERTH_TENSOR_STATE))
+            room -= BTH_MIN(room, t->size);
+    *out_must = p->best.windows.peak_bytes > room;
+    if (!*out_must || room == 0 || !has_parts(&p->best))
+        return BERTH_OK;
+    BTH_TRY(unnest(p));
+    *out_must = p->rival.windows.peak_bytes > room;
+    if (*out_must)
+        bth_draft_free(&p->rival);
+    return BERTH_OK;
+}
+
+/* The error stays as it is, unless this fails: it may say why the uncut steps have no layout. */
+static enum berth_status stream(struct planner *p)
+{
     struct berth_error error = {0};
     struct bth_drafting drafting = p->drafting;
 
     drafting.error = &error;
-    if (bth_stream(&drafting, &p->best, p->options.budget_bytes, &plan) != BERTH_OK)
+    if (bth_stream(&drafting, &p->best, p->options.budget_bytes, &p->plan) != BERTH_OK)
         return BTH_FAIL(p->error, error.status, "%s", error.message);
-    if (!plan || (status == BERTH_OK && plan->info.ceiling_bytes >= plain->info.ceiling_bytes)) {
-        berth_plan_destroy(plan);
-        return status;
+    if (p->plan) {
+        p->plan->info.uncut_bound_bytes = p->best.windows.peak_bytes;
+        note_savings(p, p->best.windows.peak_bytes);
     }
-    plan->info.alias_saving_bytes = plain->info.alias_saving_bytes;
-    plan->info.fusion_saving_bytes = plain->info.fusion_saving_bytes;
-    plan->info.order_saving_bytes = plain->info.order_saving_bytes;
-    plan->info.uncut_bound_bytes = plain->info.lower_bound_bytes;
-    p->best.plan = plan;
-    berth_plan_destroy(plain);
+    return BERTH_OK;
+}
+
+static bool fits(const struct planner *p, const struct berth_plan *plan)
+{
+    return plan && plan->info.ceiling_bytes <= p->options.budget_bytes;
+}
+
+/* The uncut plan if it fits, and otherwise the smaller of it and the streamed one. The uncut steps
+ * have no layout if a tensor is above the largest buffer. */
+static enum berth_status choose_plan(struct planner *p)
+{
+    struct bth_draft *uncut = NULL;
+    bool streamed = false;
+
+    BTH_TRY(draft_best(p));
+    BTH_TRY(must_stream(p, &streamed));
+    if (streamed)
+        BTH_TRY(stream(p));
+    if (fits(p, p->plan))
+        return BERTH_OK;
+    const enum berth_status status = lay_out_uncut(p, &uncut);
+    if (status != BERTH_OK && status != BERTH_DOES_NOT_FIT)
+        return status;
+    if (!streamed && may_stream(p) && (status != BERTH_OK || !fits(p, uncut->plan)))
+        BTH_TRY(stream(p));
+    if (status != BERTH_OK)
+        return p->plan ? BERTH_OK : status;
+    if (p->plan && p->plan->info.ceiling_bytes < uncut->plan->info.ceiling_bytes)
+        return BERTH_OK;
+    berth_plan_destroy(p->plan);
+    p->plan = uncut->plan;
+    uncut->plan = NULL;
+    note_savings(p, uncut->windows.peak_bytes);
     return BERTH_OK;
 }
 
 static enum berth_status plan_within_budget(struct planner *p)
 {
-    const uint64_t budget = p->options.budget_bytes;
-    enum berth_status status = plan_best(p);
+    enum berth_status status = choose_plan(p);
 
-    if (may_stream(p) && (status == BERTH_OK ? p->best.plan->info.ceiling_bytes > budget
-                                             : status == BERTH_DOES_NOT_FIT))
-        status = stream(p, status);
     if (status != BERTH_OK) {
         bth_error_prefix(p->error, "%s", p->drafting.graph->path);
         return status;
     }
-    status = berth_plan_check_budget(p->best.plan, budget, p->error);
-    if (status != BERTH_OK && may_stream(p))
+    status = berth_plan_check_budget(p->plan, p->options.budget_bytes, p->error);
+    if (status != BERTH_OK && may_stream(p)) {
+        bth_error_leave_room(p->error);
         bth_error_append(p->error, "; the smallest budget that works is %" PRIu64,
-                         p->best.plan->info.ceiling_bytes);
+                         p->plan->info.ceiling_bytes);
+    }
     return status;
 }
 
@@ -230,10 +293,10 @@ enum berth_status berth_plan_create(const struct berth_graph *graph,
     p.drafting = (struct bth_drafting){graph, p.options.flags, p.options.alignment,
                                        error, &p.options,      &p.target};
     const enum berth_status status = plan_within_budget(&p);
-    if (status == BERTH_OK) {
-        *out_plan = p.best.plan;
-        p.best.plan = NULL;
-    }
+    if (status == BERTH_OK)
+        *out_plan = p.plan;
+    else
+        berth_plan_destroy(p.plan);
     bth_draft_free(&p.best);
     bth_draft_free(&p.rival);
     bth_draft_free(&p.trial);

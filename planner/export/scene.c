@@ -64,7 +64,7 @@ enum berth_status bth_scene_add_size(struct bth_scene *scene, const char *label,
                                      const char *remark, struct berth_error *error)
 {
     const struct bth_figure figure = {
-        label, bth_region_printf(&scene->region, "%s", berth_size_format(bytes).text), remark};
+        label, bth_region_string(&scene->region, berth_size_format(bytes).text), remark};
 
     if (!figure.value || !figure.remark)
         return BTH_NO_MEMORY(error);

@@ -114,7 +114,7 @@ static enum berth_status describe(const struct painter *p, const struct berth_pl
     struct bth_text text = {0};
     char *detail = NULL;
 
-    BTH_KEEP(item->type, bth_region_printf(region, "%s", berth_type_format(&tensor->type).text),
+    BTH_KEEP(item->type, bth_region_string(region, berth_type_format(&tensor->type).text),
              p->error);
     if (!tensor->part_of && !tensor->strides)
         return BERTH_OK;
@@ -134,7 +134,7 @@ static enum berth_status describe(const struct painter *p, const struct berth_pl
                                           : "strides ",
                         tensor->strides[i]);
     BTH_TRY(bth_text_finish(&text, &detail, p->error));
-    item->detail = bth_region_printf(region, "%s", detail);
+    item->detail = bth_region_string(region, detail);
     free(detail);
     return item->detail ? BERTH_OK : BTH_NO_MEMORY(p->error);
 }

@@ -92,7 +92,7 @@ enum berth_status bth_dims_define(struct bth_dims *dims, const char *name, int64
 
     if (!name[0] || !bth_utf8_valid(name))
         return BTH_BAD(error, "a dim's name must be UTF-8 text, and not empty");
-    BTH_KEEP(dim.name, bth_region_printf(&graph->region, "%s", name), error);
+    BTH_KEEP(dim.name, bth_region_string(&graph->region, name), error);
     BTH_PUSH(graph->dims, graph->dim_count, dim, &graph->region, error);
     if (!follows)
         BTH_TRY(bth_names_put(&graph->given_dims, name, graph->dim_count - 1, error));

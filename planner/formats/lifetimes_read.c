@@ -103,7 +103,7 @@ static enum berth_status ignore_column(const struct reader *r, const char *name)
     struct berth_lifetimes *lifetimes = r->lifetimes;
     const char *copy = NULL;
 
-    BTH_KEEP(copy, bth_region_printf(&lifetimes->region, "%s", name), r->error);
+    BTH_KEEP(copy, bth_region_string(&lifetimes->region, name), r->error);
     BTH_PUSH(lifetimes->ignored, lifetimes->ignored_count, copy, &lifetimes->region, r->error);
     return BERTH_OK;
 }

@@ -13,7 +13,7 @@ static enum berth_status keep_text(const struct reader *r, const json_t *object,
                                    const char **out_text)
 {
     BTH_TRY(bth_json_text(object, key, BTH_REQUIRED, out_text, r->error));
-    BTH_KEEP(*out_text, bth_region_printf(&r->plan->region, "%s", *out_text), r->error);
+    BTH_KEEP(*out_text, bth_region_string(&r->plan->region, *out_text), r->error);
     return BERTH_OK;
 }
 
@@ -30,7 +30,7 @@ static enum berth_status read_texts(const struct reader *r, const json_t *object
 
         if (!text)
             return BTH_BAD(r->error, "\"%s\" must hold strings", key);
-        BTH_KEEP(texts[*out_count], bth_region_printf(&r->plan->region, "%s", text), r->error);
+        BTH_KEEP(texts[*out_count], bth_region_string(&r->plan->region, text), r->error);
     }
     return BERTH_OK;
 }
@@ -203,6 +203,7 @@ static enum berth_status read_tensor(const struct reader *r, const json_t *json,
         BTH_TRY(bth_json_size(json, "external_offset", BTH_OPTIONAL, &tensor.offset, r->error));
     BTH_TRY(read_layout(r, json, &tensor, strides));
     BTH_TRY(read_part(r, json, &tensor, start));
+    BTH_TRY(bth_names_put(&r->plan->names, tensor.name, r->plan->info.tensor_count, r->error));
     return bth_plan_add_tensor(r->plan, tensor, r->error);
 }
 
@@ -285,7 +286,7 @@ static enum berth_status read_dims(const struct reader *r, const json_t *root)
         struct berth_dim *dim = &dims[info->dim_count++];
         json_t *value = NULL;
 
-        BTH_KEEP(dim->name, bth_region_printf(&r->plan->region, "%s", json_object_iter_key(member)),
+        BTH_KEEP(dim->name, bth_region_string(&r->plan->region, json_object_iter_key(member)),
                  r->error);
         BTH_TRY(bth_json_field(object, dim->name, JSON_INTEGER, BTH_REQUIRED, &value, r->error));
         bth_json_integer(value, &dim->value);
@@ -351,6 +352,8 @@ static enum berth_status read_plan(const struct reader *r, const json_t *root)
     BTH_TRY(read_texts(r, root, "notes", &r->plan->info.notes, &r->plan->info.note_count));
     BTH_TRY(read_list(r, root, "flags", BTH_OPTIONAL, read_flag));
     BTH_TRY(read_list(r, root, "arenas", BTH_REQUIRED, read_arena));
+    BTH_NEW(r->plan->tensors, &r->plan->region, json_array_size(json_object_get(root, "tensors")),
+            r->error);
     BTH_TRY(read_list(r, root, "tensors", BTH_REQUIRED, read_tensor));
     BTH_TRY(read_list(r, root, "tensors", BTH_REQUIRED, link_tensor));
     BTH_TRY(read_list(r, root, "steps", BTH_REQUIRED, read_step));

@@ -13,7 +13,7 @@ static enum berth_status keep_text(struct berth_graph *graph, const char **text,
                                    struct berth_error *error)
 {
     if (*text)
-        BTH_KEEP(*text, bth_region_printf(&graph->region, "%s", *text), error);
+        BTH_KEEP(*text, bth_region_string(&graph->region, *text), error);
     return BERTH_OK;
 }
 

@@ -261,14 +261,14 @@ static enum berth_status bind_attribute(const struct binder *b, const struct slo
     struct bth_region *region = &b->graph->region;
     struct berth_attribute *attribute = &b->node->attributes[b->node->attribute_count++];
 
-    BTH_KEEP(attribute->name, bth_region_printf(region, "%s", slot->name), b->error);
+    BTH_KEEP(attribute->name, bth_region_string(region, slot->name), b->error);
     if (slot->kind == 't')
         return read_dtype(b, slot, attribute);
     if (slot->kind != 's')
         return read_numbers(b, slot, attribute);
     if (!slot->first->literal.text)
         return BTH_BAD(b->error, "%s takes text in double quotes", slot->name);
-    BTH_KEEP(attribute->text, bth_region_printf(region, "%s", slot->first->literal.text), b->error);
+    BTH_KEEP(attribute->text, bth_region_string(region, slot->first->literal.text), b->error);
     return BERTH_OK;
 }
 

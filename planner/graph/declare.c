@@ -141,7 +141,7 @@ enum berth_status bth_graph_output(struct berth_graph *graph, const char *name, 
     if (external && tensor->kind == BERTH_TENSOR_STATE)
         return BTH_BAD(
             error, "\"%s\" is a state; for an external output, pass it through identity()", name);
-    BTH_KEEP(kept, bth_region_printf(&graph->region, "%s", name), error);
+    BTH_KEEP(kept, bth_region_string(&graph->region, name), error);
     BTH_RESERVE(graph->outputs.items, graph->outputs.count, &graph->region, error);
     /* A weight has a place of its own, so the caller's buffer gets a copy. */
     if (external && tensor->kind == BERTH_TENSOR_WEIGHT)

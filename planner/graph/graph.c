@@ -18,7 +18,7 @@ enum berth_status berth_graph_create(const char *name, struct berth_graph **out_
     struct berth_graph *graph = calloc(1, sizeof *graph);
     if (!graph)
         return BTH_NO_MEMORY(error);
-    graph->path = bth_region_printf(&graph->region, "%s", name ? name : "graph");
+    graph->path = bth_region_string(&graph->region, name ? name : "graph");
     graph->folder = bth_region_alloc(&graph->region, 1, sizeof *graph->folder);
     if (!graph->path || !graph->folder) {
         berth_graph_destroy(graph);

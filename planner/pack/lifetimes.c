@@ -15,7 +15,7 @@ enum berth_status berth_lifetimes_create(const char *name, struct berth_lifetime
     *out_lifetimes = NULL;
     BTH_REQUIRE(name, error);
     BTH_KEEP(lifetimes, calloc(1, sizeof *lifetimes), error);
-    lifetimes->path = bth_region_printf(&lifetimes->region, "%s", name);
+    lifetimes->path = bth_region_string(&lifetimes->region, name);
     if (!lifetimes->path) {
         berth_lifetimes_destroy(lifetimes);
         return BTH_NO_MEMORY(error);

@@ -17,13 +17,16 @@ struct member {
     const struct bth_tensor *tensor;
     const struct bth_use *use;
     struct bth_site site;
-    bool idle;             /* its step is known to write nothing of it */
+    size_t request;        /* the latest that has asked whether its step writes any of it... */
+    bool written;          /* ...and the answer */
+    bool idle;             /* its step is known to write nothing of it, for good */
     bool seen;             /* by a user's operator */
     struct member *next;   /* in its block, by the step that makes them */
     struct member *parent; /* towards the root, which has none */
     /* Of a root: */
     struct member *members;
     size_t count;
+    size_t last;  /* the last step that needs one of them */
     bool whole;   /* a tensor in it may not be part of something larger */
     bool aligned; /* a user's operator sees one */
     bool given;   /* one is an input */
@@ -38,6 +41,7 @@ struct bth_blocks {
     struct bth_region *region;
     size_t saved_pairs;
     /* The request that is being tried: the members of `inner` are at their new sites. */
+    size_t request;
     struct member *inner;
     struct member *outer;
     size_t pairs;
@@ -118,12 +122,10 @@ static bool writes_over(struct bth_blocks *b, const struct member *made, const s
 {
     const struct bth_node *node = made->use->maker;
     struct bth_move room;
-
-    if (made->idle || (other && !bth_sites_meet(made->site, other->site)))
-        return false;
     const struct bth_moves copies =
         node ? bth_copies_into(node, made->use->result, &room) : (struct bth_moves){0};
-    if (other && b->pairs + copies.count > b->most_pairs)
+
+    if (copies.count > 1 && b->pairs + copies.count > b->most_pairs)
         return true;
     for (size_t i = 0; i < copies.count; i++) {
         const struct bth_move *move = &copies.items[i];
@@ -137,6 +139,16 @@ static bool writes_over(struct bth_blocks *b, const struct member *made, const s
             return true;
     }
     return copies.count == 0;
+}
+
+static bool is_written(struct bth_blocks *b, const struct member *made)
+{
+    struct member *own = member_of(b, made->tensor);
+
+    if (own->request != b->request)
+        own->written = !made->idle && writes_over(b, made, NULL);
+    own->request = b->request;
+    return own->written;
 }
 
 static bool is_in_place(const struct member *made, const struct member *operand)
@@ -160,16 +172,50 @@ static bool spoils(struct bth_blocks *b, const struct member *made, const struct
     if (birth_of(other) < birth_of(made) && other->use->last == step &&
         (!other->use->readings || is_in_place(made, other)))
         return false;
-    return writes_over(b, made, other);
+    return !made->idle && bth_sites_meet(made->site, other->site) &&
+           (!made->site.strides || is_written(b, made)) && writes_over(b, made, other);
+}
+
+static bool pair_clashes(struct bth_blocks *b, const struct member *a, const struct member *z)
+{
+    return ++b->pairs > b->most_pairs || spoils(b, a, z) || spoils(b, z, a);
 }
 
 static bool clashes(struct bth_blocks *b, const struct member *member, const struct member *others)
 {
     for (const struct member *other = others; other && other->use->first <= member->use->last;
          other = other->next)
-        if (++b->pairs > b->most_pairs || spoils(b, member, other) || spoils(b, other, member))
+        if (pair_clashes(b, member, other))
             return true;
     return false;
+}
+
+/* A tensor that is made when a block ends can meet only its own step's operands and results. */
+static bool clashes_at_end(struct bth_blocks *b, const struct member *member,
+                           const struct member *root)
+{
+    const struct bth_node *node = member->use->maker;
+
+    for (size_t i = 0; i < node->input_count + node->output_count; i++) {
+        const struct bth_tensor *tensor =
+            i < node->input_count ? node->inputs[i] : node->outputs[i - node->input_count];
+
+        if (tensor && root_of(member_of(b, tensor)) == root &&
+            pair_clashes(b, member, member_of(b, tensor)))
+            return true;
+    }
+    return false;
+}
+
+static bool clashes_with(struct bth_blocks *b, const struct member *member,
+                         const struct member *root)
+{
+    const struct bth_node *node = member->use->maker;
+
+    if (node && member->use->first >= root->last && member->use->first > 0 &&
+        node->input_count + node->output_count < root->count)
+        return clashes_at_end(b, member, root);
+    return clashes(b, member, root->members);
 }
 
 static bool blocks_clash(struct bth_blocks *b)
@@ -178,7 +224,7 @@ static bool blocks_clash(struct bth_blocks *b)
     const struct member *many = few == b->inner ? b->outer : b->inner;
 
     for (const struct member *member = few->members; member; member = member->next)
-        if (++b->pairs > b->most_pairs || clashes(b, member, many->members))
+        if (++b->pairs > b->most_pairs || clashes_with(b, member, many))
             return true;
     return false;
 }
@@ -201,7 +247,7 @@ static bool takes_strides(struct bth_blocks *b, const struct member *member)
 
     if (!use->maker || member->tensor->is_output || member->tensor->state)
         return false;
-    if (writes_over(b, member, NULL) &&
+    if (is_written(b, member) &&
         !(bth_site_is_simple(member->site) && bth_writes_strided(use->maker, use->result, &layout)))
         return false;
     for (const struct bth_reading *r = use->readings; r; r = r->earlier)
@@ -257,6 +303,7 @@ static void adopt(struct member *outer, struct member *inner)
     }
     inner->parent = outer;
     outer->count += inner->count;
+    outer->last = BTH_MAX(outer->last, inner->last);
     outer->whole |= inner->whole;
     outer->aligned |= inner->aligned;
     outer->given |= inner->given;
@@ -382,6 +429,7 @@ enum berth_status bth_blocks_unite(struct bth_blocks *blocks, const struct bth_t
     blocks->saved_pairs += PAIRS_EACH;
     blocks->most_pairs = BTH_MIN(blocks->saved_pairs, MAX_PAIRS);
     blocks->pairs = 0;
+    blocks->request++;
     now.offset = layout->offset;
     if (bth_layouts_equal(&guest->type, &now, layout)) {
         *out_united = try_shift(blocks, root_of(member), target, at - member->site.at);
@@ -393,7 +441,7 @@ enum berth_status bth_blocks_unite(struct bth_blocks *blocks, const struct bth_t
     blocks->saved_pairs -= BTH_MIN(blocks->pairs, blocks->saved_pairs);
     if (!*out_united)
         return BERTH_OK;
-    member->idle = !writes_over(blocks, member, NULL);
+    member->idle = !is_written(blocks, member);
     adopt(blocks->outer, blocks->inner);
     return BERTH_OK;
 }
@@ -423,6 +471,7 @@ enum berth_status bth_blocks_create(const struct bth_schedule *schedule, struct 
                                             .seen = seen,
                                             .members = &b->members[i],
                                             .count = 1,
+                                            .last = schedule->uses[i].last,
                                             .whole = sharing.whole && sharing.whole[i],
                                             .aligned = seen,
                                             .given = tensor->kind == BERTH_TENSOR_INPUT,

@@ -14,6 +14,7 @@ struct bth_drafting {
     const struct berth_plan_options *options;
     const struct berth_target *target;
     uint64_t naive_bytes;
+    uint64_t work; /* of the uncut steps */
 };
 
 /* All zeros is no draft. It refers to its steps. */

@@ -92,6 +92,7 @@ static enum berth_status add_scratch(const struct lister *l, size_t index)
         BTH_KEEP(name, bth_region_printf(l->region, "%s.scratch", name), l->error);
     while (bth_names_find(&l->schedule->graph->names, name) != BERTH_NONE ||
            berth_plan_find_tensor(l->plan, name) != BERTH_NONE);
+    BTH_TRY(bth_names_put(&l->plan->names, name, l->plan->info.tensor_count, l->error));
     l->plan->steps[index].scratch = l->plan->info.tensor_count;
     return bth_plan_add_tensor(
         l->plan,
@@ -140,8 +141,7 @@ static enum berth_status list_members(const struct lister *l, const struct bth_g
 
         ops = stpcpy(stpcpy(ops, i > 0 ? "+" : ""), bth_node_op_name(member));
         const struct bth_tensor *made = member->outputs[0];
-        BTH_KEEP(names[i],
-                 bth_region_printf(region, "%s", (made->part ? made->part->whole : made)->name),
+        BTH_KEEP(names[i], bth_region_string(region, (made->part ? made->part->whole : made)->name),
                  l->error);
     }
     return BERTH_OK;
@@ -154,7 +154,7 @@ static enum berth_status add_step(const struct lister *l, size_t index)
 
     *step = (struct berth_plan_step){
         .op = bth_step_op_name(node), .scratch = BERTH_NONE, .queue = bth_is_transfer(node)};
-    BTH_KEEP(step->name, bth_region_printf(&l->plan->region, "%s", node->name), l->error);
+    BTH_KEEP(step->name, bth_region_string(&l->plan->region, node->name), l->error);
     if (node->op == &bth_op_fused)
         BTH_TRY(list_members(l, node->params, step));
     for (size_t i = 0; i < node->output_count; i++)
@@ -163,6 +163,17 @@ static enum berth_status add_step(const struct lister *l, size_t index)
     BTH_TRY(
         list_indices(l, node->outputs, node->output_count, &step->outputs, &step->output_count));
     return node->scratch_bytes > 0 ? add_scratch(l, index) : BERTH_OK;
+}
+
+static size_t count_tensors(const struct bth_schedule *schedule)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < schedule->graph->tensor_count; i++)
+        count += schedule->uses[i].planned;
+    for (size_t i = 0; i < schedule->step_count; i++)
+        count += schedule->steps[i]->scratch_bytes > 0;
+    return count;
 }
 
 enum berth_status bth_list_tensors(const struct bth_schedule *schedule,
@@ -175,6 +186,7 @@ enum berth_status bth_list_tensors(const struct bth_schedule *schedule,
 
     plan->info.step_count = schedule->step_count;
     BTH_NEW(plan->steps, &plan->region, schedule->step_count, error);
+    BTH_NEW(plan->tensors, &plan->region, count_tensors(schedule), error);
     BTH_NEW(l.index_of, region, graph->tensor_count, error);
     for (size_t i = 0; i < graph->tensor_count; i++)
         l.index_of[i] = BERTH_NONE;

@@ -14,7 +14,7 @@ enum berth_status bth_plan_new(const char *path, struct berth_plan **out_plan,
     if (!plan)
         return BTH_NO_MEMORY(error);
     plan->info.target = &plan->target;
-    BTH_KEEP(plan->path, bth_region_printf(&plan->region, "%s", path), error);
+    BTH_KEEP(plan->path, bth_region_string(&plan->region, path), error);
     return bth_ledger_create(0, &plan->ledger, error);
 }
 
@@ -34,34 +34,35 @@ enum berth_status bth_plan_tie(struct berth_plan *plan, const struct berth_graph
     struct bth_region *region = &plan->region;
     struct berth_dim *dims = NULL;
 
-    BTH_KEEP(plan->info.graph_hash, bth_region_printf(region, "%s", bth_graph_hash(graph).text),
-             error);
+    BTH_KEEP(plan->info.graph_hash, bth_region_string(region, bth_graph_hash(graph).text), error);
     BTH_NEW(dims, region, graph->dim_count, error);
     for (size_t i = 0; i < graph->dim_count; i++) {
         dims[i].value = graph->dims[i].value;
-        BTH_KEEP(dims[i].name, bth_region_printf(region, "%s", graph->dims[i].name), error);
+        BTH_KEEP(dims[i].name, bth_region_string(region, graph->dims[i].name), error);
     }
     plan->info.dims = dims;
     plan->info.dim_count = graph->dim_count;
+    BTH_TRY(bth_names_reserve(&plan->names, plan->info.tensor_count, error));
+    for (size_t i = 0; i < plan->info.tensor_count; i++)
+        BTH_TRY(bth_names_put(&plan->names, plan->tensors[i].name, i, error));
     return BERTH_OK;
 }
 
 enum berth_status bth_plan_add_tensor(struct berth_plan *plan, struct berth_plan_tensor tensor,
                                       struct berth_error *error)
 {
-    BTH_TRY(bth_names_put(&plan->names, tensor.name, plan->info.tensor_count, error));
-    BTH_KEEP(tensor.name, bth_region_printf(&plan->region, "%s", tensor.name), error);
+    BTH_KEEP(tensor.name, bth_region_string(&plan->region, tensor.name), error);
     if (tensor.strides)
         BTH_KEEP(tensor.strides,
                  bth_region_copy(&plan->region, tensor.strides, tensor.type.rank, sizeof(int64_t)),
                  error);
     if (tensor.part_of) {
-        BTH_KEEP(tensor.part_of, bth_region_printf(&plan->region, "%s", tensor.part_of), error);
+        BTH_KEEP(tensor.part_of, bth_region_string(&plan->region, tensor.part_of), error);
         BTH_KEEP(tensor.start,
                  bth_region_copy(&plan->region, tensor.start, tensor.type.rank, sizeof(int64_t)),
                  error);
     }
-    BTH_PUSH(plan->tensors, plan->info.tensor_count, tensor, &plan->region, error);
+    plan->tensors[plan->info.tensor_count++] = tensor;
     return BERTH_OK;
 }
 

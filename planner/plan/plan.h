@@ -32,11 +32,11 @@ struct berth_plan {
 enum berth_status bth_plan_new(const char *path, struct berth_plan **out_plan,
                                struct berth_error *error);
 
-/* Records the graph's hash and dims. */
+/* Records the graph's hash and dims, and fills `names`, which a draft does without. */
 enum berth_status bth_plan_tie(struct berth_plan *plan, const struct berth_graph *graph,
                                struct berth_error *error);
 
-/* Copies the tensor, and all that it points at. */
+/* Copies the tensor, and all that it points at. `tensors` must have room for it. */
 enum berth_status bth_plan_add_tensor(struct berth_plan *plan, struct berth_plan_tensor tensor,
                                       struct berth_error *error);
 

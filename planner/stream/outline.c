@@ -3,16 +3,7 @@
 #include "planner/cut/cuts.h"
 #include "planner/stream/costs.h"
 
-#include <math.h>
-
 #define ROWS_WORTH_FETCHING 4 /* even from a tiny table, if that has so many times their bytes */
-
-double bth_padded(const struct bth_outline *outline, uint64_t size)
-{
-    const double alignment = (double)outline->draft->sharing.alignment;
-
-    return ceil((double)size / alignment) * alignment;
-}
 
 size_t bth_family_of(const struct bth_outline *outline, const struct bth_tensor *tensor)
 {

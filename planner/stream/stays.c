@@ -9,6 +9,7 @@
 #include "planner/stream/stays.h"
 
 #include "planner/stream/costs.h"
+#include "planner/stream/outline.h"
 #include "planner/stream/profile.h"
 
 #include <math.h>
@@ -103,7 +104,6 @@ static int by_part(const void *left, const void *right)
 static enum berth_status list_stays(struct spender *s)
 {
     const struct bth_schedule *schedule = &s->draft->schedule;
-    const double alignment = (double)s->draft->sharing.alignment;
     struct stay *previous = NULL;
     size_t weights = 0;
 
@@ -114,7 +114,7 @@ static enum berth_status list_stays(struct spender *s)
 
         s->stays[i] =
             (struct stay){schedule->steps[i], i, i, schedule->uses[result->index].last + 1,
-                          ceil((double)result->size / alignment) * alignment};
+                          bth_draft_padded(s->draft, result->size)};
         if (is_weight(&s->stays[i]))
             s->firsts[weights++] = &s->stays[i];
     }

@@ -272,7 +272,6 @@ static enum berth_status search(struct search *s, struct berth_plan **out_plan)
     BTH_TRY(spend(s));
     struct attempt *chosen = fits(s, &s->best) ? &s->best : &s->bare;
     struct berth_plan *plan = chosen->draft.plan;
-    plan->info.work = bth_work_of(bth_draft_steps(s->plain));
     BTH_TRY(bth_plan_waits(plan, s->error));
     BTH_TRY(bth_price(&chosen->cuts, &s->scratch, &plan->info));
     chosen->draft.plan = NULL;

@@ -93,8 +93,8 @@ enum berth_status bth_context_open(struct bth_context *context,
         return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
                         "a borrowed context or queue decides the device, so none may be selected");
     if (options->disk_cache)
-        BTH_KEEP(context->disk_cache,
-                 bth_region_printf(&context->region, "%s", options->disk_cache), error);
+        BTH_KEEP(context->disk_cache, bth_region_string(&context->region, options->disk_cache),
+                 error);
     context->program_cache = options->program_cache;
     context->program_cache_bytes = options->program_cache_bytes;
     BTH_TRY(options->queue     ? borrow_queue(context, options->queue, error)

@@ -34,7 +34,7 @@ static enum berth_status keep_text(const char *text, struct bth_region *region,
     char clean[MAX_TEXT];
 
     tidy(text, clean, sizeof clean);
-    BTH_KEEP(*out_text, bth_region_printf(region, "%s", clean), error);
+    BTH_KEEP(*out_text, bth_region_string(region, clean), error);
     return BERTH_OK;
 }
 

@@ -13,7 +13,7 @@ enum berth_status bth_keep_for_trace(const struct bth_setup *setup, const char *
 {
     *out_copy = NULL;
     if (setup->executor->runtime->context.trace)
-        BTH_KEEP(*out_copy, bth_region_printf(&setup->executor->region, "%s", text), setup->error);
+        BTH_KEEP(*out_copy, bth_region_string(&setup->executor->region, text), setup->error);
     return BERTH_OK;
 }
 

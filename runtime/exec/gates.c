@@ -13,7 +13,7 @@ static enum berth_status add_gate(const struct bth_setup *setup, struct bth_gate
                             &executor->spots[berth_plan_find_tensor(setup->plan, tensor->name)],
                             .has_value = gates == &executor->states};
 
-    BTH_KEEP(gate.port.name, bth_region_printf(region, "%s", port->name), setup->error);
+    BTH_KEEP(gate.port.name, bth_region_string(region, port->name), setup->error);
     if (port->fixed)
         BTH_KEEP(gate.port.fixed, bth_region_copy(region, port->fixed, port->size, 1),
                  setup->error);

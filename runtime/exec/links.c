@@ -25,8 +25,7 @@ static enum berth_status add_marks(const struct bth_setup *setup)
     struct berth_executor *executor = setup->executor;
     struct bth_command mark = {BTH_COMMAND_MARK, BERTH_NONE};
 
-    BTH_KEEP(mark.blame, bth_region_printf(&executor->region, "%s", setup->graph->path),
-             setup->error);
+    BTH_KEEP(mark.blame, bth_region_string(&executor->region, setup->graph->path), setup->error);
     BTH_TRY(bth_add_command(setup, mark));
     memmove(executor->commands + 1, executor->commands,
             (executor->command_count - 1) * sizeof mark);

@@ -82,7 +82,7 @@ static enum berth_status describe(const struct bth_setup *setup, const struct be
     for (size_t i = 0, listed = 0; count != BERTH_NONE && i < count; i++) {
         struct berth_dim dim = dims[i];
 
-        BTH_KEEP(dim.name, bth_region_printf(region, "%s", dim.name), setup->error);
+        BTH_KEEP(dim.name, bth_region_string(region, dim.name), setup->error);
         BTH_PUSH(shape->dims, listed, dim, region, setup->error);
     }
     BTH_TRY(bth_list_constants(setup, shape));

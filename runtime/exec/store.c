@@ -29,7 +29,7 @@ static const struct bth_mapped_file *map_source(struct bth_store *store,
             return mapped;
     if (store->original_count == BTH_MAX_MAPPED_FILES)
         return NULL;
-    path = bth_region_printf(&store->region, "%s", path);
+    path = bth_region_string(&store->region, path);
     if (!path || !open_source(source, path, &mapped->file))
         return NULL;
     mapped->data = mmap(NULL, mapped->file.size, PROT_READ, MAP_SHARED, mapped->file.fd, 0);

@@ -41,8 +41,8 @@ struct bth_tenant {
 static enum berth_status name(struct berth_workspace *workspace, const char *label,
                               struct berth_error *error)
 {
-    BTH_KEEP(workspace->label,
-             bth_region_printf(&workspace->region, "%s", label ? label : "workspace"), error);
+    BTH_KEEP(workspace->label, bth_region_string(&workspace->region, label ? label : "workspace"),
+             error);
     return BERTH_OK;
 }
 

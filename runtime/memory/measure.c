@@ -33,7 +33,7 @@ static enum berth_status synchronise(const struct berth_measurement *m, struct b
 static enum berth_status start(struct berth_measurement *m, const char *label,
                                const cl_command_queue *queues, struct berth_error *error)
 {
-    BTH_KEEP(m->label, bth_region_printf(&m->region, "%s", label ? label : "region"), error);
+    BTH_KEEP(m->label, bth_region_string(&m->region, label ? label : "region"), error);
     BTH_NEW(m->queues, &m->region, m->queue_count, error);
     for (size_t i = 0; i < m->queue_count; i++)
         m->queues[i] = queues[i];

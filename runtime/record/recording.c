@@ -61,7 +61,7 @@ static enum berth_status make_environment(struct berth_recording *r, const char 
     for (size_t i = 0; i < count; i++) {
         if (sets(environ[i], names[0]) || sets(environ[i], names[1]) || sets(environ[i], names[2]))
             continue;
-        BTH_KEEP(*next, bth_region_printf(&r->region, "%s", environ[i]), error);
+        BTH_KEEP(*next, bth_region_string(&r->region, environ[i]), error);
         next++;
     }
     for (size_t i = 0; i < BTH_COUNT(names); i++)
