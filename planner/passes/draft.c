@@ -1,6 +1,6 @@
 #include "planner/passes/draft.h"
 
-#include <string.h>
+#include "planner/cut/piece.h"
 
 #define TRIM_ROUNDS 8
 
@@ -111,6 +111,11 @@ enum berth_status bth_draft_unnest(const struct bth_drafting *drafting, struct b
     bool *whole = NULL;
 
     BTH_NEW(whole, &draft->region, drafting->graph->tensor_count, drafting->error);
-    sharing.whole = memset(whole, true, drafting->graph->tensor_count);
+    for (size_t i = 0; i < drafting->graph->tensor_count; i++) {
+        const struct bth_part *part = drafting->graph->tensors[i]->part;
+
+        whole[i] = !part || bth_part_is_all(part) || (sharing.whole && sharing.whole[i]);
+    }
+    sharing.whole = whole;
     return bth_draft_make(drafting, bth_draft_steps(draft), sharing, plain);
 }

@@ -41,7 +41,8 @@ void bth_draft_keep_lower(struct bth_draft *best, struct bth_draft *other);
  * lowers the draft's peak, where it can, by making copies of such views. */
 enum berth_status bth_draft_trim(const struct bth_drafting *drafting, struct bth_draft *draft);
 
-/* The same steps, with no tensor inside a larger one: the packer then sees plain rectangles. */
+/* The same steps, with no tensor inside a larger one but a budget's pieces: the packer then sees
+ * plain rectangles. */
 enum berth_status bth_draft_unnest(const struct bth_drafting *drafting, struct bth_draft *draft,
                                    struct bth_draft *plain);
 

@@ -100,23 +100,56 @@ static enum berth_status unnest_tiles(const struct bth_drafting *drafting, struc
     return status;
 }
 
-/* Lays out the attempt's steps. A tensor that is too large only means that there is no plan. */
+/* Takes the draft if its plan is the attempt's first, or smaller. A tensor that is too large only
+ * means that there is no plan. */
+static enum berth_status pack(const struct search *s, struct bth_draft *draft,
+                              struct attempt *attempt)
+{
+    const enum berth_status status = bth_draft_finish(s->drafting, draft, PACKING_SHARES);
+    const uint64_t ceiling = BTH_MAX(draft->plan->info.ceiling_bytes, 1);
+
+    if (status == BERTH_OK && (attempt->ceiling == 0 || ceiling < attempt->ceiling)) {
+        const struct bth_draft worse = attempt->draft;
+
+        attempt->draft = *draft;
+        attempt->ceiling = ceiling;
+        *draft = worse;
+    }
+    return status == BERTH_DOES_NOT_FIT ? BERTH_OK : status;
+}
+
+/* A part that outlives its whole leaves a gap, and many gaps pack badly. */
+static enum berth_status pack_unnested(const struct search *s, const struct bth_drafting *drafting,
+                                       struct attempt *attempt)
+{
+    const struct berth_plan_info *info = &attempt->draft.plan->info;
+    struct bth_draft rival = {0};
+    enum berth_status status = bth_draft_unnest(drafting, &attempt->draft, &rival);
+
+    if (status == BERTH_OK && rival.windows.peak_bytes < info->arena_bytes)
+        status = pack(s, &rival, attempt);
+    bth_draft_free(&rival);
+    return status;
+}
+
 static enum berth_status lay_out(const struct search *s, double aim, struct attempt *attempt)
 {
     const struct bth_steps steps = {attempt->cuts.steps, attempt->cuts.step_count};
     const struct bth_sharing sharing = {s->plain->sharing.on, s->plain->sharing.alignment};
     struct bth_drafting drafting = *s->drafting;
+    struct bth_draft *draft = &attempt->draft;
 
     drafting.graph = &attempt->cuts.graph;
-    BTH_TRY(bth_draft_make(&drafting, steps, sharing, &attempt->draft));
-    if ((double)attempt->draft.windows.peak_bytes > aim)
-        BTH_TRY(bth_draft_trim(&drafting, &attempt->draft));
-    if ((double)attempt->draft.windows.peak_bytes > aim)
-        BTH_TRY(unnest_tiles(&drafting, &attempt->draft));
-    const enum berth_status status = bth_draft_finish(s->drafting, &attempt->draft, PACKING_SHARES);
-    if (status == BERTH_OK)
-        attempt->ceiling = BTH_MAX(attempt->draft.plan->info.ceiling_bytes, 1);
-    return status == BERTH_DOES_NOT_FIT ? BERTH_OK : status;
+    BTH_TRY(bth_draft_make(&drafting, steps, sharing, draft));
+    if ((double)draft->windows.peak_bytes > aim)
+        BTH_TRY(bth_draft_trim(&drafting, draft));
+    if ((double)draft->windows.peak_bytes > aim)
+        BTH_TRY(unnest_tiles(&drafting, draft));
+    BTH_TRY(pack(s, draft, attempt));
+    if ((double)attempt->ceiling - s->fixed_bytes > aim &&
+        draft->plan->info.arena_bytes > draft->windows.peak_bytes)
+        BTH_TRY(pack_unnested(s, &drafting, attempt));
+    return BERTH_OK;
 }
 
 static bool are_plain(const struct search *s, struct bth_steps steps)
