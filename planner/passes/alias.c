@@ -70,9 +70,11 @@ static enum berth_status spare_copies(const struct pass *p, const struct bth_nod
     struct bth_move room;
     const struct bth_moves copies = bth_copies_of(node, &room);
 
-    for (size_t i = 0; i < copies.count; i++)
-        if (bth_walk_count(&copies.items[i].walk) > 0)
-            BTH_TRY(spare_move(p, node, &copies.items[i]));
+    for (const struct bth_move *m = copies.items; m < copies.items + copies.count; m++)
+        if (bth_block_root(p->blocks, node->inputs[m->input]) !=
+                bth_block_root(p->blocks, node->outputs[m->output]) &&
+            bth_walk_count(&m->walk) > 0)
+            BTH_TRY(spare_move(p, node, m));
     return BERTH_OK;
 }
 

@@ -442,6 +442,8 @@ enum berth_status bth_blocks_unite(struct bth_blocks *blocks, const struct bth_t
     if (!*out_united)
         return BERTH_OK;
     member->idle = !is_written(blocks, member);
+    blocks->most_pairs = blocks->pairs + PAIRS_EACH;
+    member_of(blocks, host)->idle = !is_written(blocks, member_of(blocks, host));
     adopt(blocks->outer, blocks->inner);
     return BERTH_OK;
 }
