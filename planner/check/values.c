@@ -66,7 +66,7 @@ static bool is_view_of_head(const struct run *r, size_t weight)
 {
     const struct bth_checker *c = r->checker;
     const size_t head = c->families[weight];
-    struct bth_move room;
+    struct bth_move_room room;
 
     if (r->tensors[weight].kind != BERTH_TENSOR_WEIGHT ||
         r->tensors[head].kind != BERTH_TENSOR_WEIGHT)

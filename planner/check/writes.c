@@ -33,7 +33,7 @@ static bool copies_hit(const struct bth_write *w, struct bth_moves copies,
     for (size_t i = 0; i < copies.count; i++) {
         const struct bth_move *move = &copies.items[i];
 
-        if (move->output != w->result || bth_walk_count(&move->walk) == 0 ||
+        if (move->output != w->result || move->count == 0 ||
             (other && !bth_move_hits(move, to, *other)))
             continue;
         const size_t source =
@@ -46,7 +46,7 @@ static bool copies_hit(const struct bth_write *w, struct bth_moves copies,
 
 bool bth_write_happens(const struct bth_write *write)
 {
-    struct bth_move room;
+    struct bth_move_room room;
     const struct bth_moves copies = bth_copies_into(node_of(write), write->result, &room);
 
     return copies.count == 0 || copies_hit(write, copies, NULL);
@@ -91,7 +91,7 @@ bool bth_write_hits(const struct bth_write *write, size_t tensor)
 {
     const struct bth_checker *c = write->checker;
     const struct bth_site other = bth_checked_site(c, tensor);
-    struct bth_move room;
+    struct bth_move_room room;
 
     if (!bth_sites_meet(bth_checked_site(c, result_of(write)), other))
         return false;

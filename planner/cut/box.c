@@ -41,18 +41,20 @@ void bth_box_widen(struct bth_box *box, const struct bth_box *other)
     }
 }
 
-struct bth_move bth_box_move(const struct bth_box *outer, const struct bth_box *inner)
+int64_t bth_box_walk(const struct bth_box *outer, const struct bth_box *inner,
+                     struct bth_walk *out_walk)
 {
     const size_t rank = outer->type.rank;
-    struct bth_move move = {0};
+    int64_t from = 0;
 
+    out_walk->rank = 0;
     for (size_t i = 0; i < rank; i++) {
         const int64_t stride = bth_type_span(&outer->type, i + 1, rank);
 
-        move.from += (inner->start[i] - outer->start[i]) * stride;
-        bth_walk_add(&move.walk,
+        from += (inner->start[i] - outer->start[i]) * stride;
+        bth_walk_add(out_walk,
                      (struct bth_loop){inner->type.dims[i],
                                        {stride, bth_type_span(&inner->type, i + 1, rank)}});
     }
-    return move;
+    return from;
 }

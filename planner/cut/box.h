@@ -40,7 +40,9 @@ bool bth_box_holds(const struct bth_box *outer, const struct bth_box *inner);
 int64_t bth_boxes_shared(const struct bth_box *a, const struct bth_box *b); /* elements */
 void bth_box_widen(struct bth_box *box, const struct bth_box *other);
 
-/* The copy of `inner` out of a plain tensor that has `outer`, into a plain one of its own. */
-struct bth_move bth_box_move(const struct bth_box *outer, const struct bth_box *inner);
+/* The copy of `inner` out of a plain tensor that has `outer`, into a plain one of its own. It
+ * returns the first element that is read. */
+int64_t bth_box_walk(const struct bth_box *outer, const struct bth_box *inner,
+                     struct bth_walk *out_walk);
 
 #endif

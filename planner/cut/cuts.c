@@ -185,13 +185,15 @@ static enum berth_status take(struct bth_cuts *cuts, struct bth_tensor *source,
                               enum berth_tensor_kind kind, struct bth_product *product)
 {
     struct bth_moves *moves = NULL;
+    struct bth_walk walk;
     struct bth_box box;
 
     BTH_TRY(read_source(cuts, source, product, &box));
     if (!bth_box_holds(&box, &product->part.box))
         return BTH_REFUSE(cuts, "\"%s\" lacks some of what is taken from it", source->name);
     BTH_TRY(new_moves(cuts, 1, &moves));
-    moves->items[0] = bth_box_move(&box, &product->part.box);
+    moves->items->from = bth_box_walk(&box, &product->part.box, &walk);
+    BTH_TRY(bth_move_follow(moves->items, &walk, &cuts->graph.region, cuts->error));
     return add_node(cuts, &bth_op_take, (struct bth_operands){&source, 1}, moves, kind, product);
 }
 
@@ -231,18 +233,17 @@ enum berth_status bth_cut_join(struct bth_cuts *cuts, struct bth_operands parts,
 
     BTH_TRY(new_moves(cuts, parts.count, &moves));
     for (size_t i = 0; i < parts.count; i++) {
-        struct bth_move *move = &moves->items[i];
+        struct bth_walk walk;
         struct bth_box box;
 
         BTH_TRY(read_source(cuts, parts.items[i], product, &box));
         if (!bth_box_holds(&product->part.box, &box))
             return BTH_REFUSE(cuts, "\"%s\" lies outside its result", parts.items[i]->name);
         BTH_TRY(check_apart(cuts, (struct bth_operands){parts.items, i}, &box));
-        *move = bth_box_move(&product->part.box, &box);
-        *move = (struct bth_move){i, 0, 0, move->from, move->walk};
-        for (struct bth_loop *loop = move->walk.loops; loop < move->walk.loops + move->walk.rank;
-             loop++)
+        moves->items[i] = (struct bth_move){i, .to = bth_box_walk(&product->part.box, &box, &walk)};
+        for (struct bth_loop *loop = walk.loops; loop < walk.loops + walk.rank; loop++)
             *loop = (struct bth_loop){loop->count, {loop->strides[1], loop->strides[0]}};
+        BTH_TRY(bth_move_follow(&moves->items[i], &walk, &cuts->graph.region, cuts->error));
         size += parts.items[i]->size;
     }
     if (parts.count == 0 || size != bth_box_size(&product->part.box))

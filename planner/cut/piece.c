@@ -376,7 +376,7 @@ static bool find_box(const struct question *q)
         return true;
     }
     if (bth_is_selection(node))
-        return q->slot > 0 || bth_selection_of(node, q->result, q->box, &(struct bth_move){0});
+        return q->slot > 0 || bth_selection_of(node, q->result, q->box, &(struct bth_walk){0});
     return bth_is_resize(node) && box_of_resize(q);
 }
 

@@ -49,12 +49,13 @@ static enum berth_status cut_selection(struct berth_graph *graph, const struct b
                                        struct berth_error *error)
 {
     struct bth_lookup *lookup = NULL;
+    struct bth_walk walk = {0};
 
     BTH_NEW(lookup, &graph->region, 1, error);
     BTH_NEW(lookup->moves.items, &graph->region, 1, error);
-    lookup->moves.count = bth_selection_of(node, result, &(struct bth_box){0}, lookup->moves.items);
+    lookup->moves.count = bth_selection_of(node, result, &(struct bth_box){0}, &walk);
     piece->params = node->op->infer == bth_infer_gather ? (const void *)lookup : &lookup->moves;
-    return BERTH_OK;
+    return bth_move_follow(lookup->moves.items, &walk, &graph->region, error);
 }
 
 static enum berth_status cut_groups(struct berth_graph *graph, const struct bth_node *node,

@@ -18,7 +18,7 @@ static bool view_of(const struct bth_node *node, struct bth_layout *out_layout)
 }
 
 bool bth_selection_of(const struct bth_node *node, const struct bth_box *result,
-                      struct bth_box *out_box, struct bth_move *out_move)
+                      struct bth_box *out_box, struct bth_walk *out_walk)
 {
     const struct berth_type *x = &node->inputs[0]->type;
     const struct berth_type *y = &node->outputs[0]->type;
@@ -51,9 +51,9 @@ bool bth_selection_of(const struct bth_node *node, const struct bth_box *result,
         out_box->start[own] += result->start[axis] * steps[axis];
         out_box->type.dims[own] = (result->type.dims[axis] - 1) * steps[axis] + 1;
     }
-    *out_move = (struct bth_move){0};
+    out_walk->rank = 0;
     for (size_t axis = 0; axis < y->rank; axis++)
-        bth_walk_add(&out_move->walk,
+        bth_walk_add(out_walk,
                      (struct bth_loop){
                          result->type.dims[axis],
                          {steps[axis] * bth_type_span(&out_box->type,

@@ -8,6 +8,6 @@
 /* The box of the first operand that a box of the result draws on, and the copy from the one to the
  * other. False if the node is no such selection. */
 bool bth_selection_of(const struct bth_node *node, const struct bth_box *result,
-                      struct bth_box *out_box, struct bth_move *out_move);
+                      struct bth_box *out_box, struct bth_walk *out_walk);
 
 #endif

@@ -10,16 +10,16 @@
 /* Whether the node only copies, and each copy is one run of adjacent elements. */
 static bool copies_runs(const struct bth_node *node)
 {
-    struct bth_move room;
+    struct bth_move_room room;
     const struct bth_moves copies = bth_copies_of(node, &room);
     bool runs = copies.count > 0;
 
     for (size_t i = 0; runs && i < copies.count; i++) {
-        const struct bth_walk *walk = &copies.items[i].walk;
+        const struct bth_move *move = &copies.items[i];
 
         runs =
-            walk->rank == 0 || bth_walk_count(walk) == 0 ||
-            (walk->rank == 1 && walk->loops[0].strides[0] == 1 && walk->loops[0].strides[1] == 1);
+            move->rank == 0 || move->count == 0 ||
+            (move->rank == 1 && move->loops[0].strides[0] == 1 && move->loops[0].strides[1] == 1);
     }
     return runs;
 }

@@ -85,8 +85,10 @@ static bool map_operand(struct tracing *t, size_t member, size_t slot, size_t *o
         *out_map = map;
         return true;
     case BTH_ROLE_SHUFFLE:
-        return moves->count == 1 &&
-               bth_space_follow(&t->stage->space, map, &moves->items[0].walk, out_map);
+        if (moves->count != 1)
+            return false;
+        walk = bth_move_walk(moves->items);
+        return bth_space_follow(&t->stage->space, map, &walk, out_map);
     case BTH_ROLE_FORMULA:
         walk_operand(node, slot, &walk);
         return bth_space_follow(&t->stage->space, map, &walk, out_map);

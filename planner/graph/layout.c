@@ -82,8 +82,8 @@ struct bth_trail bth_trail_of(const struct berth_type *type, const struct bth_la
 static void trace_move(const struct bth_move *move, size_t side, struct bth_trail *trail)
 {
     start_trail(trail, side == 0 ? move->from : move->to);
-    for (size_t i = 0; i < move->walk.rank; i++)
-        add_loop(trail, move->walk.loops[i].count, move->walk.loops[i].strides[side]);
+    for (size_t i = 0; i < move->rank; i++)
+        add_loop(trail, move->loops[i].count, move->loops[i].strides[side]);
 }
 
 struct bth_trail bth_trail_of_move(const struct bth_move *move, size_t side)

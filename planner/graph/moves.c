@@ -3,6 +3,29 @@
 #include "planner/graph/rules.h"
 #include "planner/graph/site.h"
 
+#include <string.h>
+
+enum berth_status bth_move_follow(struct bth_move *move, const struct bth_walk *walk,
+                                  struct bth_region *region, struct berth_error *error)
+{
+    struct bth_loop *loops = NULL;
+
+    BTH_NEW(loops, region, walk->rank, error);
+    move->loops = memcpy(loops, walk->loops, walk->rank * sizeof *loops);
+    move->rank = walk->rank;
+    move->count = bth_walk_count(walk);
+    return BERTH_OK;
+}
+
+struct bth_walk bth_move_walk(const struct bth_move *move)
+{
+    struct bth_walk walk;
+
+    for (walk.rank = 0; walk.rank < move->rank; walk.rank++)
+        walk.loops[walk.rank] = move->loops[walk.rank];
+    return walk;
+}
+
 const struct bth_moves *bth_node_moves(const struct bth_node *node)
 {
     const struct bth_moves *moves = NULL;
@@ -23,16 +46,16 @@ static bool follows(const struct bth_move *move, size_t side, const struct berth
 {
     struct bth_trail trail;
 
-    return bth_walk_count(&move->walk) == 0 || (move->walk.rank <= BTH_MAX_TRAIL_RANK &&
-                                                bth_move_trail(move, side, type, layout, &trail) &&
-                                                trail.walk.rank <= BTH_MAX_TRAIL_RANK);
+    return move->count == 0 ||
+           (move->rank <= BTH_MAX_TRAIL_RANK && bth_move_trail(move, side, type, layout, &trail) &&
+            trail.walk.rank <= BTH_MAX_TRAIL_RANK);
 }
 
 bool bth_moves_follow(const struct bth_node *node, size_t side, size_t slot,
                       const struct bth_layout *layout)
 {
     const struct berth_type *type = &(side == 0 ? node->inputs : node->outputs)[slot]->type;
-    struct bth_move room;
+    struct bth_move_room room;
     const struct bth_moves moves = bth_copies_of(node, &room);
 
     if (moves.count == 0)

@@ -2,18 +2,28 @@
 #ifndef BTH_GRAPH_PARAMS_H
 #define BTH_GRAPH_PARAMS_H
 
+#include "base/region.h"
 #include "planner/graph/op.h"
 #include "planner/graph/sampling.h"
 #include "planner/graph/walk.h"
 
-/* One strided copy. Operand 0 of the walk is the source, and operand 1 the target. */
+/* One strided copy. Operand 0 of its loops is the source, and operand 1 the target. A graph has
+ * many, so it holds no whole walk. */
 struct bth_move {
     size_t input;
     size_t output;
     int64_t from; /* the first elements */
     int64_t to;
-    struct bth_walk walk;
+    int64_t count; /* of elements */
+    size_t rank;
+    const struct bth_loop *loops;
 };
+
+/* Gives the move a copy of the walk's loops. */
+enum berth_status bth_move_follow(struct bth_move *move, const struct bth_walk *walk,
+                                  struct bth_region *region, struct berth_error *error);
+
+struct bth_walk bth_move_walk(const struct bth_move *move);
 
 /* Concat, Slice, Transpose and the other operators that only rearrange. */
 struct bth_moves {

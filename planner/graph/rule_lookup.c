@@ -172,12 +172,13 @@ static enum berth_status describe_slice(const struct bth_inference *in, struct b
     }
     BTH_NEW(move, &in->graph->region, 1, in->error);
     move->from = first * inner;
-    bth_walk_add(&move->walk, (struct bth_loop){bth_type_count(&in->results[0]) / count / inner,
-                                                {lookup->lengths[0] * inner, count * inner}});
-    bth_walk_add(&move->walk, (struct bth_loop){count, {step * inner, inner}});
-    bth_walk_add(&move->walk, (struct bth_loop){inner, {1, 1}});
+    struct bth_walk walk = {0};
+    bth_walk_add(&walk, (struct bth_loop){bth_type_count(&in->results[0]) / count / inner,
+                                          {lookup->lengths[0] * inner, count * inner}});
+    bth_walk_add(&walk, (struct bth_loop){count, {step * inner, inner}});
+    bth_walk_add(&walk, (struct bth_loop){inner, {1, 1}});
     lookup->moves = (struct bth_moves){move, 1};
-    return BERTH_OK;
+    return bth_move_follow(move, &walk, &in->graph->region, in->error);
 }
 
 enum berth_status bth_infer_gather(const struct bth_inference *in)

@@ -34,18 +34,23 @@ static enum berth_status fill_result(const struct bth_inference *in, int64_t fro
     for (size_t i = count; i-- > 0; stride *= loops[i].count)
         loops[i].strides[1] = stride;
     move->from = from;
+    struct bth_walk walk = {0};
     for (size_t i = 0; i < count; i++)
-        bth_walk_add(&move->walk, loops[i]);
-    return BERTH_OK;
+        bth_walk_add(&walk, loops[i]);
+    return bth_move_follow(move, &walk, &in->graph->region, in->error);
 }
 
 /* Walks `part`, where the source is laid out as `from` and the target as `to`. */
-static void walk_part(struct bth_walk *walk, const struct berth_type *part,
-                      const struct berth_type *from, const struct berth_type *to)
+static enum berth_status walk_part(const struct bth_inference *in, struct bth_move *move,
+                                   const struct berth_type *part, const struct berth_type *from,
+                                   const struct berth_type *to)
 {
+    struct bth_walk walk = {0};
+
     for (size_t i = 0; i < part->rank; i++)
-        bth_walk_add(walk,
+        bth_walk_add(&walk,
                      (struct bth_loop){part->dims[i], {stride_of(from, i), stride_of(to, i)}});
+    return bth_move_follow(move, &walk, &in->graph->region, in->error);
 }
 
 enum berth_status bth_infer_concat(const struct bth_inference *in)
@@ -78,7 +83,7 @@ enum berth_status bth_infer_concat(const struct bth_inference *in)
 
         moves[i].input = i;
         moves[i].to = start * stride_of(result, axis);
-        walk_part(&moves[i].walk, part, part, result);
+        BTH_TRY(walk_part(in, &moves[i], part, part, result));
         start += part->dims[axis];
     }
     return BERTH_OK;
@@ -115,7 +120,7 @@ enum berth_status bth_infer_split(const struct bth_inference *in)
         in->results[i].dims[axis] = length;
         moves[i].output = i;
         moves[i].from = start * stride_of(x, axis);
-        walk_part(&moves[i].walk, &in->results[i], x, &in->results[i]);
+        BTH_TRY(walk_part(in, &moves[i], &in->results[i], x, &in->results[i]));
         start += length;
     }
     return BERTH_OK;
@@ -140,9 +145,9 @@ enum berth_status bth_infer_set_slice(const struct bth_inference *in)
                            starts[i], BTH_TYPE_TEXT(box), i, BTH_TYPE_TEXT(x));
         moves[1].to += bth_type_count(box) > 0 ? starts[i] * stride_of(x, i) : 0;
     }
-    walk_part(&moves[0].walk, x, x, x);
+    BTH_TRY(walk_part(in, &moves[0], x, x, x));
     moves[1].input = 1;
-    walk_part(&moves[1].walk, box, box, x);
+    BTH_TRY(walk_part(in, &moves[1], box, box, x));
     return bth_infer_same(in);
 }
 
@@ -335,10 +340,12 @@ enum berth_status bth_fold_moves(const struct bth_folding *fold)
     for (size_t i = 0; i < moves->count; i++) {
         const struct bth_move *move = &moves->items[i];
 
-        if (move->output == fold->result && bth_walk_count(&move->walk) > 0)
-            bth_walk_copy(&move->walk, size,
-                          (const char *)fold->inputs[move->input] + (size_t)move->from * size,
-                          (char *)fold->output + (size_t)move->to * size);
+        if (move->output != fold->result || move->count == 0)
+            continue;
+        const struct bth_walk walk = bth_move_walk(move);
+        bth_walk_copy(&walk, size,
+                      (const char *)fold->inputs[move->input] + (size_t)move->from * size,
+                      (char *)fold->output + (size_t)move->to * size);
     }
     return BERTH_OK;
 }

@@ -11,6 +11,7 @@ static enum berth_status describe_crop(const struct bth_inference *in, struct bt
     const struct berth_type *x = bth_operand(in, 0);
     const struct berth_type *y = &in->results[0];
     struct bth_move *move = NULL;
+    struct bth_walk walk = {0};
 
     for (size_t i = 0; i < x->rank; i++)
         if (pad->begin[i] > 0 || pad->end[i] > 0 || y->dims[i] == 0)
@@ -20,11 +21,11 @@ static enum berth_status describe_crop(const struct bth_inference *in, struct bt
         const int64_t stride = bth_type_span(x, i + 1, x->rank);
 
         move->from -= pad->begin[i] * stride;
-        bth_walk_add(&move->walk,
+        bth_walk_add(&walk,
                      (struct bth_loop){y->dims[i], {stride, bth_type_span(y, i + 1, y->rank)}});
     }
     pad->moves = (struct bth_moves){move, 1};
-    return BERTH_OK;
+    return bth_move_follow(move, &walk, &in->graph->region, in->error);
 }
 
 enum berth_status bth_infer_pad(const struct bth_inference *in)

@@ -98,20 +98,24 @@ bool bth_site_is_simple(struct bth_site site)
     return bth_trail_is_simple(bytes_of(site, &trail));
 }
 
-struct bth_moves bth_copies_of(const struct bth_node *node, struct bth_move *room)
+struct bth_move *bth_copy_of_view(const struct bth_node *node, struct bth_move_room *room)
 {
-    if (bth_node_is_view(node) && node->output_count == 1) {
-        room->input = room->output = room->walk.rank = 0;
-        room->from = room->to = 0;
-        bth_walk_add(&room->walk,
-                     (struct bth_loop){bth_type_count(&node->outputs[0]->type), {1, 1}});
-        return (struct bth_moves){room, 1};
-    }
-    const struct bth_moves *moves = bth_node_moves(node);
-    return moves ? *moves : (struct bth_moves){room, 0};
+    const int64_t count = bth_type_count(&node->outputs[0]->type);
+
+    *room = (struct bth_move_room){{.count = count, count != 1, &room->loop}, {count, {1, 1}}};
+    return &room->move;
 }
 
-struct bth_moves bth_copies_into(const struct bth_node *node, size_t result, struct bth_move *room)
+struct bth_moves bth_copies_of(const struct bth_node *node, struct bth_move_room *room)
+{
+    if (bth_node_is_view(node) && node->output_count == 1)
+        return (struct bth_moves){bth_copy_of_view(node, room), 1};
+    const struct bth_moves *moves = bth_node_moves(node);
+    return moves ? *moves : (struct bth_moves){&room->move, 0};
+}
+
+struct bth_moves bth_copies_into(const struct bth_node *node, size_t result,
+                                 struct bth_move_room *room)
 {
     const struct bth_moves all = bth_copies_of(node, room);
 
@@ -140,8 +144,8 @@ static bool passes_by(const struct bth_move *move, struct bth_site to, struct bt
     int64_t first = move->to;
     int64_t last = move->to;
 
-    for (size_t i = 0; i < move->walk.rank; i++) {
-        const int64_t reach = (move->walk.loops[i].count - 1) * move->walk.loops[i].strides[1];
+    for (size_t i = 0; i < move->rank; i++) {
+        const int64_t reach = (move->loops[i].count - 1) * move->loops[i].strides[1];
 
         *(reach < 0 ? &first : &last) += reach;
     }

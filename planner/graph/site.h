@@ -31,12 +31,20 @@ bool bth_sites_meet(struct bth_site a, struct bth_site b);
 /* Whether no byte serves two elements. */
 bool bth_site_is_simple(struct bth_site site);
 
-/* The copies that a node consists of; none if it computes. A view is one copy, which is put in
- * `room`. */
-struct bth_moves bth_copies_of(const struct bth_node *node, struct bth_move *room);
+struct bth_move_room {
+    struct bth_move move;
+    struct bth_loop loop;
+};
+
+/* The copy of its first operand to its first result, in `room`. */
+struct bth_move *bth_copy_of_view(const struct bth_node *node, struct bth_move_room *room);
+
+/* The copies that a node consists of; none if it computes. A view is one copy. */
+struct bth_moves bth_copies_of(const struct bth_node *node, struct bth_move_room *room);
 
 /* Those of them among which are all that write this result. */
-struct bth_moves bth_copies_into(const struct bth_node *node, size_t result, struct bth_move *room);
+struct bth_moves bth_copies_into(const struct bth_node *node, size_t result,
+                                 struct bth_move_room *room);
 
 /* Whether some nodes of this operator consist of copies. */
 bool bth_op_may_rearrange(const struct bth_op *op);

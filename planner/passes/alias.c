@@ -35,7 +35,7 @@ static bool facing(const struct bth_move *move, size_t side, const struct berth_
     struct bth_trail opposite;
     struct bth_trail wanted;
 
-    return bth_walk_count(&move->walk) == bth_type_count(type) &&
+    return move->count == bth_type_count(type) &&
            bth_move_trail(move, 1 - side, other, others, &opposite) &&
            bth_trail_carry(&own, &opposite, &order, &wanted) &&
            bth_trail_layout(&wanted, type, out_layout);
@@ -67,13 +67,13 @@ static enum berth_status spare_move(const struct pass *p, const struct bth_node 
 
 static enum berth_status spare_copies(const struct pass *p, const struct bth_node *node)
 {
-    struct bth_move room;
+    struct bth_move_room room;
     const struct bth_moves copies = bth_copies_of(node, &room);
 
     for (const struct bth_move *m = copies.items; m < copies.items + copies.count; m++)
         if (bth_block_root(p->blocks, node->inputs[m->input]) !=
                 bth_block_root(p->blocks, node->outputs[m->output]) &&
-            bth_walk_count(&m->walk) > 0)
+            m->count > 0)
             BTH_TRY(spare_move(p, node, m));
     return BERTH_OK;
 }
@@ -138,7 +138,7 @@ static enum berth_status view_weight(const struct pass *p, const struct bth_tens
 {
     const struct bth_use *use = &p->schedule->uses[weight->index];
     struct bth_layout layout;
-    struct bth_move room;
+    struct bth_move_room room;
 
     const struct bth_moves copies = bth_copies_of(weight->producer, &room);
     if (copies.count != 1 || weight->is_output || weight->size == 0)

@@ -121,7 +121,7 @@ static bool takes_part(const struct bth_blocks *b, struct member *member)
 static bool writes_over(struct bth_blocks *b, const struct member *made, const struct member *other)
 {
     const struct bth_node *node = made->use->maker;
-    struct bth_move room;
+    struct bth_move_room room;
     const struct bth_moves copies =
         node ? bth_copies_into(node, made->use->result, &room) : (struct bth_moves){0};
 
@@ -130,7 +130,7 @@ static bool writes_over(struct bth_blocks *b, const struct member *made, const s
     for (size_t i = 0; i < copies.count; i++) {
         const struct bth_move *move = &copies.items[i];
 
-        if (move->output != made->use->result || bth_walk_count(&move->walk) == 0)
+        if (move->output != made->use->result || move->count == 0)
             continue;
         struct member *source = member_of(b, node->inputs[move->input]);
         b->pairs++;

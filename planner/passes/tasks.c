@@ -16,7 +16,7 @@ struct lister {
 
 static bool is_rearranged(const struct bth_node *node)
 {
-    struct bth_move room;
+    struct bth_move_room room;
 
     return bth_copies_of(node, &room).count > 0;
 }

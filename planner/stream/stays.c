@@ -194,7 +194,7 @@ static void keep_between_uses(const struct spender *s)
 static double kernel_cost(const struct bth_node *const *step)
 {
     const struct bth_members members = bth_members_of(step);
-    struct bth_move room;
+    struct bth_move_room room;
     double cost = BTH_COST_STEP + 2 * (double)(*step)->outputs[0]->size * BTH_COST_TOUCH;
 
     if (bth_is_transfer(*step) || bth_copies_of(*step, &room).count > 0)

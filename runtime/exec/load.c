@@ -71,12 +71,12 @@ static enum berth_status list_load(struct loader *loader, size_t index)
 static bool has_long_rows(const struct bth_part *part)
 {
     const struct bth_box all = bth_box_all(part->whole);
-    struct bth_move move = bth_box_move(&all, &part->box);
-    const struct bth_loop row = bth_walk_pop(&move.walk);
+    struct bth_walk walk;
 
+    bth_box_walk(&all, &part->box, &walk);
+    const struct bth_loop row = bth_walk_pop(&walk);
     return row.strides[0] <= 1 &&
-           (move.walk.rank == 0 ||
-            (uint64_t)row.count * bth_dtype_size(all.type.dtype) >= SHORT_ROW);
+           (walk.rank == 0 || (uint64_t)row.count * bth_dtype_size(all.type.dtype) >= SHORT_ROW);
 }
 
 static enum berth_status make_bytes(struct loader *loader, const struct load *load,

@@ -90,7 +90,7 @@ static enum berth_status lower_move(const struct bth_lowering *l, const struct b
     struct end from;
     struct end to;
 
-    if (bth_walk_count(&move->walk) == 0)
+    if (move->count == 0)
         return BERTH_OK;
     BTH_TRY(find_end(l, move, 0, &from));
     BTH_TRY(find_end(l, move, 1, &to));
@@ -135,8 +135,7 @@ enum berth_status bth_lower_moves(const struct bth_lowering *l)
 /* A view costs nothing, unless the plan has put it apart from what it views. */
 enum berth_status bth_lower_view(const struct bth_lowering *l)
 {
-    struct bth_move move = {0};
+    struct bth_move_room room;
 
-    bth_walk_add(&move.walk, (struct bth_loop){bth_type_count(&l->node->outputs[0]->type), {1, 1}});
-    return lower_move(l, &move);
+    return lower_move(l, bth_copy_of_view(l->node, &room));
 }

@@ -58,24 +58,24 @@ static enum berth_status add_copies(const struct transfer *t, struct bth_rows fi
                                     const struct bth_box *outer, const struct bth_box *box)
 {
     const size_t element = bth_dtype_size(box->type.dtype);
-    struct bth_move move = bth_box_move(outer, box);
-    struct bth_walk *walk = &move.walk;
-    const bool adjacent = walk->rank > 0 && walk->loops[walk->rank - 1].strides[0] == 1;
+    struct bth_walk walk;
+    const int64_t from = bth_box_walk(outer, box, &walk);
+    const bool adjacent = walk.rank > 0 && walk.loops[walk.rank - 1].strides[0] == 1;
 
-    first.region[0] = element * (size_t)(adjacent ? bth_walk_pop(walk).count : 1);
+    first.region[0] = element * (size_t)(adjacent ? bth_walk_pop(&walk).count : 1);
     for (size_t i = 0; i < BTH_COUNT(first.pitches); i++) {
-        const struct bth_loop loop = bth_walk_pop(walk);
+        const struct bth_loop loop = bth_walk_pop(&walk);
 
         first.region[i + 1] = (size_t)loop.count;
         first.pitches[i] = element * (size_t)loop.strides[0];
     }
-    for (int64_t visit = 0; visit < bth_walk_count(walk); visit++) {
-        const size_t on_host = element * (size_t)(move.from + bth_walk_offset(walk, 0, visit));
+    for (int64_t visit = 0; visit < bth_walk_count(&walk); visit++) {
+        const size_t on_host = element * (size_t)(from + bth_walk_offset(&walk, 0, visit));
         struct bth_rows *rows = NULL;
 
         BTH_KEEP(rows, bth_region_copy(&t->setup->executor->region, &first, 1, sizeof first),
                  t->error);
-        rows->device.offset += element * (size_t)bth_walk_offset(walk, 1, visit);
+        rows->device.offset += element * (size_t)bth_walk_offset(&walk, 1, visit);
         if (first.target)
             rows->target = (char *)first.target + on_host;
         else

@@ -103,15 +103,15 @@ static enum berth_status cut_out(struct bth_shelf *shelf, const struct bth_part 
                                  const void **data, struct berth_error *error)
 {
     const struct bth_box all = bth_box_all(part->whole);
-    const struct bth_move move = bth_box_move(&all, &part->box);
+    struct bth_walk walk;
     const size_t element = bth_dtype_size(all.type.dtype);
     void *copy = NULL;
 
-    *data = (const char *)*data + (size_t)move.from * element;
-    if (move.walk.rank == 0 || (move.walk.rank == 1 && move.walk.loops[0].strides[0] == 1))
+    *data = (const char *)*data + (size_t)bth_box_walk(&all, &part->box, &walk) * element;
+    if (walk.rank == 0 || (walk.rank == 1 && walk.loops[0].strides[0] == 1))
         return BERTH_OK;
     BTH_TRY(bth_shelf_take(shelf, bth_box_size(&part->box), &copy, error));
-    bth_walk_copy(&move.walk, element, *data, copy);
+    bth_walk_copy(&walk, element, *data, copy);
     *data = copy;
     return BERTH_OK;
 }

@@ -54,15 +54,16 @@ static void put(const struct paper *p, size_t tensor)
 static bool take_step(const struct paper *p, const struct berth_plan_step *step)
 {
     const struct bth_node *node = original_of(p, step->outputs[0])->producer;
-    struct bth_move room;
+    struct bth_move_room room;
     const struct bth_moves copies = bth_copies_of(node, &room);
 
     if (!are_intact(p, step->inputs, step->input_count))
         return false;
     for (const struct bth_move *move = copies.items; move < copies.items + copies.count; move++) {
         const size_t source = berth_plan_find_tensor(p->plan, node->inputs[move->input]->name);
+        const struct bth_walk walk = bth_move_walk(move);
 
-        bth_walk_copy(&move->walk, sizeof(uint32_t), p->tags[source] + move->from,
+        bth_walk_copy(&walk, sizeof(uint32_t), p->tags[source] + move->from,
                       p->tags[step->outputs[move->output]] + move->to);
     }
     for (size_t i = 0; i < step->output_count; i++)
