@@ -23,22 +23,27 @@ bool bth_layouts_equal(const struct berth_type *type, const struct bth_layout *a
     return a->offset == b->offset;
 }
 
-bool bth_layout_is_plain(const struct berth_type *type, const struct bth_layout *layout)
+static bool are_plain(const struct berth_type *type, const int64_t *strides)
 {
     int64_t span = 1;
 
     for (size_t i = type->rank; i-- > 0; span *= type->dims[i])
-        if (type->dims[i] > 1 && layout->strides[i] != span)
+        if (type->dims[i] > 1 && strides[i] != span)
             return false;
     return true;
 }
 
-int64_t bth_layout_span(const struct berth_type *type, const struct bth_layout *layout)
+bool bth_layout_is_plain(const struct berth_type *type, const struct bth_layout *layout)
+{
+    return are_plain(type, layout->strides);
+}
+
+int64_t bth_strides_span(const struct berth_type *type, const int64_t *strides)
 {
     int64_t span = 1;
 
     for (size_t i = 0; i < type->rank; i++)
-        span += (type->dims[i] - 1) * layout->strides[i];
+        span += (type->dims[i] - 1) * strides[i];
     return span;
 }
 
@@ -51,11 +56,6 @@ int64_t bth_layout_stored(const struct berth_type *type, const struct bth_layout
     return count;
 }
 
-static void add_loop(struct bth_trail *trail, int64_t count, int64_t stride)
-{
-    bth_walk_add(&trail->walk, (struct bth_loop){count, {stride}});
-}
-
 /* Trails are large, so only what is in use is set. */
 static void start_trail(struct bth_trail *trail, int64_t offset)
 {
@@ -63,19 +63,22 @@ static void start_trail(struct bth_trail *trail, int64_t offset)
     trail->walk.rank = 0;
 }
 
-void bth_trail_trace(const struct berth_type *type, const struct bth_layout *layout,
+void bth_trail_trace(const struct berth_type *type, const int64_t *strides,
                      struct bth_trail *out_trail)
 {
-    start_trail(out_trail, layout->offset);
-    for (size_t i = 0; i < type->rank; i++)
-        add_loop(out_trail, type->dims[i], layout->strides[i]);
+    start_trail(out_trail, 0);
+    if (!strides)
+        bth_trail_add(out_trail, bth_type_count(type), 1);
+    for (size_t i = 0; strides && i < type->rank; i++)
+        bth_trail_add(out_trail, type->dims[i], strides[i]);
 }
 
 struct bth_trail bth_trail_of(const struct berth_type *type, const struct bth_layout *layout)
 {
     struct bth_trail trail;
 
-    bth_trail_trace(type, layout, &trail);
+    bth_trail_trace(type, layout->strides, &trail);
+    trail.offset = layout->offset;
     return trail;
 }
 
@@ -83,7 +86,7 @@ static void trace_move(const struct bth_move *move, size_t side, struct bth_trai
 {
     start_trail(trail, side == 0 ? move->from : move->to);
     for (size_t i = 0; i < move->rank; i++)
-        add_loop(trail, move->loops[i].count, move->loops[i].strides[side]);
+        bth_trail_add(trail, move->loops[i].count, move->loops[i].strides[side]);
 }
 
 struct bth_trail bth_trail_of_move(const struct bth_move *move, size_t side)
@@ -240,16 +243,15 @@ bool bth_trail_carry(const struct bth_trail *from, const struct bth_trail *to,
     }
     start_trail(out_trail, to->offset + start);
     while (laps-- > 0)
-        add_loop(out_trail, counts[laps], strides[laps]);
+        bth_trail_add(out_trail, counts[laps], strides[laps]);
     return true;
 }
 
 bool bth_move_trail(const struct bth_move *move, size_t side, const struct berth_type *type,
-                    const struct bth_layout *layout, struct bth_trail *out_trail)
+                    const int64_t *strides, struct bth_trail *out_trail)
 {
-    if (bth_layout_is_plain(type, layout)) {
+    if (!strides || are_plain(type, strides)) {
         trace_move(move, side, out_trail);
-        out_trail->offset += layout->offset;
         return true;
     }
     struct bth_trail visits;
@@ -257,9 +259,8 @@ bool bth_move_trail(const struct bth_move *move, size_t side, const struct berth
     struct bth_trail order;
 
     trace_move(move, side, &visits);
-    bth_trail_trace(type, layout, &places);
-    start_trail(&order, 0);
-    add_loop(&order, bth_type_count(type), 1);
+    bth_trail_trace(type, strides, &places);
+    bth_trail_trace(type, NULL, &order);
     return bth_trail_carry(&order, &places, &visits, out_trail);
 }
 

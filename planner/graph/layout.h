@@ -21,7 +21,7 @@ bool bth_layouts_equal(const struct berth_type *type, const struct bth_layout *a
                        const struct bth_layout *b);
 
 /* From the first element to just past the last. The type is not empty. */
-int64_t bth_layout_span(const struct berth_type *type, const struct bth_layout *layout);
+int64_t bth_strides_span(const struct berth_type *type, const int64_t *strides);
 
 /* The elements, with those that an axis repeats counted once. */
 int64_t bth_layout_stored(const struct berth_type *type, const struct bth_layout *layout);
@@ -32,11 +32,30 @@ struct bth_trail {
     struct bth_walk walk;
 };
 
+/* As bth_walk_add, but several times as fast for one operand. */
+static inline void bth_trail_add(struct bth_trail *trail, int64_t count, int64_t stride)
+{
+    struct bth_loop *loop = trail->walk.loops + trail->walk.rank;
+    int64_t reach = 0;
+
+    if (count == 1)
+        return;
+    if (trail->walk.rank > 0 && !__builtin_mul_overflow(stride, count, &reach) &&
+        reach == loop[-1].strides[0]) {
+        loop[-1].count *= count;
+        loop[-1].strides[0] = stride;
+        return;
+    }
+    *loop = (struct bth_loop){count, {stride}};
+    trail->walk.rank++;
+}
+
 /* The tensor's elements in row-major order. */
 struct bth_trail bth_trail_of(const struct berth_type *type, const struct bth_layout *layout);
 
-/* The same without a copy of the trail, which would take most of the time. */
-void bth_trail_trace(const struct berth_type *type, const struct bth_layout *layout,
+/* The same from offset 0, without the copies that would take most of the time. With no strides,
+ * the tensor is plain. */
+void bth_trail_trace(const struct berth_type *type, const int64_t *strides,
                      struct bth_trail *out_trail);
 
 /* The places that a move reads (`side` 0) or writes (1), if the tensor on that side is plain. */
@@ -52,10 +71,10 @@ bool bth_trail_layout(const struct bth_trail *trail, const struct berth_type *ty
 bool bth_trail_carry(const struct bth_trail *from, const struct bth_trail *to,
                      const struct bth_trail *trail, struct bth_trail *out_trail);
 
-/* The places that one side of a move visits, where its tensor has this layout. False if they are no
- * trail. */
+/* The places that one side of a move visits, where its tensor has these strides, or is plain
+ * without any. False if they are no trail. */
 bool bth_move_trail(const struct bth_move *move, size_t side, const struct berth_type *type,
-                    const struct bth_layout *layout, struct bth_trail *out_trail);
+                    const int64_t *strides, struct bth_trail *out_trail);
 
 /* The same places in the same order. */
 bool bth_trails_equal(const struct bth_trail *a, const struct bth_trail *b);

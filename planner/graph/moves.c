@@ -46,9 +46,9 @@ static bool follows(const struct bth_move *move, size_t side, const struct berth
 {
     struct bth_trail trail;
 
-    return move->count == 0 ||
-           (move->rank <= BTH_MAX_TRAIL_RANK && bth_move_trail(move, side, type, layout, &trail) &&
-            trail.walk.rank <= BTH_MAX_TRAIL_RANK);
+    return move->count == 0 || (move->rank <= BTH_MAX_TRAIL_RANK &&
+                                bth_move_trail(move, side, type, layout->strides, &trail) &&
+                                trail.walk.rank <= BTH_MAX_TRAIL_RANK);
 }
 
 bool bth_moves_follow(const struct bth_node *node, size_t side, size_t slot,

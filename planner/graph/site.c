@@ -21,10 +21,8 @@ struct bth_layout bth_site_layout(struct bth_site site)
 
 int64_t bth_site_span(struct bth_site site)
 {
-    if (!site.strides)
-        return bth_type_count(site.type) * unit_of(site);
-    const struct bth_layout layout = bth_site_layout(site);
-    return bth_layout_span(site.type, &layout) * unit_of(site);
+    return (site.strides ? bth_strides_span(site.type, site.strides) : bth_type_count(site.type)) *
+           unit_of(site);
 }
 
 int64_t bth_site_size(struct bth_site site)
@@ -43,15 +41,13 @@ static void count_bytes(struct bth_trail *trail, struct bth_site site)
     trail->offset = site.at + trail->offset * unit;
     for (size_t i = 0; i < trail->walk.rank; i++)
         trail->walk.loops[i].strides[0] *= unit;
-    bth_walk_add(&trail->walk, (struct bth_loop){unit, {1}});
+    bth_trail_add(trail, unit, 1);
 }
 
 /* Returns `room`, which it has filled. */
 static const struct bth_trail *bytes_of(struct bth_site site, struct bth_trail *room)
 {
-    const struct bth_layout layout = bth_site_layout(site);
-
-    bth_trail_trace(site.type, &layout, room);
+    bth_trail_trace(site.type, site.strides, room);
     count_bytes(room, site);
     return room;
 }
@@ -59,9 +55,7 @@ static const struct bth_trail *bytes_of(struct bth_site site, struct bth_trail *
 static bool bytes_of_move(const struct bth_move *move, size_t side, struct bth_site site,
                           struct bth_trail *out_trail)
 {
-    const struct bth_layout layout = bth_site_layout(site);
-
-    if (!bth_move_trail(move, side, site.type, &layout, out_trail) ||
+    if (!bth_move_trail(move, side, site.type, site.strides, out_trail) ||
         out_trail->walk.rank == BTH_WALK_RANK)
         return false;
     count_bytes(out_trail, site);

@@ -26,17 +26,16 @@ static struct bth_layout layout_of(const struct pass *p, const struct bth_tensor
 
 /* The layout that makes the move needless for the tensor on `side`, if the move covers it. */
 static bool facing(const struct bth_move *move, size_t side, const struct berth_type *type,
-                   const struct berth_type *other, const struct bth_layout *others,
-                   struct bth_layout *out_layout)
+                   struct bth_site other, struct bth_layout *out_layout)
 {
-    const struct bth_layout plain = bth_layout_plain(type);
-    const struct bth_trail order = bth_trail_of(type, &plain);
     const struct bth_trail own = bth_trail_of_move(move, side);
     struct bth_trail opposite;
     struct bth_trail wanted;
+    struct bth_trail order;
 
+    bth_trail_trace(type, NULL, &order);
     return move->count == bth_type_count(type) &&
-           bth_move_trail(move, 1 - side, other, others, &opposite) &&
+           bth_move_trail(move, 1 - side, other.type, other.strides, &opposite) &&
            bth_trail_carry(&own, &opposite, &order, &wanted) &&
            bth_trail_layout(&wanted, type, out_layout);
 }
@@ -47,13 +46,12 @@ static enum berth_status spare_move(const struct pass *p, const struct bth_node 
     const struct bth_tensor *x = node->inputs[move->input];
     const struct bth_tensor *y = node->outputs[move->output];
     const struct bth_layout from = layout_of(p, x);
-    const struct bth_layout to = layout_of(p, y);
     struct bth_layout layout;
     bool united = false;
 
-    if (facing(move, 1, &y->type, &x->type, &from, &layout))
+    if (facing(move, 1, &y->type, bth_block_site(p->blocks, x), &layout))
         BTH_TRY(bth_blocks_unite(p->blocks, y, x, &layout, &united, p->error));
-    if (!united && facing(move, 0, &x->type, &y->type, &to, &layout))
+    if (!united && facing(move, 0, &x->type, bth_block_site(p->blocks, y), &layout))
         BTH_TRY(bth_blocks_unite(p->blocks, x, y, &layout, &united, p->error));
     /* The first part of a concat may lie in a later, longer one, and then the rest may too. */
     if (!united && move->to == 0 && y->size > x->size && x->type.rank == y->type.rank &&
@@ -145,9 +143,8 @@ static enum berth_status view_weight(const struct pass *p, const struct bth_tens
         return BERTH_OK;
     const struct bth_tensor *source = weight->producer->inputs[copies.items->input];
     const struct bth_tensor *storage = p->result[source->index].storage;
-    const struct bth_layout plain = bth_layout_plain(&source->type);
     if (!storage || bth_weight_origin(storage) != bth_weight_origin(source) ||
-        !facing(copies.items, 1, &weight->type, &source->type, &plain, &layout) ||
+        !facing(copies.items, 1, &weight->type, (struct bth_site){&source->type}, &layout) ||
         layout.offset != 0)
         return BERTH_OK;
     const bool strided = !bth_layout_is_plain(&weight->type, &layout);

@@ -190,7 +190,7 @@ bool bth_has_narrow_indices(const struct bth_lowering *l, const struct bth_kerne
             continue;
         const struct bth_layout layout = bth_planned_layout(l->setup, tensor);
         if (bth_type_count(&tensor->type) >= NARROW_LIMIT ||
-            bth_layout_span(&tensor->type, &layout) >= NARROW_LIMIT)
+            bth_strides_span(&tensor->type, layout.strides) >= NARROW_LIMIT)
             return false;
     }
     return call->reach < NARROW_LIMIT;

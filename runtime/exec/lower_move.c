@@ -22,11 +22,7 @@ static enum berth_status find_end(const struct bth_lowering *l, const struct bth
     end->planned = berth_plan_tensor(l->setup->plan, bth_planned(l->setup, end->tensor));
     end->site =
         (struct bth_site){&end->tensor->type, (int64_t)end->planned->offset, end->planned->strides};
-    end->trail = bth_trail_of_move(move, side);
-    if (!end->planned->strides)
-        return BERTH_OK;
-    const struct bth_layout layout = bth_site_layout(end->site);
-    if (!bth_move_trail(move, side, &end->tensor->type, &layout, &end->trail))
+    if (!bth_move_trail(move, side, &end->tensor->type, end->site.strides, &end->trail))
         return BTH_FAIL(l->error, BERTH_UNSUPPORTED, "the strides of \"%s\" are unsupported here",
                         end->tensor->name);
     return BERTH_OK;

@@ -231,7 +231,7 @@ static struct bth_product convolution(const struct bth_generator *g)
     const int64_t tap = block_of(g) ? weights.channels : 1;
     struct bth_product p = {
         .window = bth_sliding_of(w),
-        .in_span = image->size > 0 ? bth_layout_span(&image->type, &layout) : 0,
+        .in_span = image->size > 0 ? bth_strides_span(&image->type, layout.strides) : 0,
         .channels = weights.channels,
         .depth = weights.taps * weights.channels,
         .block = block_of(g),
