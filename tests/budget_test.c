@@ -3,6 +3,7 @@
 #include "tests/support/random_graph.h"
 #include "tests/support/random_network.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -250,6 +251,35 @@ START_TEST(the_checker_sees_a_part_that_is_moved)
     ck_assert_uint_gt(parts, 4);
 }
 
+/* Each value is a part of a concat, and outlives it. */
+static const char *far_readers(int count)
+{
+    char *text = zeros(200 * (size_t)count);
+    char *end = stpcpy(text, "input v0 : f32[8, 64]\n");
+    uint64_t seed = 1;
+
+    for (int i = 0; i < count; i++) {
+        const int far = (int)roll(&seed, i + 1);
+
+        end += sprintf(end,
+                       "v%d = add(v%d, reduce_max(softmax(concat(v%d, v%d, v%d, v%d, axis=0)), "
+                       "axes=[0]))\n",
+                       i + 1, i, i, far, far, far);
+    }
+    sprintf(end, "output v%d", count);
+    return text;
+}
+
+START_TEST(parts_that_outlive_their_wholes_do_not_waste_the_budget)
+{
+    const struct berth_graph *graph = graph_of(far_readers(200));
+    const uint64_t budget = berth_plan_info(plan_with(graph, within(0)))->ceiling_bytes / 4 * 3;
+    const struct berth_plan_info *info = berth_plan_info(checked_plan(graph, within(budget)));
+
+    ck_assert_uint_le(info->arena_bytes, info->lower_bound_bytes + info->lower_bound_bytes / 10);
+}
+END_TEST
+
 START_TEST(every_budget_from_the_smallest_up_works)
 {
     static const uint64_t flags[] = {BERTH_PLAN_DONATE_INPUTS, 0,
@@ -289,6 +319,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_drivers_rounding_is_within_the_budget, 0, 6);
     tcase_add_loop_test(tests, the_checker_misses_no_wait, 0, 2);
     tcase_add_test(tests, the_checker_sees_a_part_that_is_moved);
+    tcase_add_test(tests, parts_that_outlive_their_wholes_do_not_waste_the_budget);
     tcase_add_loop_test(tests, every_budget_from_the_smallest_up_works, 0,
                         tests_are_long() ? 400 : 24);
 }

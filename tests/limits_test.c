@@ -4,6 +4,7 @@
 #include "tests/support/onnx_text.h"
 #include "tests/support/support.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -122,6 +123,35 @@ START_TEST(a_wide_concat_is_made_in_place_while_that_is_cheap)
 }
 END_TEST
 
+/* The chain is longer than the pairs of tensors that one request may compare. */
+START_TEST(a_step_works_in_place_after_any_number_of_views)
+{
+    char *text = zeros((size_t)40 * 34000);
+    char *end = stpcpy(text, "input x : f32[4]\nv0 = softmax(x)\n");
+
+    for (int i = 0; i < 34000; i++)
+        end += sprintf(end, "v%d = identity(v%d)\n", i + 1, i);
+    stpcpy(end, "y = softmax(v34000)\noutput y");
+    const struct berth_plan *plan =
+        plan_with(graph_of(text), (struct berth_plan_options){sizeof(struct berth_plan_options),
+                                                              BERTH_PLAN_NO_FUSE, .alignment = 1});
+    ck_assert_uint_eq(berth_plan_info(plan)->arena_bytes, 16 + 16);
+}
+END_TEST
+
+START_TEST(long_names_leave_room_for_the_smallest_budget)
+{
+    const char *name = repeated("\xC3\xA9", 3000);
+    const struct berth_plan_options options = {sizeof options, .alignment = 1};
+
+    ck_assert_uint_eq(
+        least_budget(
+            graph_of(format("input x : u8[5]\n%s : u8[7] = opaque(x)\noutput %s", name, name)),
+            options, 1),
+        12);
+}
+END_TEST
+
 START_TEST(an_endless_file_is_refused_with_the_limit)
 {
     struct berth_lifetimes *lifetimes = NULL;
@@ -139,5 +169,7 @@ void add_tests(TCase *tests)
     ADD_LOOP(tests, what_would_cost_too_much_is_not_begun, costly);
     tcase_add_test(tests, a_small_file_does_not_become_a_huge_graph);
     tcase_add_test(tests, a_long_name_is_not_repeated_whole);
+    tcase_add_test(tests, a_step_works_in_place_after_any_number_of_views);
+    tcase_add_test(tests, long_names_leave_room_for_the_smallest_budget);
     tcase_add_test(tests, a_wide_concat_is_made_in_place_while_that_is_cheap);
 }
