@@ -159,7 +159,8 @@ enum berth_status bth_check_settled(const struct berth_executor *executor,
 /* gates.c */
 struct bth_gate *bth_find_gate(const struct bth_gates *gates, const char *name);
 /* Gives `to` the caller's buffers, which the bound remembers, and no values. */
-void bth_pass_gates(struct berth_executor *bound, struct berth_executor *to);
+enum berth_status bth_pass_gates(struct berth_executor *bound, struct berth_executor *to,
+                                 struct berth_error *error);
 enum berth_status bth_open_gates(struct bth_setup *setup);
 /* Fails unless every input has a value, and the caller's buffers are bound and apart. */
 enum berth_status bth_check_gates(struct berth_executor *executor, struct berth_error *error);

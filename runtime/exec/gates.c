@@ -148,7 +148,24 @@ enum berth_status berth_executor_bind(struct berth_executor *executor, const cha
     return status;
 }
 
-void bth_pass_gates(struct berth_executor *bound, struct berth_executor *to)
+/* A buffer that does not suit the new dims leaves it unbound, and a run says so. */
+static enum berth_status bind_again(struct berth_executor *executor, const struct bth_gate *gate,
+                                    const struct berth_range *range, struct berth_error *error)
+{
+    struct berth_error cause;
+
+    gate->spot->range.buffer = gate->spot->whole.buffer = NULL;
+    if (!range->buffer || bind(executor, gate->spot, range, &cause) == BERTH_OK ||
+        cause.driver_code == CL_SUCCESS)
+        return BERTH_OK;
+    bth_error_prefix(&cause, "cannot bind \"%s\"", gate->port.name);
+    if (error)
+        *error = cause;
+    return cause.status;
+}
+
+enum berth_status bth_pass_gates(struct berth_executor *bound, struct berth_executor *to,
+                                 struct berth_error *error)
 {
     const struct bth_gates *const lists[] = {&to->inputs, &to->outputs};
 
@@ -160,14 +177,11 @@ void bth_pass_gates(struct berth_executor *bound, struct berth_executor *to)
                 gate->spot->external ? find_external(bound, gate->port.name) : NULL;
 
             gate->has_value = false;
-            if (!lasting)
-                continue;
-            /* A buffer that is too small leaves it unbound, and a run says so. */
-            gate->spot->range.buffer = gate->spot->whole.buffer = NULL;
-            if (lasting->binding.buffer)
-                (void)bind(to, gate->spot, &lasting->binding, NULL);
+            if (lasting)
+                BTH_TRY(bind_again(to, gate, &lasting->binding, error));
         }
     }
+    return BERTH_OK;
 }
 
 /* An arena that moves may have left its buffer, whose address may be another's by now. */

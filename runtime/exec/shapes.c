@@ -130,7 +130,7 @@ static enum berth_status activate(struct berth_executor *bound, struct bth_shape
     bound->active = shape->executor;
     shapes->unsettled = true;
     forget(shapes, shapes->options.kept_dims);
-    bth_pass_gates(bound, shape->executor);
+    BTH_TRY(bth_pass_gates(bound, shape->executor, error));
     BTH_TRY(bth_place_constants(bound, shape, error));
     BTH_TRY(bth_carry_states(bound, shape->executor, error));
     shapes->unsettled = false;
