@@ -127,7 +127,7 @@ static void buffers(void)
     static const unsigned char nothing[SMALL];
     const struct berth_buffer_options wanted[] = {
         {sizeof *wanted, SMALL, "zeroed", .flags = BERTH_BUFFER_ZEROED},
-        {sizeof *wanted, SMALL, "apart", data, BERTH_BUFFER_DEDICATED},
+        {sizeof *wanted, SMALL, "apart", data, BERTH_BUFFER_DEDICATED | BERTH_BUFFER_RETAINED},
     };
     struct berth_buffer made[COUNT(wanted)];
     struct berth_buffer taken;
@@ -144,6 +144,9 @@ static void buffers(void)
     STEP(check(&made[1], data, false));
     STEP(berth_buffer_write_async(runtime, &made[0], 0, data, SMALL, NULL, NULL, &fault));
     STEP(berth_buffer_write(runtime, &made[0], 0, data, 0, NULL, &fault));
+    STEP(berth_runtime_track(runtime, ON(berth_runtime_queue(runtime)), &fault));
+    STEP(berth_arena_release_scratch(runtime, &arena, ON(berth_runtime_queue(runtime)), &fault));
+    STEP(check(&made[1], data, true));
     STEP(end_after_event(&arena));
     /* This needs the retired bytes. */
     STEP(berth_pool_take(runtime, 8 * SMALL, NULL, &taken, &fault));
@@ -184,6 +187,17 @@ static enum berth_status open_traced(void)
         .context = context, .ceiling_bytes = 2 * STAGED, .trace = trace});
 }
 
+static enum berth_status trace_own_event(void)
+{
+    cl_event event = NULL;
+
+    EXPECT(clEnqueueMarkerWithWaitList(berth_runtime_queue(runtime), 0, NULL, &event) ==
+           CL_SUCCESS);
+    const enum berth_status status = berth_runtime_trace_event(runtime, "own", event, &fault);
+    clReleaseEvent(event);
+    return status;
+}
+
 static void staged_and_traced(void)
 {
     struct berth_buffer buffer;
@@ -192,6 +206,7 @@ static void staged_and_traced(void)
     STEP(open_traced());
     STEP(berth_buffer_create(runtime, OPTIONS(STAGED, "staged", data), &buffer, &fault));
     STEP(check(&buffer, data, false));
+    STEP(trace_own_event());
     STEP(write_later(&buffer, data + 1));
     STEP(check(&buffer, data + 1, true));
     STEP(let_go(&buffer));
@@ -224,8 +239,10 @@ static void eviction(void)
     for (size_t i = 0; i < COUNT(residents); i++) {
         STEP(berth_resident_borrow(runtime, residents[i], 0, loans, &fault));
         STEP(check(loans, data + i, true));
+        STEP(berth_resident_pin(runtime, residents[0], i + 1 < COUNT(residents), &fault));
         STEP(let_go(loans));
     }
+    EXPECT(berth_resident_is_on_device(runtime, residents[0]));
     STEP(berth_residents_read(runtime, &counts, &fault));
     EXPECT(counts.restorations >= 2 && buffers_seen().peak_bytes <= 2 * SMALL);
     STEP(berth_resident_destroy(runtime, residents[0], &fault));
@@ -249,4 +266,5 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, each_fault_is_survived, 0, (int)COUNT(scenes) * sweep_count());
+    add_coverage_test(tests, false);
 }

@@ -247,6 +247,42 @@ static void varying(void)
     serve_with(64, 1);
 }
 
+static struct berth_range lent[3]; /* the arena, x and y */
+static struct berth_graph *shorter;
+
+static void set_up_lent(void)
+{
+    static const char text[] = "dim length = %d\ninput x : f32[length] external\n"
+                               "y = add(add(x, x), x)\noutput y external\n";
+
+    open_runtime((struct berth_runtime_options){0});
+    graph = graph_of(format(text, LENGTH));
+    shorter = graph_of(format(text, LENGTH / 2));
+    plan = plan_for(runtime, graph, BERTH_PLAN_AS_BOUND | BERTH_PLAN_NO_FUSE | BERTH_PLAN_NO_ALIAS);
+    ck_assert_uint_gt(berth_plan_info(plan)->arena_bytes, 0);
+    for (size_t i = 0; i < COUNT(lent); i++)
+        lent[i].buffer = buffer_of(runtime, CL_MEM_READ_WRITE, sizeof x);
+}
+
+/* All its memory is the caller's, and so is the graph for its other dims. */
+static void in_lent_memory(void)
+{
+    const struct berth_executor_options options = {sizeof options, BERTH_EXECUTOR_VARY_DIMS,
+                                                   .arenas = lent, 1};
+    static float y[LENGTH / 2];
+
+    STEP(berth_executor_create(runtime, graph, plan, &options, &executors[0], &fault));
+    STEP(berth_executor_bind(executors[0], "x", &lent[1], &fault));
+    STEP(berth_executor_set_graph(executors[0], shorter, &fault));
+    STEP(berth_executor_bind(executors[0], "y", &lent[2], &fault));
+    x[1]++; /* so that no earlier play has left the result */
+    STEP(write_x(executors[0]));
+    STEP(berth_executor_run(executors[0], &fault));
+    STEP(berth_executor_read_output(executors[0], "y", y, sizeof y, &fault));
+    for (size_t i = 0; i < COUNT(y); i++)
+        EXPECT(y[i] == 3 * x[i]);
+}
+
 /* ---- Programs. A runtime keeps its own, so only a new one builds. ---- */
 
 static const struct berth_graph *broken;
@@ -306,13 +342,10 @@ static void tear_down_building(void)
 }
 
 static const struct scene scenes[] = {
-    {set_up_plain, plain, tear_down, 1},
-    {set_up_budgeted, plain, tear_down, 10},
-    {set_up_shared, shared, tear_down, 6},
-    {set_up_varying, varying, tear_down, 10},
-    {set_up_own_kernel, one_run, tear_down},
-    {set_up_boxes, one_run, tear_down},
-    {set_up_building, building, tear_down_building},
+    {set_up_plain, plain, tear_down, 1},     {set_up_budgeted, plain, tear_down, 10},
+    {set_up_shared, shared, tear_down, 6},   {set_up_varying, varying, tear_down, 10},
+    {set_up_own_kernel, one_run, tear_down}, {set_up_lent, in_lent_memory, tear_down, 4},
+    {set_up_boxes, one_run, tear_down, 16},  {set_up_building, building, tear_down_building, 10},
 };
 
 START_TEST(each_fault_is_survived)
@@ -327,8 +360,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    /* The last two scenes need kernels that take long to build. */
-    const size_t count = COUNT(scenes) - (tests_are_long() ? 0 : 2);
-
-    tcase_add_loop_test(tests, each_fault_is_survived, 0, (int)count * sweep_count());
+    tcase_add_loop_test(tests, each_fault_is_survived, 0, (int)COUNT(scenes) * sweep_count());
+    add_coverage_test(tests, true);
 }

@@ -190,9 +190,11 @@ static void end(struct user *u, struct slot *s)
         let_go(u, &s->buffer, s->queue);
     if (s->kind == IN_ARENA)
         must(u, ARENAS, berth_arena_destroy(u->runtime, &s->arena, ON(s->queue), &u->error));
-    if (s->kind == RESIDENT)
-        require(berth_resident_destroy(u->runtime, s->resident, NULL) == BERTH_OK || s->drops,
-                "a resident that spills is gone");
+    if (s->kind == RESIDENT) {
+        const enum berth_status status = berth_resident_destroy(u->runtime, s->resident, &u->error);
+
+        require(status == BERTH_OK || (status == BERTH_NOT_FOUND && s->drops), u->error.message);
+    }
     s->kind = EMPTY;
 }
 

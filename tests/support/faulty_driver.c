@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
 #define MAX_LINES 16
@@ -23,6 +24,7 @@ struct callback {
     event_callback function;
     void *data;
     cl_command_queue queue;
+    cl_int status;
 };
 
 struct mapping {
@@ -40,6 +42,7 @@ static pthread_t caller_of_callbacks;
 /* The lock guards the rest. No wait and no callback happens under it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static size_t countdown;
+static const char *counted_name;
 static enum driver_fault fault_kind;
 static cl_int fault_code;
 static const char *first_fault;
@@ -109,7 +112,7 @@ static void run_callbacks(cl_command_queue queue)
         pthread_mutex_unlock(&lock);
         if (!due.function)
             return;
-        due.function(NULL, CL_COMPLETE, due.data);
+        due.function(NULL, due.status, due.data);
     }
 }
 
@@ -125,13 +128,15 @@ static void *call_late(void *unused)
 static cl_int set_callback(cl_event event, cl_int type, event_callback function, void *data)
 {
     cl_command_queue queue = queue_of_event(event);
+    const bool fails = has_failed(event);
 
     if (habit == LIKE_POCL)
-        return has_failed(event) ? CL_SUCCESS : below.SetEventCallback(event, type, function, data);
+        return fails ? CL_SUCCESS : below.SetEventCallback(event, type, function, data);
     pthread_mutex_lock(&lock);
     need_room(callback_count < MAX_ITEMS);
     if (habit == LIKE_NVIDIA || line_of(queue)->gate)
-        callbacks[callback_count++] = (struct callback){function, data, queue};
+        callbacks[callback_count++] = (struct callback){
+            function, data, queue, fails && habit == LIKE_OCLGRIND ? fault_code : CL_COMPLETE};
     pthread_mutex_unlock(&lock);
     return CL_SUCCESS;
 }
@@ -219,7 +224,7 @@ static void drain(void)
 /* With the lock. */
 static bool is_due(const char *name)
 {
-    if (countdown == 0 || --countdown > 0)
+    if (countdown == 0 || (counted_name && strcmp(name, counted_name) != 0) || --countdown > 0)
         return false;
     first_fault = name;
     return true;
@@ -439,10 +444,11 @@ MARK(EnqueueBarrierWithWaitList)
 
 /* ---- The controls ---- */
 
-void fail_driver(size_t nth, enum driver_fault kind, cl_int code)
+void fail_driver(size_t nth, const char *name, enum driver_fault kind, cl_int code)
 {
     pthread_mutex_lock(&lock);
     countdown = nth;
+    counted_name = name;
     fault_kind = kind;
     fault_code = code;
     first_fault = NULL;

@@ -10,8 +10,8 @@ enum habit {
     LIKE_POCL,
     /* Callbacks come late and out of order, on a driver's thread, and always with status 0. */
     LIKE_NVIDIA,
-    /* Nothing runs before a flush, which then runs the callbacks in reverse. One that is set on an
-     * event that has ended never runs. */
+    /* Nothing runs before a flush, which then runs the callbacks in reverse, with a failure's
+     * code. One that is set on an event that has ended never runs. */
     LIKE_OCLGRIND,
     HABITS
 };
@@ -25,8 +25,9 @@ enum driver_fault {
 /* Before the runtime is made. It lasts until the test ends. */
 void use_faulty_driver(enum habit wanted);
 
-/* The `nth` call from here fails with `code`, counted from 1; for ONE_COMMAND, the nth enqueue. */
-void fail_driver(size_t nth, enum driver_fault kind, cl_int code);
+/* The `nth` call from here fails with `code`, counted from 1; for ONE_COMMAND, the nth enqueue.
+ * Only calls of this name count, unless it is NULL. */
+void fail_driver(size_t nth, const char *name, enum driver_fault kind, cl_int code);
 
 /* The call that has failed first, or NULL. */
 const char *driver_fault(void);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* One fault may surface in a few steps: a command's failure also fails those behind it. */
 #define MOST_FAILURES 4
@@ -28,13 +29,27 @@ static const struct mode {
     {"one command", false, ONCE, ONE_COMMAND, CL_MEM_OBJECT_ALLOCATION_FAILURE},
     {"one allocation", true, ONCE},
     {"all allocations", true, FOR_GOOD},
-    /* The long ones: */
-    {"one call, for memory", false, ONCE, ONE_CALL, CL_OUT_OF_HOST_MEMORY},
     {"calls until noticed", false, UNTIL_NOTICED, ALL_CALLS, CL_OUT_OF_RESOURCES},
     {"allocations until noticed", true, UNTIL_NOTICED},
+    /* The long one: */
+    {"one call, for memory", false, ONCE, ONE_CALL, CL_OUT_OF_HOST_MEMORY},
 };
 
-#define SHORT_MODES 5
+#define SHORT_MODES 7
+
+#define NAME(call) #call,
+static const char *const calls[] = {BTH_DRIVER_CALLS(NAME)};
+static const char executors_calls[] =
+    " GetMemObjectInfo CreateProgramWithSource CreateProgramWithBinary BuildProgram "
+    "GetProgramBuildInfo GetProgramInfo ReleaseProgram CreateKernel ReleaseKernel SetKernelArg "
+    "GetKernelInfo GetKernelArgInfo GetKernelWorkGroupInfo EnqueueNDRangeKernel "
+    "EnqueueReadBufferRect EnqueueWriteBufferRect ";
+
+/* Each test is a process, and they all share this. */
+static struct {
+    bool of_executors;
+    bool was_failed[COUNT(calls)][ONE_COMMAND + 1];
+} * coverage;
 
 static const struct mode *mode;
 static enum habit habit;
@@ -115,11 +130,11 @@ void keep_runtime(struct berth_runtime *runtime)
 }
 
 /* Returns whether a fault fired. */
-static bool play_once(const struct scene *scene)
+static bool play_once(const struct scene *scene, const char *call)
 {
     failures = 0;
     host_fault_fired = false;
-    fail_driver(mode->of_host ? 0 : nth, mode->kind, mode->code);
+    fail_driver(mode->of_host ? 0 : nth, call, mode->kind, mode->code);
     if (mode->of_host && nth > 0)
         fail_allocation(nth, mode->span != ONCE);
     scene->play();
@@ -140,7 +155,15 @@ static bool play_once(const struct scene *scene)
     settle_driver();
     EXPECT(buffers_seen().bytes == 0);
     EXPECT(failures == 0 || host_fault_fired || driver_fault());
+    for (size_t i = 0; driver_fault() && i < COUNT(calls); i++)
+        coverage->was_failed[i][mode->kind] |= strcmp(driver_fault(), calls[i]) == 0;
     return host_fault_fired || driver_fault();
+}
+
+static void expect_no_growth(int64_t references, uint64_t host_bytes)
+{
+    EXPECT(driver_references() == references);
+    EXPECT(!kept || read_account(kept, BERTH_OWNER_ALL).host_bytes <= host_bytes);
 }
 
 void sweep(const struct scene *scene, int which, int turn)
@@ -150,17 +173,48 @@ void sweep(const struct scene *scene, int which, int turn)
     use_faulty_driver(habit);
     if (scene->set_up)
         scene->set_up();
-    play_once(scene);
+    play_once(scene, NULL);
     const int64_t references = driver_references();
     const uint64_t host_bytes = kept ? read_account(kept, BERTH_OWNER_ALL).host_bytes : 0;
     EXPECT(kept || references == 0);
-    for (nth = 1; play_once(scene); nth += 1 + (tests_are_long() ? 0 : scene->skipped)) {
-        EXPECT(driver_references() == references);
-        EXPECT(!kept || read_account(kept, BERTH_OWNER_ALL).host_bytes <= host_bytes);
+    const size_t stride = 1 + (tests_are_long() ? 0 : scene->skipped);
+    nth = 1;
+    for (size_t i = 0; stride > 1 && !mode->of_host && i < COUNT(calls); i++) {
+        if (mode->span != UNTIL_NOTICED && !coverage->was_failed[i][mode->kind])
+            play_once(scene, calls[i]);
+        expect_no_growth(references, host_bytes);
     }
-    EXPECT(all_failures > 0 || (nth == 1 && mode->kind == ONE_COMMAND));
+    /* Each kind of sweep skips other faults. */
+    for (nth = 1 + (size_t)which % stride; play_once(scene, NULL); nth += stride)
+        expect_no_growth(references, host_bytes);
+    EXPECT(all_failures > 0 || (nth <= stride && mode->kind == ONE_COMMAND));
     if (tests_are_long())
         printf("%s, habit %d: %zu faults, %zu failed steps\n", mode->name, habit, nth - 1,
                all_failures);
     fflush(stdout);
+}
+
+START_TEST(every_call_has_been_failed)
+{
+    const char *spared = "";
+
+    for (size_t i = 0; i < COUNT(calls); i++) {
+        const bool is_executors = strstr(executors_calls, format(" %s ", calls[i])) != NULL;
+
+        if (is_executors == coverage->of_executors &&
+            !(coverage->was_failed[i][ONE_CALL] && coverage->was_failed[i][ALL_CALLS]))
+            spared = format("%s %s", spared, calls[i]);
+    }
+    ck_assert_str_eq(spared, "");
+}
+END_TEST
+
+void add_coverage_test(TCase *tests, bool of_executors)
+{
+    coverage =
+        mmap(NULL, sizeof *coverage, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (coverage == MAP_FAILED)
+        abort();
+    coverage->of_executors = of_executors;
+    tcase_add_test(tests, every_call_has_been_failed);
 }

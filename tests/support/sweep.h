@@ -12,11 +12,17 @@ struct scene {
     void (*set_up)(void); /* once, with no faults; may be NULL */
     void (*play)(void);
     void (*tear_down)(void); /* still under the faults, however far the play got */
-    size_t skipped;          /* faults, after each that is tried; none with BERTH_TEST_LONG */
+    /* Faults, after each that is tried; none with BERTH_TEST_LONG. The first call of each name is
+     * never skipped. */
+    size_t skipped;
 };
 
 /* How many kinds of sweep there are. All but a few need BERTH_TEST_LONG. */
 int sweep_count(void);
+
+/* Adds a suite's last test: its sweeps must have failed, once and for good, each call in the
+ * driver's table that only executors make, or else each of the others. */
+void add_coverage_test(TCase *tests, bool of_executors);
 
 /* `turn` varies the habit that goes with each kind of fault, from one scene to the next. */
 void sweep(const struct scene *scene, int which, int turn);
