@@ -280,6 +280,24 @@ START_TEST(parts_that_outlive_their_wholes_do_not_waste_the_budget)
 }
 END_TEST
 
+/* Its concats hold more with their parts in place than with copies of them. */
+START_TEST(the_uncut_bound_is_the_plain_plans)
+{
+    const struct berth_graph *graph = graph_of(
+        "input x : f32[8, 4]\nweight w : f32[4, 4] = random(7)\n"
+        "a = matmul(concat(x, x, x, axis=0), w)\nb = concat(x, x, a, axis=0)\n"
+        "c = slice(add(b, b), [8], [12], [0])\nd = concat(c, c, c, axis=1)\n"
+        "y = concat(transpose(a), d, c, axis=1)\nz = slice(d, [3], [4], [0])\noutput y, z\n");
+    struct berth_plan_options options = {sizeof options, .alignment = 4};
+    const struct berth_plan_info *plain = berth_plan_info(plan_with(graph, options));
+
+    options.budget_bytes = plain->ceiling_bytes - 1;
+    const struct berth_plan_info *cut = berth_plan_info(plan_with(graph, options));
+    ck_assert_uint_eq(cut->uncut_bound_bytes, plain->lower_bound_bytes);
+    ck_assert_uint_eq(cut->order_saving_bytes, plain->order_saving_bytes);
+}
+END_TEST
+
 START_TEST(every_budget_from_the_smallest_up_works)
 {
     static const uint64_t flags[] = {BERTH_PLAN_DONATE_INPUTS, 0,
@@ -320,6 +338,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_checker_misses_no_wait, 0, 2);
     tcase_add_test(tests, the_checker_sees_a_part_that_is_moved);
     tcase_add_test(tests, parts_that_outlive_their_wholes_do_not_waste_the_budget);
+    tcase_add_test(tests, the_uncut_bound_is_the_plain_plans);
     tcase_add_loop_test(tests, every_budget_from_the_smallest_up_works, 0,
                         tests_are_long() ? 400 : 24);
 }

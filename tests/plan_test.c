@@ -3,6 +3,7 @@
 #include "tests/support/support.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #define DONATE BERTH_PLAN_DONATE_INPUTS
 #define X "input x : f32[25]\n"
@@ -89,6 +90,14 @@ START_TEST(not_found_is_never_called_impossible)
     ck_assert(!info->optimal);
     FAILS(berth_plan_check_budget(plan, info->lower_bound_bytes, &fault), BERTH_DOES_NOT_FIT,
           "one may exist");
+}
+END_TEST
+
+START_TEST(an_endless_search_ends_at_the_bound)
+{
+    const struct berth_plan_options options = {.time_limit_seconds = (double)INFINITY};
+
+    ck_assert(berth_plan_info(plan_with(graph_of(CHAIN), options))->optimal);
 }
 END_TEST
 
@@ -192,6 +201,7 @@ void add_tests(TCase *tests)
 {
     ADD_LOOP(tests, the_arena_is_as_small_as_it_can_be, arenas);
     tcase_add_test(tests, a_missed_budget_says_by_how_much_where_and_why);
+    tcase_add_test(tests, an_endless_search_ends_at_the_bound);
     tcase_add_test(tests, not_found_is_never_called_impossible);
     tcase_add_test(tests, the_same_input_gives_the_same_plan);
     ADD_LOOP(tests, a_declined_inplace_has_its_reason, declined);

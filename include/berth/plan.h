@@ -33,7 +33,8 @@ struct berth_plan_options {
     /* A bound on the ceiling. To keep it, a plan streams and splits, unless a flag forbids. */
     uint64_t budget_bytes;
     bool has_budget; /* without it, a budget of 0 is none; set it if yours is computed */
-    /* 0 does a fixed amount of work, so that the same input always gives the same plan. */
+    /* 0 does a fixed amount of work, so that the same input always gives the same plan. With
+     * INFINITY, a search ends only when it has proved its answer, or is cancelled. */
     double time_limit_seconds;
     /* As for berth_pack. A search that is cancelled gives its best plan. */
     uint32_t threads;

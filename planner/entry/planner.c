@@ -7,7 +7,6 @@
 #include "planner/stream/price.h"
 #include "planner/stream/stream.h"
 
-#include <math.h>
 #include <string.h>
 
 struct planner {
@@ -22,6 +21,7 @@ struct planner {
         uint64_t aliased;
         uint64_t fused;
     } peaks;                 /* in the graph's order */
+    uint64_t least_peak;     /* of `best`, with its parts or without */
     struct berth_plan *plan; /* the result */
     const size_t *kin;
     struct bth_region region;
@@ -38,9 +38,8 @@ static enum berth_status read_options(struct planner *p, const struct berth_plan
     if (options->flags & ~BTH_PLAN_FLAGS)
         return BTH_FAIL(p->error, BERTH_UNSUPPORTED, "unsupported plan flags 0x%" PRIx64,
                         options->flags & ~BTH_PLAN_FLAGS);
-    if (!(options->time_limit_seconds >= 0) || isinf(options->time_limit_seconds))
-        return BTH_FAIL(p->error, BERTH_BAD_ARGUMENT,
-                        "the time limit must be finite, and not negative");
+    if (!(options->time_limit_seconds >= 0))
+        return BTH_FAIL(p->error, BERTH_BAD_ARGUMENT, "the time limit must not be negative");
     if (options->budget_bytes == 0 && !options->has_budget)
         options->budget_bytes = BTH_SIZE_MAX;
     if (options->alignment == 0)
@@ -138,6 +137,15 @@ static bool has_parts(const struct bth_draft *d)
     return false;
 }
 
+/* Makes `rival` the best draft without its parts. */
+static enum berth_status unnest(struct planner *p)
+{
+    if (!p->rival.plan)
+        BTH_TRY(bth_draft_unnest(&p->drafting, &p->best, &p->rival));
+    p->least_peak = BTH_MIN(p->least_peak, p->rival.windows.peak_bytes);
+    return BERTH_OK;
+}
+
 /* Leaves `best`, and no rival. */
 static enum berth_status draft_best(struct planner *p)
 {
@@ -154,18 +162,13 @@ static enum berth_status draft_best(struct planner *p)
         BTH_TRY(draft(p, steps, &p->rival));
     p->peaks.aliased = p->rival.windows.peak_bytes;
     BTH_TRY(fuse_and_reorder(p));
+    p->least_peak = p->best.windows.peak_bytes;
     p->drafting.work = bth_work_of(bth_draft_steps(&p->best));
     return BERTH_OK;
 }
 
-/* Makes `rival` the best draft without its parts. */
-static enum berth_status unnest(struct planner *p)
-{
-    return p->rival.plan ? BERTH_OK : bth_draft_unnest(&p->drafting, &p->best, &p->rival);
-}
-
-/* Parts make the packing harder, and a whole must fit one buffer. So if the arena is not at its
- * bound, it is packed without them too. */
+/* Parts make the packing harder, a whole must fit one buffer, and it may keep bytes for parts that
+ * are yet to come. So the arena is packed without them too, where that could be smaller. */
 static enum berth_status lay_out_uncut(struct planner *p, struct bth_draft **out_smaller)
 {
     const bool nested = has_parts(&p->best);
@@ -173,7 +176,7 @@ static enum berth_status lay_out_uncut(struct planner *p, struct bth_draft **out
 
     *out_smaller = &p->best;
     BTH_TRY(bth_draft_finish(&p->drafting, &p->best, nested ? 2 : 1));
-    if (!nested || info->arena_bytes == info->lower_bound_bytes)
+    if (!nested || (info->arena_bytes == info->lower_bound_bytes && bth_draft_is_large(&p->best)))
         return BERTH_OK;
     BTH_TRY(unnest(p));
     if (p->rival.windows.peak_bytes >= info->arena_bytes)
@@ -204,7 +207,7 @@ static enum berth_status must_stream(struct planner *p, bool *out_must)
             (t->kind == BERTH_TENSOR_WEIGHT || t->kind == BERTH_TENSOR_STATE))
             room -= BTH_MIN(room, t->size);
     *out_must = p->best.windows.peak_bytes > room;
-    if (!*out_must || room == 0 || !has_parts(&p->best))
+    if (!*out_must || !has_parts(&p->best))
         return BERTH_OK;
     BTH_TRY(unnest(p));
     *out_must = p->rival.windows.peak_bytes > room;
@@ -223,8 +226,8 @@ static enum berth_status stream(struct planner *p)
     if (bth_stream(&drafting, &p->best, p->options.budget_bytes, &p->plan) != BERTH_OK)
         return BTH_FAIL(p->error, error.status, "%s", error.message);
     if (p->plan) {
-        p->plan->info.uncut_bound_bytes = p->best.windows.peak_bytes;
-        note_savings(p, p->best.windows.peak_bytes);
+        p->plan->info.uncut_bound_bytes = p->least_peak;
+        note_savings(p, p->least_peak);
     }
     return BERTH_OK;
 }
