@@ -1,6 +1,7 @@
 /* The derived graph, and the steps that move parts about. */
 #include "planner/cut/build.h"
 
+#include "planner/graph/moves.h"
 #include "planner/graph/rules.h"
 
 #include <string.h>

@@ -4,6 +4,7 @@
 #include "planner/cut/kinds.h"
 #include "planner/cut/lookup.h"
 #include "planner/cut/selection.h"
+#include "planner/graph/moves.h"
 #include "planner/graph/rules.h"
 
 static void cut_window(const struct bth_node *node, const struct bth_box *result,

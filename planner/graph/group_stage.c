@@ -1,5 +1,6 @@
 #include "planner/graph/group_stage.h"
 
+#include "planner/graph/moves.h"
 #include "planner/graph/rules.h"
 
 struct tracing {

@@ -2,7 +2,6 @@
 #ifndef BTH_GRAPH_PARAMS_H
 #define BTH_GRAPH_PARAMS_H
 
-#include "base/region.h"
 #include "planner/graph/op.h"
 #include "planner/graph/sampling.h"
 #include "planner/graph/walk.h"
@@ -18,12 +17,6 @@ struct bth_move {
     size_t rank;
     const struct bth_loop *loops;
 };
-
-/* Gives the move a copy of the walk's loops. */
-enum berth_status bth_move_follow(struct bth_move *move, const struct bth_walk *walk,
-                                  struct bth_region *region, struct berth_error *error);
-
-struct bth_walk bth_move_walk(const struct bth_move *move);
 
 /* Concat, Slice, Transpose and the other operators that only rearrange. */
 struct bth_moves {

@@ -1,5 +1,6 @@
 /* Gather, Scatter and their kin. Each rule describes its operator as a struct bth_lookup. */
 #include "planner/graph/fold.h"
+#include "planner/graph/moves.h"
 #include "planner/graph/number.h"
 #include "planner/graph/rules.h"
 

@@ -2,6 +2,8 @@
  * which serve both the fold at the end of this file and one kernel. */
 #include "planner/graph/rules.h"
 
+#include "planner/graph/moves.h"
+
 static int64_t stride_of(const struct berth_type *type, size_t axis)
 {
     return bth_type_span(type, axis + 1, type->rank);

@@ -1,6 +1,8 @@
 /* Shape rules of Pad, Resize and GridSample, which read their input at computed positions. */
 #include "planner/graph/rules.h"
 
+#include "planner/graph/moves.h"
+
 #include <math.h>
 
 #define LEAST_FILTERED_SCALE 0x1p-24F /* keeps the count of a filter's taps small */

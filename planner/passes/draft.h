@@ -57,6 +57,12 @@ static inline bool bth_draft_is_large(const struct bth_draft *draft)
     return draft->schedule.step_count > 20000;
 }
 
+/* Sizes and alignments are below 2^63, so their sum fits. */
+static inline double bth_draft_padded(const struct bth_draft *draft, uint64_t size)
+{
+    return (double)((size + draft->sharing.alignment - 1) & -draft->sharing.alignment);
+}
+
 static inline struct bth_steps bth_draft_steps(const struct bth_draft *draft)
 {
     return (struct bth_steps){draft->schedule.steps, draft->schedule.step_count};

@@ -32,7 +32,7 @@ struct berth_plan {
 enum berth_status bth_plan_new(const char *path, struct berth_plan **out_plan,
                                struct berth_error *error);
 
-/* Records the graph's hash and dims, and fills `names`, which a draft does without. */
+/* Records the graph's hash and dims, and completes `names`: a draft has only its scratch there. */
 enum berth_status bth_plan_tie(struct berth_plan *plan, const struct berth_graph *graph,
                                struct berth_error *error);
 

@@ -24,12 +24,6 @@ enum berth_status bth_outline_make(const struct bth_draft *draft, uint64_t large
                                    int64_t max_pieces, struct bth_region *region,
                                    struct bth_outline *out_outline, struct berth_error *error);
 
-/* Sizes and alignments are below 2^63, so their sum fits. */
-static inline double bth_draft_padded(const struct bth_draft *draft, uint64_t size)
-{
-    return (double)((size + draft->sharing.alignment - 1) & -draft->sharing.alignment);
-}
-
 static inline double bth_padded(const struct bth_outline *outline, uint64_t size)
 {
     return bth_draft_padded(outline->draft, size);

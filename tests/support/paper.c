@@ -1,5 +1,6 @@
 #include "tests/support/paper.h"
 
+#include "planner/graph/moves.h"
 #include "planner/plan/plan.h"
 #include "tests/support/support.h"
 
