@@ -38,6 +38,7 @@ AS_IF([test "$enable_runtime" != no], [
     PKG_CHECK_MODULES([OPENCL], [OpenCL], [],
         [AC_MSG_ERROR([the OpenCL loader is missing (Debian: ocl-icd-opencl-dev).
 To build the planner alone, use --disable-runtime.])])
+    AC_DEFINE([CL_TARGET_OPENCL_VERSION], [120], [The oldest OpenCL that berth runs on.])
     PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8], [],
         [AC_MSG_ERROR([xxHash is missing (Debian: libxxhash-dev)])])
 ])

@@ -95,7 +95,9 @@ enum berth_status berth_ledger_read(const struct berth_ledger *ledger, enum bert
                                     struct berth_ledger_snapshot *snapshot,
                                     struct berth_error *error)
 {
-    BTH_REQUIRE(ledger && snapshot && berth_owner_name(owner), error);
+    BTH_REQUIRE(ledger && snapshot, error);
+    if (!berth_owner_name(owner))
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "the owner, %d, is unknown", (int)owner);
     if (ledger != hooked)
         bth_lock_take(ledger->readers_lock);
     struct berth_ledger_snapshot account = ledger->accounts[owner];

@@ -5,6 +5,7 @@
 #define LAYER_LAYER_H
 
 /* It has to name the calls of every version. */
+#undef CL_TARGET_OPENCL_VERSION
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_layer.h>
 

@@ -8,7 +8,7 @@
 
 static struct berth_arena arena_of(struct berth_runtime *runtime)
 {
-    const struct berth_arena_options options = {sizeof options, "frame"};
+    const struct berth_arena_options options = {sizeof options, .label = "frame"};
     struct berth_arena arena;
 
     OK(berth_arena_create(runtime, &options, &arena, &fault));
@@ -92,6 +92,7 @@ static const struct {
     {WANTED(4, .data = "abcd", .flags = BERTH_BUFFER_ZEROED), BERTH_BAD_ARGUMENT, "buffer 1 of 2"},
     {WANTED(4, .access = BERTH_ACCESS_CONSTANT), BERTH_BAD_ARGUMENT, "needs its data"},
     {WANTED(4, .owner = BERTH_OWNER_STAGING), BERTH_BAD_ARGUMENT, "owner"},
+    {WANTED(4, .owner = (enum berth_owner)99), BERTH_UNSUPPORTED, "owner"},
     {WANTED(4, .flags = 1 << 20), BERTH_UNSUPPORTED, "unknown"},
     {WANTED(4, .storage = BERTH_STORAGE_WRAPPED), BERTH_BAD_ARGUMENT, "needs `host`"},
     {WANTED(UINT64_MAX), BERTH_DOES_NOT_FIT, "\"frame\""},

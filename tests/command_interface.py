@@ -24,7 +24,13 @@ PLANNING = [
     "check packed.csv",
     "check l.csv",
 ]
-RUNNING = ["devices", "run g.berth", "replay l.csv", "record --report /dev/stdout -- true"]
+RUNNING = [
+    "devices",
+    "run g.berth",
+    "run example/model.berth --test-data example/data",
+    "replay l.csv",
+    "record --report /dev/stdout -- ./recorded leak unused",
+]
 
 
 def keys_of(value: object) -> set[str]:
@@ -65,6 +71,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, text in FILES.items():
             Path(folder, name).write_text(text)
+        Path(folder, "example").symlink_to(Path(__file__).resolve().parents[1] / "examples/mlp")
+        Path(folder, "recorded").symlink_to(
+            given.berth.absolute().parent / "tests/programs/recorded"
+        )
         calls = PLANNING if given.planner else PLANNING + RUNNING
         print(*sorted(facts_of(given.berth.absolute(), calls, folder)), sep="\n")
 

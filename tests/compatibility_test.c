@@ -1,6 +1,7 @@
 /* What the first release promised. The files in tests/stored stand for what users have stored, so
  * none is ever regenerated; only the lists gain lines. make installcheck builds client.c. */
 #include "tests/support/command.h"
+#include "tests/support/onnx_text.h"
 
 static const struct berth_plan *stored_plan(const char *stem)
 {
@@ -44,6 +45,39 @@ START_TEST(stored_plans_with_pieces_and_composites_still_open)
 }
 END_TEST
 
+START_TEST(a_stored_plan_keeps_its_flags)
+{
+    ck_assert_uint_eq(berth_plan_info(stored_plan("v1_flags"))->flags,
+                      BERTH_PLAN_DONATE_INPUTS | BERTH_PLAN_NO_REUSE | BERTH_PLAN_NO_ALIAS |
+                          BERTH_PLAN_NO_REORDER | BERTH_PLAN_NO_FUSE | BERTH_PLAN_NO_STREAM |
+                          BERTH_PLAN_AS_BOUND);
+}
+END_TEST
+
+/* The plan holds the model's hash, and the names that berth derives from its nodes'. */
+START_TEST(a_stored_plan_of_an_onnx_model_still_opens)
+{
+    write_model("m.onnx", read_bytes(source_path("tests/stored/v1_onnx.txt"), NULL));
+    HAS(shell(0, format("$berth check '%s' m.onnx", source_path("tests/stored/v1_onnx.json"))).out,
+        "valid");
+}
+END_TEST
+
+START_TEST(a_stored_packing_still_opens)
+{
+    struct berth_lifetimes *lifetimes = NULL;
+    uint64_t height = 0;
+
+    OK(berth_lifetimes_load(source_path("tests/stored/v1.csv"), &lifetimes, &fault));
+    OK(berth_lifetimes_check(lifetimes, UINT64_MAX, &height, &fault));
+    ck_assert_uint_eq(height, 96);
+    ck_assert_str_eq(berth_lifetimes_get(lifetimes, 1)->id, "a, \"b\"");
+    ck_assert_uint_eq(berth_lifetimes_get(lifetimes, 0)->gap_count, 2);
+    ck_assert_ptr_null(berth_lifetimes_ignored_column(lifetimes, 0));
+    berth_lifetimes_destroy(lifetimes);
+}
+END_TEST
+
 static bool has_runtime(void)
 {
     return strstr(shell(0, "$berth devices 2>&1 || true").out, "--disable-runtime") == NULL;
@@ -58,6 +92,8 @@ START_TEST(the_interface_keeps_its_promises)
                     sizeof(void *) == 8 ? "[a-z]+" : "function|callback|constant",
                     source_path("tests/stored/interface.txt")));
     ck_assert_str_eq(shell(0, "grep -vxFf now promised || true").out, "");
+    if (sizeof(void *) == 8)
+        ck_assert_str_eq(shell(0, "grep ' padding ' now | grep -v ': 0 bytes' || true").out, "");
 }
 END_TEST
 
@@ -111,8 +147,14 @@ START_TEST(a_later_programs_flags_and_kinds_are_unsupported)
     const struct berth_type type = {BERTH_F32};
     const struct berth_data data = {sizeof data, BERTH_DATA_MISSING + 1};
     const struct berth_target target = {sizeof target, .kind = BERTH_DEVICE_ACCELERATOR + 1};
+    struct berth_ledger_snapshot account = {sizeof account};
     struct berth_graph *graph = graph_of(CHAIN);
 
+    FAILS(berth_graph_add_input(graph, "i", &(struct berth_type){(enum berth_dtype)99}, 0, &fault),
+          BERTH_UNSUPPORTED, "99");
+    FAILS(berth_ledger_read(berth_plan_ledger(plan_of(CHAIN, 0)), (enum berth_owner)99, &account,
+                            &fault),
+          BERTH_UNSUPPORTED, "99");
     FAILS(berth_graph_add_input(graph, "i", &type, 3, &fault), BERTH_UNSUPPORTED, "0x2");
     FAILS(berth_graph_add_output(graph, "a", 2, &fault), BERTH_UNSUPPORTED, "0x2");
     FAILS(berth_graph_add_weight(graph, "w", &type, &data, &fault), BERTH_UNSUPPORTED, "kind");
@@ -132,6 +174,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_stored_plan_still_opens);
     tcase_add_test(tests, a_stored_plan_with_a_budget_still_opens);
     tcase_add_test(tests, stored_plans_with_pieces_and_composites_still_open);
+    tcase_add_test(tests, a_stored_plan_keeps_its_flags);
+    tcase_add_test(tests, a_stored_plan_of_an_onnx_model_still_opens);
+    tcase_add_test(tests, a_stored_packing_still_opens);
     tcase_add_test(tests, the_interface_keeps_its_promises);
     tcase_add_test(tests, the_command_keeps_its_promises);
     tcase_add_test(tests, a_later_graph_is_refused_by_its_version);

@@ -69,6 +69,10 @@ def measurements(text: str, macros: list[str]) -> list[str]:
             field = re.findall(LAST_NAME, member)[0]
             place = f"offsetof(struct {name}, {field})"
             calls.append(f'"field {name}.{field}: {unnamed(member)} at %zu", {place}')
+        if "struct_size" in body:
+            # A later field must change the size, or an older caller's padding would be read as it.
+            end = f"{place} - sizeof((struct {name} *)0)->{field}"
+            calls.append(f'"padding {name}: %zu bytes at its end", sizeof(struct {name}) - {end}')
     return calls
 
 

@@ -110,7 +110,7 @@ START_TEST(leaks_are_listed_by_label_and_freed)
 {
     const struct berth_runtime_options options = {sizeof options, .hook = note_event,
                                                   .hook_context = diary};
-    const struct berth_arena_options naming = {sizeof naming, "frame"};
+    const struct berth_arena_options naming = {sizeof naming, .label = "frame"};
     const struct berth_resident_options pinned = {sizeof pinned, 30, "table",
                                                   .flags = BERTH_RESIDENT_PINNED};
     struct berth_runtime *runtime = NULL;

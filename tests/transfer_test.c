@@ -167,6 +167,8 @@ START_TEST(a_managed_buffer_is_synchronised_only_on_request)
     ck_assert(memcmp(host, (int[]){1, 20, 30}, 12) == 0);
     OK(berth_buffer_sync(runtime, &buffer, BERTH_TO_HOST, 0, 12, NULL, &fault));
     ck_assert(memcmp(host, (int[]){2, 40, 6}, 12) == 0);
+    FAILS(berth_buffer_sync(runtime, &buffer, (enum berth_direction)2, 0, 4, NULL, &fault),
+          BERTH_UNSUPPORTED, "direction");
     FAILS(berth_buffer_sync(runtime, &buffer, BERTH_TO_HOST, 16, 0, NULL, &fault),
           BERTH_BAD_ARGUMENT, "pass the end");
     FAILS(berth_buffer_map(runtime, &buffer, NULL, &mapped, &fault), BERTH_BAD_ARGUMENT,

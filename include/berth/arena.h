@@ -18,8 +18,9 @@ struct berth_arena {
 
 struct berth_arena_options {
     size_t struct_size;
-    const char *label;      /* for those of its buffers that have none */
-    enum berth_owner owner; /* likewise; 0 selects BERTH_OWNER_SCRATCH */
+    /* For those of its buffers that have none. */
+    enum berth_owner owner; /* 0 selects BERTH_OWNER_SCRATCH */
+    const char *label;
 };
 
 /* The caller destroys the arena. */

@@ -4,8 +4,9 @@
 
 #include <berth/target.h>
 
+/* The default of OpenCL's headers, without their remark on it. berth needs only 120. */
 #ifndef CL_TARGET_OPENCL_VERSION
-#define CL_TARGET_OPENCL_VERSION 120
+#define CL_TARGET_OPENCL_VERSION 300
 #endif
 #include <CL/cl.h>
 

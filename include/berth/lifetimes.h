@@ -25,12 +25,12 @@ struct berth_lifetime {
     int64_t upper;
     uint64_t size;      /* bytes; may be 0 */
     uint64_t alignment; /* its offset is a multiple of this; 0 selects 1 */
+    uint32_t line;      /* in its file, or 0 */
     bool has_offset;
     uint64_t offset;              /* counts only with `has_offset` */
     const char *hint;             /* only carried along; may be NULL */
     const struct berth_gap *gaps; /* within its lifetime, and apart from each other */
     size_t gap_count;
-    uint32_t line; /* in its file, or 0 */
 };
 
 /* Makes an empty list, which the caller owns. Messages call it `name`. */

@@ -15,7 +15,8 @@ BERTH_BEGIN_DECLARATIONS
 struct berth_runtime;
 struct berth_trace;
 
-/* A timeout is in seconds, and 0 is no limit. This one allows no wait for the device's work. */
+/* A timeout is in seconds, and 0 is no limit. This one allows no wait for the device's work: pass
+ * it when a time that you count down has run out. */
 #define BERTH_NO_WAIT (-1.0)
 
 /* berth addresses memory as a buffer and an offset. */

@@ -262,10 +262,10 @@ static enum berth_status read_row(struct reader *r)
                                     values[UPPER],
                                     (uint64_t)values[SIZE],
                                     (uint64_t)values[ALIGNMENT],
+                                    fields[0].place.line,
                                     field_of(r, OFFSET) != NULL,
                                     (uint64_t)values[OFFSET],
-                                    label_of(r, HINT),
-                                    .line = fields[0].place.line};
+                                    label_of(r, HINT)};
     if (field_of(r, GAPS))
         BTH_TRY(in_column(r, GAPS, parse_gaps(r, field_of(r, GAPS)->text, &buffer)));
     return berth_lifetimes_add(r->lifetimes, &buffer, r->error);

@@ -63,8 +63,11 @@ enum berth_status berth_type_size(const struct berth_type *type, uint64_t *out_b
                                   struct berth_error *error)
 {
     BTH_REQUIRE(type && out_bytes, error);
+    if (type->dtype == 0)
+        return BTH_BAD(error, "the element type is missing");
     if (!berth_dtype_name(type->dtype))
-        return BTH_BAD(error, "%d is not an element type", (int)type->dtype);
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "the element type %d is unknown",
+                        (int)type->dtype);
     if (type->rank > BERTH_MAX_RANK)
         return BTH_BAD(error, "rank %" PRIu32 " is above the limit of %d", type->rank,
                        BERTH_MAX_RANK);

@@ -81,7 +81,7 @@ enum berth_status bth_make_arenas(struct bth_setup *setup)
 {
     const struct berth_plan_info *info = berth_plan_info(setup->plan);
     struct berth_executor *executor = setup->executor;
-    const struct berth_arena_options naming = {sizeof naming, setup->graph->path};
+    const struct berth_arena_options naming = {sizeof naming, .label = setup->graph->path};
     struct bth_borrowed *arenas = NULL;
 
     if (setup->options.arena_count > info->arena_count ||

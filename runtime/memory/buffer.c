@@ -10,9 +10,11 @@
 
 enum berth_status bth_check_owner(enum berth_owner owner, struct berth_error *error)
 {
-    if (!berth_owner_name(owner) || owner == BERTH_OWNER_CACHE || owner == BERTH_OWNER_STAGING)
-        return BTH_FAIL(error, BERTH_BAD_ARGUMENT,
-                        "the owner, %d, is unknown, or is one of berth's own", (int)owner);
+    if (!berth_owner_name(owner))
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "the owner, %d, is unknown", (int)owner);
+    if (owner == BERTH_OWNER_CACHE || owner == BERTH_OWNER_STAGING)
+        return BTH_FAIL(error, BERTH_BAD_ARGUMENT, "the owner \"%s\" is berth's own",
+                        berth_owner_name(owner));
     return BERTH_OK;
 }
 

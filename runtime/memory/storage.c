@@ -127,7 +127,9 @@ enum berth_status berth_buffer_sync(struct berth_runtime *runtime,
 {
     struct bth_memory *memory = NULL;
 
-    BTH_REQUIRE(runtime && buffer && (size_t)direction <= BERTH_TO_HOST, error);
+    BTH_REQUIRE(runtime && buffer, error);
+    if ((size_t)direction > BERTH_TO_HOST)
+        return BTH_FAIL(error, BERTH_UNSUPPORTED, "the direction, %d, is unknown", (int)direction);
     BTH_TRY(bth_hold(runtime, buffer, &memory, error));
     if (memory->storage != BERTH_STORAGE_MANAGED)
         return bth_unhold_with(runtime, memory,

@@ -1,5 +1,6 @@
 /* A plain OpenCL program for berth record to watch. Its arguments name scenes, which it plays in
  * turn. It exits with 99 if a call goes wrong. */
+#undef CL_TARGET_OPENCL_VERSION
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
@@ -195,6 +196,11 @@ static void leak(void)
     release(&kept, 1);
 }
 
+static void unused_buffer(void)
+{
+    release(&(cl_mem){buffer(K)}, 1);
+}
+
 static void *churn(void *unused)
 {
     cl_context own = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
@@ -273,11 +279,11 @@ int main(int argc, char **argv)
         const char *name;
         void (*play)(void);
     } scenes[] = {
-        {"kernels", kernels}, {"buffers", buffers},  {"images", images},
-        {"views", views},     {"host", host_memory}, {"leak", leak},
-        {"threads", threads}, {"fork", forks},       {"command-buffers", command_buffers},
-        {"layers", layers},   {"crash", crash},      {"quit", quit},
-        {"hang", hang},       {NULL, NULL},
+        {"kernels", kernels}, {"buffers", buffers},      {"images", images},
+        {"views", views},     {"host", host_memory},     {"leak", leak},
+        {"threads", threads}, {"fork", forks},           {"command-buffers", command_buffers},
+        {"layers", layers},   {"crash", crash},          {"quit", quit},
+        {"hang", hang},       {"unused", unused_buffer}, {NULL, NULL},
     };
 
     open_context();

@@ -1,6 +1,5 @@
 /* For LD_PRELOAD: counts a program's OpenCL buffers from outside, and writes the count as JSON to
  * buffers.json when the program ends. */
-#define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
 #include <dlfcn.h>
