@@ -82,13 +82,13 @@ START_TEST(what_would_cost_too_much_is_not_begun)
 }
 END_TEST
 
-/* Each iteration has far more bytes than nodes. */
+/* Each iteration has far more bytes than nodes: a result is a tensor, and counts as no node. */
 START_TEST(a_small_file_does_not_become_a_huge_graph)
 {
     const char *model =
-        format("input x f32[1]; output y; weight n i64[] = [100000]; y = Loop(n, '', x) body={"
-               "input i; input go; input a; b = Concat(%s) axis=0; output go; output b; };",
-               repeated("x, ", 200));
+        format("input x f32[201]; output y; weight n i64[] = [100000]; y = Loop(n, '', x) body={"
+               "input i; input go; input a; %sb = Split(x) axis=0; output go; output b; };",
+               repeated("t#, ", 200));
 
     FAILS(load(write_model("m.onnx", model)), BERTH_UNSUPPORTED, "m.onnx", "the graph expands");
 }
