@@ -1,6 +1,9 @@
-/* Writing a file whole or not at all. */
+/* Writing a file whole or not at all: a new file is written in the same folder, and renamed. Where
+ * the file system allows, it has no name until it is whole, so a program that is killed leaves
+ * nothing behind. */
 #include "base/checked.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +16,23 @@
 #include <unistd.h>
 
 #define MAX_LINKS 40
+#define MAX_ATTEMPTS 1000 /* at a temporary name that is free */
+#define NEEDS_A_NAME (-1) /* in place of an errno */
+
+/* What a path leads to. */
+struct destination {
+    char path[PATH_MAX];   /* its last part is no link */
+    char folder[PATH_MAX]; /* of a file that is replaced: as `path` spells it */
+    int descriptor;        /* the open file of this process that the path names, or -1 */
+    bool is_replaced;      /* a descriptor, a pipe or a device is written where it stands */
+    bool exists;
+    struct stat old;
+    bool folder_refuses; /* that is the cause of a failure */
+};
+
+struct temporary_name {
+    char text[PATH_MAX + 64];
+};
 
 /* These functions return 0 or an errno. */
 static int write_parts(int fd, const struct bth_bytes *parts, size_t count)
@@ -56,30 +76,95 @@ static int folder_length(const char *path)
     return slash ? (int)(slash - path + 1) : 0;
 }
 
-/* Writes a new file in the same folder, and renames it. `old` is NULL if there is no file yet. */
-static int replace(const char *path, const struct stat *old, const struct bth_bytes *parts,
-                   size_t count)
+static void name_temporary(const struct destination *to, unsigned attempt,
+                           struct temporary_name *out_name)
 {
-    char temporary[PATH_MAX + 64];
-    int fd = -1;
+    snprintf(out_name->text, sizeof out_name->text, "%.*s.berth-%ld-%u.tmp",
+             folder_length(to->path), to->path, (long)getpid(), attempt);
+}
 
-    if (old && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)
-        return errno;
-    for (unsigned attempt = 0; fd < 0; attempt++) {
-        snprintf(temporary, sizeof temporary, "%.*s.berth-%ld-%u.tmp", folder_length(path), path,
-                 (long)getpid(), attempt);
-        fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (fd < 0 && (errno != EEXIST || attempt == 1000))
-            return errno;
-    }
-    if (old)
-        fchmod(fd, old->st_mode & 0777);
-    int code = write_and_close(fd, parts, count);
-    if (code == 0 && rename(temporary, path) != 0)
+/* Until it has the old file's rights, the new one is private. */
+static mode_t first_mode(const struct destination *to)
+{
+    return to->exists ? 0600 : 0666;
+}
+
+/* As far as this process may. The owner is last, since only the owner may change the rest. */
+static bool inherit_rights(int fd, const struct stat *old)
+{
+    const bool has_group = fchown(fd, (uid_t)-1, old->st_gid) == 0;
+    const bool has_mode = fchmod(fd, old->st_mode & 0777) == 0;
+
+    return fchown(fd, old->st_uid, (gid_t)-1) == 0 && has_group && has_mode;
+}
+
+static int fill(int fd, const struct destination *to, const struct bth_bytes *parts, size_t count)
+{
+    if (to->exists)
+        inherit_rights(fd, &to->old);
+    return write_and_close(fd, parts, count);
+}
+
+/* Removes the temporary file if `code`, or the renaming, is a failure. */
+static int put_in_place(const struct temporary_name *name, const struct destination *to, int code)
+{
+    if (code == 0 && rename(name->text, to->path) != 0)
         code = errno;
     if (code != 0)
-        unlink(temporary);
+        unlink(name->text);
     return code;
+}
+
+/* A link cannot replace a file, so there is a temporary name for a moment. Signals wait for it. */
+static int link_in_place(const char *unnamed, const struct destination *to)
+{
+    struct temporary_name name;
+    sigset_t all;
+    sigset_t before;
+    int code = EEXIST;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    for (unsigned attempt = 0; code == EEXIST && attempt < MAX_ATTEMPTS; attempt++) {
+        name_temporary(to, attempt, &name);
+        code = linkat(AT_FDCWD, unnamed, AT_FDCWD, name.text, AT_SYMLINK_FOLLOW) == 0 ? 0 : errno;
+    }
+    code = code == 0 ? put_in_place(&name, to, 0) : NEEDS_A_NAME;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return code;
+}
+
+/* A copy of the descriptor is written, since some failures show only when one is closed. */
+static int replace_by_unnamed(const struct destination *to, const struct bth_bytes *parts,
+                              size_t count)
+{
+    const int fd = open(to->folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, first_mode(to));
+    char unnamed[32];
+
+    if (fd < 0)
+        return NEEDS_A_NAME;
+    snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", fd);
+    const int copy = access(unnamed, F_OK) == 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    int code = copy < 0 ? NEEDS_A_NAME : fill(copy, to, parts, count);
+    if (code == 0)
+        code = link_in_place(unnamed, to);
+    close(fd);
+    return code;
+}
+
+static int replace_by_named(const struct destination *to, const struct bth_bytes *parts,
+                            size_t count)
+{
+    struct temporary_name name;
+    int fd = -1;
+
+    for (unsigned attempt = 0; fd < 0; attempt++) {
+        name_temporary(to, attempt, &name);
+        fd = open(name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, first_mode(to));
+        if (fd < 0 && (errno != EEXIST || attempt == MAX_ATTEMPTS))
+            return errno;
+    }
+    return put_in_place(&name, to, fill(fd, to, parts, count));
 }
 
 /* The open file of this process that a path such as /dev/fd/1 names, or -1. */
@@ -117,31 +202,91 @@ static int follow_links(char path[PATH_MAX])
     return ELOOP;
 }
 
-/* A descriptor, a pipe or a device is written where it stands. */
-static int write_to(const char *given, const struct bth_bytes *parts, size_t count)
+static int check_access(const char *path)
 {
-    char path[PATH_MAX];
-    struct stat old;
+    return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0 ? 0 : errno;
+}
 
-    const int code =
-        snprintf(path, sizeof path, "%s", given) < PATH_MAX ? follow_links(path) : ENAMETOOLONG;
+static int check_descriptor(int fd)
+{
+    const int flags = fcntl(fd, F_GETFL);
+
+    return flags < 0 || (flags & O_ACCMODE) == O_RDONLY ? EBADF : 0;
+}
+
+/* In a sticky folder, such as /tmp, only owners may replace a file. */
+static int check_folder(struct destination *to)
+{
+    const uid_t user = geteuid();
+    struct stat about;
+
+    snprintf(to->folder, sizeof to->folder, "%.*s", BTH_MAX(folder_length(to->path), 1),
+             folder_length(to->path) > 0 ? to->path : ".");
+    if (stat(to->folder, &about) != 0)
+        return errno;
+    const bool sticks = to->exists && about.st_mode & S_ISVTX && user != 0 &&
+                        user != about.st_uid && user != to->old.st_uid;
+    const int code = sticks ? EPERM : check_access(to->folder);
+    to->folder_refuses = code == EACCES || code == EPERM;
+    return code;
+}
+
+/* Finds every failure that can be known without writing. */
+static int examine(const char *given, struct destination *to)
+{
+    *to = (struct destination){.descriptor = -1};
+    if (!given[0])
+        return ENOENT;
+    const int code = snprintf(to->path, sizeof to->path, "%s", given) < PATH_MAX
+                         ? follow_links(to->path)
+                         : ENAMETOOLONG;
     if (code != 0)
         return code;
-    const int descriptor = descriptor_of(path);
-    const bool exists = stat(given, &old) == 0;
-    if (descriptor < 0 && (!exists || S_ISREG(old.st_mode)))
-        return replace(path, exists ? &old : NULL, parts, count);
-    const int fd =
-        descriptor < 0 ? open(given, O_WRONLY | O_CLOEXEC) : fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    to->descriptor = descriptor_of(to->path);
+    if (to->descriptor >= 0)
+        return check_descriptor(to->descriptor);
+    to->exists = stat(given, &to->old) == 0;
+    if (!to->exists && errno != ENOENT)
+        return errno;
+    if (to->exists && S_ISDIR(to->old.st_mode))
+        return EISDIR;
+    to->is_replaced = !to->exists || S_ISREG(to->old.st_mode);
+    const int refusal = to->exists ? check_access(given) : 0;
+    return refusal == 0 && to->is_replaced ? check_folder(to) : refusal;
+}
+
+static int write_to(const char *given, const struct destination *to, const struct bth_bytes *parts,
+                    size_t count)
+{
+    if (to->is_replaced) {
+        const int code = replace_by_unnamed(to, parts, count);
+
+        return code == NEEDS_A_NAME ? replace_by_named(to, parts, count) : code;
+    }
+    const int fd = to->descriptor < 0 ? open(given, O_WRONLY | O_CLOEXEC)
+                                      : fcntl(to->descriptor, F_DUPFD_CLOEXEC, 0);
     return fd < 0 ? errno : write_and_close(fd, parts, count);
+}
+
+static enum berth_status status_of(const char *path, const struct destination *to, int code,
+                                   struct berth_error *error)
+{
+    if (code == 0)
+        return BERTH_OK;
+    bth_file_report(path, "write", code, error);
+    if (to->folder_refuses)
+        bth_error_append(error, " by its folder, \"%s\"%s", to->folder,
+                         to->exists ? ", where a new file must take the old one's place" : "");
+    return BERTH_IO_ERROR;
 }
 
 enum berth_status bth_file_write(const char *path, const struct bth_bytes *parts, size_t count,
                                  struct berth_error *error)
 {
-    const int code = write_to(path, parts, count);
+    struct destination to;
+    const int code = examine(path, &to);
 
-    return code == 0 ? BERTH_OK : BTH_FAIL_IO(path, "write", code, error);
+    return status_of(path, &to, code == 0 ? write_to(path, &to, parts, count) : code, error);
 }
 
 enum berth_status bth_file_save_text(const char *path, char *text, struct berth_error *error)
@@ -158,4 +303,23 @@ enum berth_status berth_file_write(const char *path, const void *data, size_t si
 {
     BTH_REQUIRE(path && (data || size == 0), error);
     return bth_file_write(path, &(struct bth_bytes){data, size}, 1, error);
+}
+
+enum berth_status berth_file_check_write(const char *path, char **out_replaced,
+                                         struct berth_error *error)
+{
+    struct destination to;
+    struct bth_text replaced = {0};
+    char folder[PATH_MAX];
+
+    if (out_replaced)
+        *out_replaced = NULL;
+    BTH_REQUIRE(path, error);
+    BTH_TRY(status_of(path, &to, examine(path, &to), error));
+    if (!out_replaced || !to.is_replaced)
+        return BERTH_OK;
+    if (!realpath(to.folder, folder))
+        return errno == ENOMEM ? BTH_NO_MEMORY(error) : BTH_FAIL_IO(path, "write", errno, error);
+    bth_text_printf(&replaced, "%s/%s", folder[1] ? folder : "", to.path + folder_length(to.path));
+    return bth_text_finish(&replaced, out_replaced, error);
 }

@@ -1,8 +1,14 @@
 /* A file appears whole or not at all, and a write that fails is an error. */
 #include "tests/support/command.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define NOBODY 65534
@@ -11,6 +17,88 @@ static enum berth_status write_new(const char *path)
 {
     return berth_file_write(path, "new text", 8, &fault);
 }
+
+/* What happens when a file that was written without a name is to get one. */
+static struct {
+    int signal_before;
+    int signal_after;
+    bool fails;
+} linking;
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int linkat(int from_folder, const char *from, int to_folder, const char *to, int flags)
+{
+    if (linking.fails) {
+        errno = EOPNOTSUPP;
+        return -1;
+    }
+    raise(linking.signal_before);
+    const int result = (int)syscall(SYS_linkat, from_folder, from, to_folder, to, flags);
+    raise(linking.signal_after);
+    return result;
+}
+
+static const struct {
+    int before;
+    int after;
+    const char *left;
+} endings[] = {{SIGKILL, 0, "kept\nold\n"}, {0, SIGTERM, "kept\nnew text"}};
+
+START_TEST(a_program_that_is_ended_in_a_write_leaves_no_temporary_file)
+{
+    const int unnamed = open(".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
+    int ending = 0;
+
+    if (unnamed < 0)
+        return;
+    close(unnamed);
+    shell(0, "mkdir out && echo old >out/kept");
+    const pid_t child = fork();
+    if (child == 0) {
+        signal(SIGTERM, SIG_DFL);
+        linking.signal_before = endings[_i].before;
+        linking.signal_after = endings[_i].after;
+        _exit((int)write_new("out/kept"));
+    }
+    ck_assert(waitpid(child, &ending, 0) == child && WIFSIGNALED(ending));
+    ck_assert_str_eq(shell(0, "ls -A out; cat out/kept").out, endings[_i].left);
+}
+END_TEST
+
+/* The second time, the file system has no links. Only root can give a file away. */
+START_TEST(a_replaced_file_keeps_its_owner_group_and_mode)
+{
+    linking.fails = _i == 1;
+    shell(0, "mkdir out && echo old >out/kept && chmod 640 out/kept");
+    shell(0, format("chown %d:%d out/kept || true", NOBODY, NOBODY - 1));
+    const char *rights = shell(0, "stat -c '%u %g %a' out/kept").out;
+    OK(write_new("out/kept"));
+    ck_assert_str_eq(shell(0, "ls -A out; stat -c '%u %g %a' out/kept; cat out/kept").out,
+                     format("kept\n%snew text", rights));
+    umask(027);
+    OK(write_new("fresh"));
+    ck_assert_str_eq(shell(0, "stat -c %a fresh").out, "640\n");
+}
+END_TEST
+
+START_TEST(a_path_is_checked_without_writing)
+{
+    char *replaced = NULL;
+
+    shell(0, "mkdir d && ln -s d e && ln -s ../e/new d/link");
+    OK(berth_file_check_write("./e/link", &replaced, &fault));
+    ck_assert_str_eq(format("%s\n", (char *)defer(replaced, free)),
+                     shell(0, "echo \"$(pwd -P)/d/new\"").out);
+    OK(berth_file_check_write("/dev/null", &replaced, &fault));
+    ck_assert_ptr_null(replaced);
+    FAILS(berth_file_check_write("e", NULL, &fault), BERTH_IO_ERROR, "e: cannot write: Is a dir");
+    FAILS(berth_file_check_write("new/", NULL, &fault), BERTH_IO_ERROR, "No such file");
+    FAILS(berth_file_check_write("", NULL, &fault), BERTH_IO_ERROR, "No such file");
+    FAILS(berth_file_check_write("/dev/fd/999", NULL, &fault), BERTH_IO_ERROR, "Bad file");
+    FAILS(berth_file_check_write(format("%0300d", 0), NULL, &fault), BERTH_IO_ERROR, "too long");
+    ck_assert_str_eq(shell(0, "ls -A d").out, "link\n");
+}
+END_TEST
 
 START_TEST(a_write_that_breaks_off_leaves_the_old_file_and_nothing_else)
 {
@@ -55,6 +143,27 @@ START_TEST(what_may_not_be_written_is_left_alone)
     ck_assert(restored && folder == BERTH_IO_ERROR);
     FAILS(file, BERTH_IO_ERROR, "open/kept: cannot write: Permission denied");
     ck_assert_str_eq(shell(0, "ls -A shut; cat open/kept").out, "old\n");
+}
+END_TEST
+
+static const char *const refusing_folders[][2] = {
+    {"555", "d/kept: cannot write: Permission denied by its folder, \"d/\", where a new file"},
+    {"1777", "d/kept: cannot write: Operation not permitted by its folder, \"d/\""},
+};
+
+/* A sticky folder refuses only another user. */
+START_TEST(a_folder_that_refuses_is_blamed)
+{
+    if (geteuid() != 0 && _i == 1)
+        return;
+    shell(0, format("mkdir d && echo old >d/kept && chmod 666 d/kept && chmod %s d && chmod 755 .",
+                    refusing_folders[_i][0]));
+    if (geteuid() == 0 && seteuid(NOBODY) != 0)
+        return;
+    const enum berth_status status = write_new("d/kept");
+    ck_assert_int_eq(seteuid(getuid()), 0);
+    FAILS(status, BERTH_IO_ERROR, refusing_folders[_i][1]);
+    ck_assert_str_eq(shell(0, "chmod 755 d; ls -A d; cat d/kept").out, "kept\nold\n");
 }
 END_TEST
 
@@ -125,7 +234,11 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_write_that_breaks_off_leaves_the_old_file_and_nothing_else);
     tcase_add_test(tests, a_closed_pipe_does_not_end_the_callers_program);
     tcase_add_test(tests, what_may_not_be_written_is_left_alone);
+    ADD_LOOP(tests, a_folder_that_refuses_is_blamed, refusing_folders);
     tcase_add_test(tests, links_and_modes_are_kept);
+    tcase_add_loop_test(tests, a_replaced_file_keeps_its_owner_group_and_mode, 0, 2);
+    ADD_LOOP(tests, a_program_that_is_ended_in_a_write_leaves_no_temporary_file, endings);
+    tcase_add_test(tests, a_path_is_checked_without_writing);
     tcase_add_test(tests, a_file_that_is_the_standard_output_is_added_to);
     ADD_LOOP(tests, a_result_that_cannot_be_printed_is_an_error, printing);
     ADD_LOOP(tests, a_file_that_cannot_be_saved_is_an_error, saving);

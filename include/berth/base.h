@@ -95,6 +95,12 @@ enum berth_status berth_size_parse(const char *text, uint64_t *out_bytes,
 enum berth_status berth_file_write(const char *path, const void *data, size_t size,
                                    struct berth_error *error);
 
+/* Fails where berth_file_write would, as far as that can be known without writing. `out_replaced`
+ * may be NULL. It gets the absolute path, without links, of the file that a write would make or
+ * replace, which the caller frees; or NULL for a pipe, a device or a path like /dev/stdout. */
+enum berth_status berth_file_check_write(const char *path, char **out_replaced,
+                                         struct berth_error *error);
+
 struct berth_size_text {
     char text[32];
 };
