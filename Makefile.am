@@ -233,9 +233,9 @@ berth_LDADD = libcommand.la libberth-plan.la $(JANSSON_LIBS)
 noinst_LTLIBRARIES += libcommand.la
 libcommand_la_CPPFLAGS = $(AM_CPPFLAGS) $(FOLDER_CPPFLAGS)
 libcommand_la_SOURCES = \
-	cli/check.c cli/commands.h cli/dispatch.c cli/dispatch.h cli/export.c cli/fit.c cli/help.c \
-	cli/help.h cli/options.c cli/options.h cli/pack.c cli/picture.c cli/picture.h cli/plan.c \
-	cli/planning.c cli/report.c cli/report.h cli/summary.c cli/watch.c cli/watch.h
+	cli/check.c cli/commands.h cli/dispatch.c cli/dispatch.h cli/export.c cli/files.c cli/fit.c \
+	cli/help.c cli/help.h cli/options.c cli/options.h cli/pack.c cli/picture.c cli/picture.h \
+	cli/plan.c cli/planning.c cli/report.c cli/report.h cli/summary.c cli/watch.c cli/watch.h
 if RUNTIME
 libcommand_la_SOURCES += \
 	cli/devices.c cli/record.c cli/record.h cli/record_child.c cli/record_report.c cli/replay.c \

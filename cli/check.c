@@ -28,9 +28,15 @@ static enum berth_status check_plan(const struct options *options, const struct 
     if (graph_path)
         TRY(load_graph(graph_path, options, *out_plan, NULL, 0, out_graph, error));
     TRY(berth_plan_check(*out_plan, *out_graph, error));
-    TRY(check_budget(*out_plan, options, error));
 
     const struct berth_plan_info *info = berth_plan_info(*out_plan);
+    const struct limit capacity = options->budget;
+    if (capacity.given && info->ceiling_bytes > capacity.bytes)
+        return FAIL(error, BERTH_DOES_NOT_FIT,
+                    "%.2000s: the plan needs %" PRIu64 " bytes, but the capacity is %" PRIu64
+                    ": short by %" PRIu64,
+                    subject->path, info->ceiling_bytes, capacity.bytes,
+                    info->ceiling_bytes - capacity.bytes);
     if (options->json)
         return print_json(
             json_pack("{sb sI}", "valid", true, "ceiling_bytes", (json_int_t)info->ceiling_bytes),

@@ -67,21 +67,45 @@ enum berth_status make_plan(const struct berth_graph *graph, const struct option
                             const struct berth_target *fallback, struct berth_plan **out_plan,
                             struct berth_error *error);
 
-enum berth_status check_budget(const struct berth_plan *plan, const struct options *options,
-                               struct berth_error *error);
-
 /* Reads the file, unless `text` has its contents. Says which columns it ignores. */
 enum berth_status load_lifetimes(const char *path, const char *text,
                                  struct berth_lifetimes **out_lifetimes, struct berth_error *error);
 
+/* ---- files.c ---- */
+
+/* The order counts: those from FILE_REPLACED on are outputs. */
+enum file_use {
+    FILE_REVISED, /* an input that a FILE_REVISION may replace */
+    FILE_STREAM,  /* the standard output or error */
+    FILE_READ,
+    FILE_REPLACED,
+    FILE_REVISION,
+    FILE_ADDED_TO, /* what an output turns out to be, if it is a path like /dev/stdout */
+};
+
+/* All zeros is empty. */
+struct files {
+    struct known_file *items;
+    size_t count;
+};
+
+/* Refuses an output that could not be written. `role`, for messages, is borrowed. NULL is no file.
+ */
+enum berth_status add_known_file(struct files *files, enum file_use use, const char *role,
+                                 const char *path, struct berth_error *error);
+
+/* Adds the files of the options, and of the graph if there is one. Then refuses an output that
+ * would destroy an input, or another output. */
+enum berth_status check_known_files(struct files *files, enum command_bit command,
+                                    const struct options *options, const struct berth_graph *graph,
+                                    struct berth_error *error);
+void free_files(struct files *files);
+
+/* The same, for a command that has no other files. */
+enum berth_status check_files(enum command_bit command, const struct options *options,
+                              const struct berth_graph *graph, struct berth_error *error);
+
 /* ---- export.c: the files that the options ask for ---- */
-
-/* Refuses one that would replace an input, or another output. */
-enum berth_status check_exports(enum command_bit command, const struct options *options,
-                                struct berth_error *error);
-
-/* Refuses a path that could not be written, before long work for it begins. NULL passes. */
-enum berth_status check_output(const char *path, struct berth_error *error);
 
 enum berth_status save_plan(const struct berth_plan *plan, const struct options *options,
                             struct berth_error *error);

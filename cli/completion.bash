@@ -21,7 +21,7 @@ _berth_value() {
     FILE) _berth_files '*' "$2" ;;
     NAME=FILE) [[ -z $3 ]] || _berth_files '*.@(npy|pb)' "$2" ;;
     DIR) _berth_files '' "$2" ;;
-    DEVICE) _berth_words 'gpu cpu accelerator' "$2" ;;
+    DEVICE) _berth_words 'default gpu cpu accelerator' "$2" ;;
     *'|'*) _berth_words "${1//|/ }" "$2" ;;
     esac
 }

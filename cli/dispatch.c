@@ -3,8 +3,10 @@
 #include "cli/help.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 enum exit_status {
     DONE,
@@ -29,7 +31,9 @@ static enum berth_status obey(const struct command *command, const struct option
     if (options->operand_count > command->most)
         return USAGE(error, "unexpected argument \"%s\"; usage: berth %s%s [OPTION]...",
                      options->operands[command->most], command->name, command->operands);
-    TRY(check_exports(command->bit, options, error));
+    /* A run's files may lie in its --output-dir, so it checks them once it has made that. */
+    if (!options->output_dir)
+        TRY(check_files(command->bit, options, NULL, error));
     return command->run(options, error);
 }
 
@@ -67,10 +71,6 @@ static enum exit_status exit_status_of(enum berth_status status)
     switch (status) {
     case BERTH_OK:
         return DONE;
-    case BERTH_DOES_NOT_FIT:
-    case BERTH_INVALID_PLAN:
-    case BERTH_MISMATCH:
-        return ANSWER_IS_NO;
     case BERTH_TIMED_OUT:
     case BERTH_NO_MEMORY:
     case BERTH_NO_DEVICE:
@@ -78,7 +78,7 @@ static enum exit_status exit_status_of(enum berth_status status)
     case BERTH_DEVICE_FAILED:
         return DEVICE_FAILED;
     default:
-        return BAD_INPUT;
+        return answer_is_no(status) ? ANSWER_IS_NO : BAD_INPUT;
     }
 }
 
@@ -97,10 +97,30 @@ static void survive(int signal)
         sigaction(signal, &(struct sigaction){.sa_handler = carry_on}, NULL);
 }
 
+/* Otherwise the next file that is opened would take a closed stream's number, and get its text.
+ * The stand-in fails each use, and is closed again for a program that berth starts. */
+static void hold_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+}
+
+static enum berth_status finish_printing(enum berth_status status, struct berth_error *error)
+{
+    struct berth_error printing = {BERTH_OK};
+
+    if (fflush(stdout) != 0 || ferror(stdout))
+        (void)FAIL(&printing, BERTH_IO_ERROR, "cannot write the standard output: %s",
+                   strerror(errno));
+    return join_failures(status, &printing, error);
+}
+
 int run_command_line(int argc, char **argv)
 {
     struct berth_error error = {0};
 
+    hold_closed_streams();
     survive(SIGPIPE);
     survive(SIGXFSZ);
     if (argc < 2) {
@@ -108,9 +128,7 @@ int run_command_line(int argc, char **argv)
         return BAD_INPUT;
     }
     enum berth_status status = dispatch(argv[1], (size_t)argc - 2, argv + 2, &error);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == BERTH_OK)
-        status =
-            FAIL(&error, BERTH_IO_ERROR, "cannot write the standard output: %s", strerror(errno));
+    status = finish_printing(status, &error);
     if (status != BERTH_OK)
         say_error(&error);
     return (int)exit_status_of(status);

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 static enum berth_status print_fit(const struct options *options,
                                    const struct berth_fit_result *fit, struct berth_error *error)
@@ -41,6 +42,27 @@ static enum berth_status print_fit(const struct options *options,
     return BERTH_OK;
 }
 
+/* The graph's own files are known once it loads, which it is sure to under the answer's dims. */
+static enum berth_status save_answer(const struct options *options, const struct samples *samples,
+                                     const struct berth_plan *plan, struct berth_error *error)
+{
+    struct berth_graph *graph = NULL;
+    struct stat about;
+    bool saves = options->output != NULL;
+
+    for (size_t i = 0; i < EXPORT_COUNT; i++)
+        saves |= options->exports[i] != NULL;
+    /* A pipe can be read only once. */
+    const bool loads = saves && stat(options->operands[0], &about) == 0 && S_ISREG(about.st_mode);
+    enum berth_status status = loads ? load_bound(options->operands[0], options, plan,
+                                                  samples->items, samples->count, &graph, error)
+                                     : BERTH_OK;
+    if (status == BERTH_OK)
+        status = check_files(FOR_FIT, options, graph, error);
+    berth_graph_destroy(graph);
+    return status == BERTH_OK ? save_plan(plan, options, error) : status;
+}
+
 static enum berth_status search(const struct options *options, struct samples *samples,
                                 struct berth_plan **out_plan, struct berth_error *error)
 {
@@ -61,7 +83,7 @@ static enum berth_status search(const struct options *options, struct samples *s
     const enum berth_status status = berth_fit(&fitting, &fit, out_plan, error);
     watch_stop(&planning.watch);
     TRY(status);
-    TRY(save_plan(*out_plan, options, error));
+    TRY(save_answer(options, samples, *out_plan, error));
     return print_fit(options, &fit, error);
 }
 

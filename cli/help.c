@@ -9,8 +9,8 @@ const struct command commands[] = {
      "neither a device nor the weights' data.\n",
      "  # See where the bytes go.\n"
      "  berth plan model.onnx --dim batch=8 --html plan.html\n"
-     "  # Keep within a budget, and save the plan for \"berth run\".\n"
-     "  berth plan model.onnx --dim batch=8 --budget 256MiB -o plan.json\n"
+     "  # Keep within a budget, and save the plan for \"berth run\" on this machine.\n"
+     "  berth plan model.onnx --dim batch=8 --budget 256MiB --device default -o plan.json\n"
      "  # Take the offsets to an engine that runs one operator at a time.\n"
      "  berth plan model.onnx --dim batch=1 --no-fuse --no-alias --header model.h\n"},
     {"fit", FOR_FIT, fit_command, " GRAPH", 1, 1,
@@ -20,7 +20,8 @@ const struct command commands[] = {
      "  # The largest batch for 2 GiB.\n"
      "  berth fit model.onnx --budget 2GiB --vary batch\n"
      "  # Save its plan, to serve all smaller batches too.\n"
-     "  berth fit model.onnx --budget 64MiB --vary batch --as-bound -o bound.json\n"},
+     "  berth fit model.onnx --budget 64MiB --vary batch --as-bound --device default -o "
+     "bound.json\n"},
     {"pack", FOR_PACK, pack_command, " LIFETIMES.csv", 0, 1,
      "give buffers with lifetimes the lowest offsets",
      "Places buffers so that no two that are live together overlap. The file has the\n"
@@ -47,7 +48,7 @@ const struct command commands[] = {
      "are taken from the inputs. An input with no file gets seeded random values.\n",
      "  # Run on an input, and write each output to out/NAME.npy.\n"
      "  berth run model.onnx --input x=x.npy --output-dir out\n"
-     "  # Time a saved plan.\n"
+     "  # Time a plan that was saved for this device.\n"
      "  berth run model.onnx --plan plan.json --repeat 10\n"},
     {"replay", FOR_REPLAY, replay_command, " LIFETIMES.csv", 1, 1,
      "run a trace of buffers through the pool, on an OpenCL device",

@@ -52,7 +52,7 @@ static const struct option table[] = {
     {"--capacity", "SIZE", FOR_PACK, LIMIT, AT(budget), "stop at the first packing within SIZE"},
     {"--minimize", NULL, FOR_PACK, SWITCH, AT(minimize), "with a capacity, go on to lower packings"},
     {"--validate", NULL, FOR_PACK, SWITCH, AT(validate), "check the packing, as \"berth check\" would"},
-    {"--device", "DEVICE", PLANNING | FOR_DEVICES | FOR_REPLAY, TEXT, AT(device), "gpu, cpu, an index, or a part of a name"},
+    {"--device", "DEVICE", PLANNING | FOR_DEVICES | FOR_REPLAY, TEXT, AT(device), "default, gpu, cpu, an index, or a part of a name"},
     {"--target", "FILE", PLANNING, TEXT, AT(target), "plan for a profile from \"berth devices --json\""},
     {"--align", "BYTES", PLANNING, SIZE, AT(planning.alignment), "in place of the target's alignment"},
     {"--max-buffer", "SIZE", PLANNING, SIZE, AT(planning.max_buffer_bytes), "keep every buffer within SIZE"},
@@ -320,6 +320,11 @@ enum berth_status options_parse(enum command_bit command, size_t count, char **a
     }
     options->planning.threads =
         options->threads < UINT32_MAX ? (uint32_t)options->threads : UINT32_MAX;
+    options->has_device = options->device != NULL;
+    if (options->device && strcasecmp(options->device, "default") == 0)
+        options->device = NULL;
+    if (options->prefix && !options->exports[BERTH_EXPORT_HEADER])
+        return USAGE(error, "--prefix is for --header");
     if (options->repeat < 1 || options->repeat > MAX_REPEAT)
         return USAGE(error, "--repeat: it must be from 1 to %d", MAX_REPEAT);
     if (strcmp(options->output_format, "npy") != 0 && strcmp(options->output_format, "pb") != 0)

@@ -48,7 +48,8 @@ struct options {
     struct limit budget;
     struct berth_plan_options planning; /* without its target and budget */
     const char *vary;
-    const char *device;
+    bool has_device;
+    const char *device; /* NULL selects the default one */
     const char *target;
     const char *input;
     const char *plan_in;

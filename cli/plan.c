@@ -36,6 +36,7 @@ static enum berth_status plan_and_print(const struct options *options,
     char *json = NULL;
 
     TRY(load_graph(options->operands[0], options, NULL, NULL, 0, out_graph, error));
+    TRY(check_files(FOR_PLAN, options, *out_graph, error));
     TRY(choose_target(options, &target, error));
     const enum berth_status status = make_plan(*out_graph, options, &target, out_plan, error);
     if (status == BERTH_DOES_NOT_FIT && options->budget.given)

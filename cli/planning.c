@@ -128,9 +128,9 @@ enum berth_status load_graph(const char *path, const struct options *options,
 enum berth_status choose_target(const struct options *options, struct berth_target *target,
                                 struct berth_error *error)
 {
-    if (options->device && options->target)
+    if (options->has_device && options->target)
         return USAGE(error, "give --device or --target, not both");
-    return options->device ? device_target(options->device, target, error) : BERTH_OK;
+    return options->has_device ? device_target(options->device, target, error) : BERTH_OK;
 }
 
 enum berth_status start_planning(struct planning *planning, const struct options *options,
@@ -159,13 +159,6 @@ enum berth_status make_plan(const struct berth_graph *graph, const struct option
     const enum berth_status status = berth_plan_create(graph, &planning.options, out_plan, error);
     watch_stop(&planning.watch);
     return status;
-}
-
-enum berth_status check_budget(const struct berth_plan *plan, const struct options *options,
-                               struct berth_error *error)
-{
-    return options->budget.given ? berth_plan_check_budget(plan, options->budget.bytes, error)
-                                 : BERTH_OK;
 }
 
 enum berth_status load_lifetimes(const char *path, const char *text,

@@ -72,23 +72,32 @@ static enum berth_status report(const struct record *r)
         status = NO_MEMORY(r->error);
     if (status == BERTH_OK && path)
         status = berth_file_write(path, text, size, r->error);
-    else if (status == BERTH_OK)
-        fputs(text, stderr);
+    else if (status == BERTH_OK && (fputs(text, stderr) == EOF || fflush(stderr) != 0))
+        status =
+            FAIL(r->error, BERTH_IO_ERROR, "cannot write the standard error: %s", strerror(errno));
     free(text);
     return status;
 }
 
-static enum berth_status record(struct record *r)
+/* The pictures come even if the report is lost. */
+static enum berth_status pack_and_report(struct record *r, const struct berth_lifetimes *lifetimes)
 {
     const struct options *options = r->options;
     const struct berth_pack_options packing = {
         sizeof packing, .time_limit_seconds = options->planning.time_limit_seconds,
         .threads = options->planning.threads};
+    struct berth_error drawing = {BERTH_OK};
 
-    TRY(check_output(options->output, r->error));
-    TRY(check_output(options->report, r->error));
-    TRY(check_output(options->exports[BERTH_EXPORT_HTML], r->error));
-    TRY(check_output(options->exports[BERTH_EXPORT_SVG], r->error));
+    TRY(berth_pack(lifetimes, &packing, &r->packing, r->error));
+    const enum berth_status status = report(r);
+    draw_packing(r->packing, lifetimes, options, &drawing);
+    return join_failures(status, &drawing, r->error);
+}
+
+static enum berth_status record(struct record *r)
+{
+    const struct options *options = r->options;
+
     TRY(open_recording(r));
     r->ending =
         run_child((char *const *)options->operands, berth_recording_environment(r->recording));
@@ -101,11 +110,7 @@ static enum berth_status record(struct record *r)
     struct berth_error saving = {BERTH_OK};
     if (options->output)
         berth_lifetimes_save(lifetimes, NULL, options->output, &saving);
-    TRY(berth_pack(lifetimes, &packing, &r->packing, r->error));
-    TRY(report(r));
-    TRY(draw_packing(r->packing, lifetimes, options, r->error));
-    *r->error = saving;
-    return saving.status;
+    return join_failures(pack_and_report(r, lifetimes), &saving, r->error);
 }
 
 enum berth_status record_command(const struct options *options, struct berth_error *error)

@@ -19,6 +19,22 @@ enum berth_status in_context(enum berth_status status, const char *context,
     return status;
 }
 
+bool answer_is_no(enum berth_status status)
+{
+    return status == BERTH_DOES_NOT_FIT || status == BERTH_INVALID_PLAN || status == BERTH_MISMATCH;
+}
+
+enum berth_status join_failures(enum berth_status status, const struct berth_error *later,
+                                struct berth_error *error)
+{
+    if (later->status == BERTH_OK)
+        return status;
+    if (status != BERTH_OK)
+        say_error(error);
+    *error = *later;
+    return status == BERTH_OK || answer_is_no(status) ? later->status : status;
+}
+
 /* The length of the character at `at`, or 0 if its first byte is to be spelled out. */
 static size_t shown_length(const unsigned char *at)
 {

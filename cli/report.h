@@ -27,6 +27,15 @@
 enum berth_status in_context(enum berth_status status, const char *context,
                              struct berth_error *error);
 
+/* For a write that is made even after a failure: `later` is how it went. If both failed, this
+ * prints the first message, and the write's takes its place; so does its status, if the first was
+ * only the answer no. */
+enum berth_status join_failures(enum berth_status status, const struct berth_error *later,
+                                struct berth_error *error);
+
+/* Whether the command did its work, and the answer is no. */
+bool answer_is_no(enum berth_status status);
+
 /* As fprintf, for one line. Names come from files, and must neither command the terminal nor forge
  * a line. So all that does not show is spelled "\xNN", but the line ends around the format. */
 void say(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -100,21 +100,21 @@ static enum berth_status prepare(struct run *run)
         TRY(load_saved_plan(run));
     TRY(load_data_or_blame_graph(run));
     TRY(load_graph_for_data(run));
+    TRY(prepare_files(run));
     if (options->trace)
         TRY(berth_trace_create(NULL, &run->trace, run->error));
     opening.trace = run->trace;
     TRY(berth_runtime_create(&opening, &run->runtime, run->error));
     if (is_below_bound(run))
         planning.planning.flags |= BERTH_PLAN_AS_BOUND;
-    if (run->plan)
-        TRY(check_budget(run->plan, options, run->error));
-    else
+    if (run->plan && options->budget.given)
+        TRY(berth_plan_check_budget(run->plan, options->budget.bytes, run->error));
+    if (!run->plan)
         TRY(make_plan(run->bound, &planning, berth_runtime_device(run->runtime)->target, &run->plan,
                       run->error));
     TRY(berth_plan_check_target(run->plan, berth_runtime_device(run->runtime)->target, run->error));
     TRY(note_data(run));
     TRY(match_data(run));
-    TRY(make_output_dir(run));
     TRY(make_executor(run));
     return save_plan(run->plan, options, run->error);
 }
@@ -196,23 +196,26 @@ static enum berth_status run_and_report(struct run *run)
     return verdict;
 }
 
+/* The trace of a run that failed is worth having too. */
+static enum berth_status save_trace(const struct run *run, enum berth_status status)
+{
+    struct berth_error saving = {BERTH_OK};
+
+    berth_trace_save(run->trace, run->options->trace, &saving);
+    return join_failures(status, &saving, run->error);
+}
+
 enum berth_status run_command(const struct options *options, struct berth_error *error)
 {
     struct run run = {options, error};
-    enum berth_status status = check_output(options->trace, error);
-
-    if (status == BERTH_OK)
-        status = run_and_report(&run);
+    enum berth_status status = run_and_report(&run);
 
     berth_executor_destroy(run.executor);
     for (size_t i = 0; i < run.external_count; i++)
         clReleaseMemObject(run.externals[i]);
     berth_runtime_destroy(run.runtime);
-    /* The trace of a run that failed is worth having too. */
-    if (run.runtime && run.trace && status == BERTH_OK)
-        status = berth_trace_save(run.trace, options->trace, error);
-    else if (run.runtime && run.trace)
-        berth_trace_save(run.trace, options->trace, NULL);
+    if (run.runtime && run.trace)
+        status = save_trace(&run, status);
     berth_trace_destroy(run.trace);
     berth_plan_destroy(run.plan);
     if (run.graph != run.first)

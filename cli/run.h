@@ -50,7 +50,9 @@ enum berth_status load_data(struct run *run);
 /* Gives each of the graph's inputs its data, or random values, and makes room for the outputs. */
 enum berth_status match_data(struct run *run);
 
-enum berth_status make_output_dir(const struct run *run);
+/* Makes the folder for the outputs, and checks all the files of the run. */
+enum berth_status prepare_files(const struct run *run);
+
 enum berth_status save_outputs(const struct run *run);
 enum berth_status compare_outputs(const struct run *run);
 void free_data(struct data *data);

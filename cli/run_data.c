@@ -40,25 +40,37 @@ void free_data(struct data *data)
     free(data->items);
 }
 
-/* Reads STEM_0, STEM_1 and so on, each as .pb or .npy, up to the first that is absent. */
+/* That of STEM_N.pb or else STEM_N.npy, which the caller frees; NULL if both are absent. */
+static enum berth_status find_numbered(const char *folder, const char *stem, size_t number,
+                                       char **out_path, struct berth_error *error)
+{
+    static const char *const endings[] = {"pb", "npy"};
+
+    *out_path = NULL;
+    for (size_t i = 0; !*out_path && i < sizeof endings / sizeof *endings; i++) {
+        char *path = NULL;
+
+        if (asprintf(&path, "%s/%s_%zu.%s", folder, stem, number, endings[i]) < 0)
+            return NO_MEMORY(error);
+        if (access(path, F_OK) == 0)
+            *out_path = path;
+        else
+            free(path);
+    }
+    return BERTH_OK;
+}
+
+/* Reads STEM_0, STEM_1 and so on, up to the first that is absent. */
 static enum berth_status load_numbered(const char *folder, const char *stem, struct data *data,
                                        struct berth_error *error)
 {
-    for (bool second_try = false;;) {
+    for (;;) {
         char *path = NULL;
 
-        if (asprintf(&path, "%s/%s_%zu.%s", folder, stem, data->count, second_try ? "npy" : "pb") <
-            0)
-            return NO_MEMORY(error);
-        if (access(path, F_OK) == 0) {
-            TRY(add_file(data, path, NULL, error));
-            second_try = false;
-            continue;
-        }
-        free(path);
-        if (second_try)
+        TRY(find_numbered(folder, stem, data->count, &path, error));
+        if (!path)
             return BERTH_OK;
-        second_try = true;
+        TRY(add_file(data, path, NULL, error));
     }
 }
 
@@ -106,6 +118,19 @@ static enum berth_status add_zeros(struct data *data, const struct berth_port *p
     return add(data, (struct datum){.array = array}, error);
 }
 
+static enum berth_status check_type(const struct datum *given, const struct berth_port *port,
+                                    struct berth_error *error)
+{
+    const struct berth_type *type = berth_array_type(given->array);
+
+    if (berth_type_equal(type, &port->type))
+        return BERTH_OK;
+    return FAIL(error, BERTH_BAD_INPUT,
+                "%s: mismatched %s: it holds %s, but the input \"%s\" is %s", given->path,
+                type->dtype != port->type.dtype ? "element types" : "shapes",
+                berth_type_format(type).text, port->name, berth_type_format(&port->type).text);
+}
+
 static enum berth_status match_input(struct run *run, size_t index)
 {
     const struct berth_port *port = berth_graph_input(run->graph, index);
@@ -116,11 +141,7 @@ static enum berth_status match_input(struct run *run, size_t index)
         if (!given->array || (given->name ? strcmp(given->name, port->name) != 0 : i != index))
             continue;
         TRY(narrow(given, port, run->error));
-        if (!berth_type_equal(berth_array_type(given->array), &port->type))
-            return FAIL(run->error, BERTH_BAD_INPUT,
-                        "%s: mismatched shapes: it holds %s, but the input \"%s\" is %s",
-                        given->path, berth_type_format(berth_array_type(given->array)).text,
-                        port->name, berth_type_format(&port->type).text);
+        TRY(check_type(given, port, run->error));
         const struct datum taken = {.array = given->array};
         given->array = NULL;
         return add(&run->inputs, taken, run->error);
@@ -159,7 +180,7 @@ enum berth_status match_data(struct run *run)
     return BERTH_OK;
 }
 
-enum berth_status make_output_dir(const struct run *run)
+static enum berth_status make_output_dir(const struct run *run)
 {
     const char *folder = run->options->output_dir;
     char *path = NULL;
@@ -202,6 +223,50 @@ static char *output_path(const struct options *options, const char *name)
         return path;
     free(path);
     return NULL;
+}
+
+static enum berth_status list_numbered(const struct run *run, const char *stem, struct files *files)
+{
+    for (size_t i = 0; run->options->test_data; i++) {
+        char *path = NULL;
+
+        TRY(find_numbered(run->options->test_data, stem, i, &path, run->error));
+        if (!path)
+            break;
+        const enum berth_status status =
+            add_known_file(files, FILE_READ, "--test-data", path, run->error);
+        free(path);
+        TRY(status);
+    }
+    return BERTH_OK;
+}
+
+static enum berth_status check_own_files(const struct run *run, struct files *files)
+{
+    const struct options *options = run->options;
+
+    TRY(list_numbered(run, "input", files));
+    TRY(list_numbered(run, "output", files));
+    for (size_t i = 0; options->output_dir && i < berth_graph_output_count(run->graph); i++) {
+        char *path = output_path(options, berth_graph_output(run->graph, i)->name);
+        const enum berth_status status =
+            path ? add_known_file(files, FILE_REPLACED, "--output-dir", path, run->error)
+                 : NO_MEMORY(run->error);
+
+        free(path);
+        TRY(status);
+    }
+    return check_known_files(files, FOR_RUN, options, run->model, run->error);
+}
+
+enum berth_status prepare_files(const struct run *run)
+{
+    struct files files = {0};
+
+    TRY(make_output_dir(run));
+    const enum berth_status status = check_own_files(run, &files);
+    free_files(&files);
+    return status;
 }
 
 enum berth_status save_outputs(const struct run *run)

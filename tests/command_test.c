@@ -42,7 +42,7 @@ static const struct {
     {PLAN "--donate-inputs --budget 599 -o out.json", 1, "short by 1"},
     {PLAN "--budget 0 --no-stream -o out.json", 1, "short by 700"},
     {PLAN "--max-buffer 399", 1, "\"a\" needs 400"},
-    {"$berth check plan.json --capacity 699", 1, "short by 1"},
+    {"$berth check plan.json --capacity 699", 1, "the capacity is 699: short by 1"},
     {"echo 'output b' >>chain.berth; $berth check plan.json chain.berth", 1, "another graph"},
     {"$berth", 2, "Usage"},
     {"$berth plot", 2, "unknown command \"plot\""},

@@ -180,7 +180,11 @@ START_TEST(faults_are_named)
     HAS(shell(2, "$berth record --svg absent/a.svg touch ran").err, "absent/a.svg: cannot write");
     HAS(shell(2, "$berth record --report . touch ran").err, "Is a directory");
     HAS(shell(2, "TMPDIR=absent $berth record touch ran").err, "absent: cannot keep a recording");
+    HAS(shell(2, "$berth record -o ./plain touch ran plain").err, "an argument of it");
     shell(1, "test -e ran");
+    shell(2, "$berth record --svg drawn.svg true 2>/dev/full");
+    shell(0, "test -s drawn.svg");
+    shell(2, "$berth record true 2>&-");
     HAS(shell(2, "mkdir gone; $berth record -o gone/a.csv rmdir gone").err, "berth recorded",
         "gone/a.csv");
     HAS(shell(2, "$berth record sh -c 'echo >$BERTH_JOURNAL'").err, "overwritten");

@@ -125,9 +125,18 @@ static const struct {
     {"echo 'output x' >>g.berth; $berth run g.berth --plan plan.json", 1, "another graph"},
     {"$berth plan g.berth --align 64 -o plan.json; $berth run g.berth --plan plan.json", 1,
      "alignment is 64"},
+    {"$berth plan g.berth --align 1 -o plan.json; $berth run g.berth --plan plan.json", 1,
+     "as with --device or --target"},
+    {"$berth plan g.berth --device default --target plan.json", 2, "not both"},
+    {"$berth run g.berth --test-data data --trace /dev/full", 2, "/dev/full: cannot write"},
+    {"sed -i 's/f32.n./f32[2]/' g.berth; $berth run g.berth --input x=data/input_0.pb", 2,
+     "mismatched shapes: it holds f32[5]"},
+    {"echo 'weight w : f32[5] = file(\"wide.npy\")\noutput w' >>g.berth; $berth run g.berth", 2,
+     "mismatched element types: it is declared as f32[5]"},
     {"$berth run g.berth --plan plan.json --no-reuse", 2, "planned already"},
     {"$berth run g.berth --input z=data/input_0.pb", 2, "no input \"z\""},
-    {"$berth run g.berth --input x=wide.npy", 2, "wide.npy: mismatched shapes: it holds f64[5]"},
+    {"$berth run g.berth --input x=wide.npy", 2,
+     "wide.npy: mismatched element types: it holds f64[5]"},
     {"$berth run g.berth --input x=data/input_0.pb --dim n=1", 2, "\"n\""},
     {"head -c 100 wide.npy >cut.npy; $berth run g.berth --input x=cut.npy", 2, "cut.npy"},
     {"rm data/output_0.pb; $berth run g.berth --test-data data", 2, "0 output_N.pb"},
@@ -150,6 +159,43 @@ START_TEST(failures_have_their_status)
     write_input("data/output_0.pb", BERTH_F32);
     write_input("wide.npy", BERTH_F64);
     HAS(shell(failures[_i].status, failures[_i].command).err, failures[_i].message);
+}
+END_TEST
+
+static const char *const clashes[][2] = {
+    {"g.berth --input x=y.npy --output-dir .", "./y.npy is also another of this command's files"},
+    {"s.berth --output-dir .", "(data of the graph)"},
+    {"s.berth --trace y.npy", "(data of the graph)"},
+    {"g.berth --test-data td --trace td/input_0.npy", "(--test-data)"},
+    {"g.berth --test-data td -o td/output_0.npy", "(--test-data)"},
+    {"g.berth --output-dir o --trace o/y.npy", "--trace: o/y.npy is also"},
+    {"g.berth --output-dir o -o a --html absent/a", "absent/a: cannot write"},
+    {"long.berth --output-dir o -o a", "File name too long"},
+};
+
+/* No device is needed, since no work is begun. */
+START_TEST(a_bad_output_is_refused_before_the_run)
+{
+    const char *listing = "find . -type f ! -name '.*' -printf '%p %i\\n' | sort";
+
+    write_text("g.berth", "input x : f32[5]\ny = relu(x)\noutput y\n");
+    write_text("s.berth", "weight w : f32[5] = file(\"y.npy\")\ny = relu(w)\noutput y\n");
+    write_text("long.berth", format("input y%0300d : f32\noutput y%0300d\n", 0, 0));
+    write_input("y.npy", BERTH_F32);
+    shell(0, "mkdir td && cp y.npy td/input_0.npy && cp y.npy td/output_0.npy");
+    const char *before = shell(0, listing).out;
+    HAS(shell(2, format("$berth run --device abacus %s", clashes[_i][0])).err, clashes[_i][1]);
+    ck_assert_str_eq(shell(0, listing).out, before);
+}
+END_TEST
+
+START_TEST(a_plan_for_the_default_device_runs_and_files_may_join_the_outputs)
+{
+    write_text("g.berth", SCALE);
+    shell(0, "$berth plan g.berth --device default -o p && $berth run g.berth --plan p -o p && "
+             "$berth run g.berth --device default --output-dir o/o -o o/p --trace o/o/t && "
+             "cmp p o/p && test -s o/o/t");
+    ck_assert(json_is_object(json_of(shell(0, "$berth devices --device default --json").out)));
 }
 END_TEST
 
@@ -194,4 +240,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, random_inputs_are_seeded_and_announced);
     tcase_add_test(tests, a_saved_plan_for_a_saved_profile_runs);
     ADD_LOOP(tests, failures_have_their_status, failures);
+    ADD_LOOP(tests, a_bad_output_is_refused_before_the_run, clashes);
+    tcase_add_test(tests, a_plan_for_the_default_device_runs_and_files_may_join_the_outputs);
 }

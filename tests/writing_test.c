@@ -1,5 +1,6 @@
 /* A file appears whole or not at all, and a write that fails is an error. */
 #include "tests/support/command.h"
+#include "tests/support/onnx_text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -194,8 +195,14 @@ START_TEST(a_file_that_is_the_standard_output_is_added_to)
 END_TEST
 
 static const char *const printing[] = {
-    "plan g.berth", "plan g.berth --json", "fit g.berth --vary n --budget 1KiB",
-    "pack l.csv",   "check l.csv --json",  "--help",
+    "plan g.berth",
+    "plan g.berth --json",
+    "fit g.berth --vary n --budget 1KiB",
+    "pack l.csv",
+    "check l.csv --json",
+    "--help",
+    "pack l.csv --capacity 1 --json",
+    "check l.csv --capacity 1 --json",
 };
 
 START_TEST(a_result_that_cannot_be_printed_is_an_error)
@@ -229,6 +236,61 @@ START_TEST(a_file_that_cannot_be_saved_is_an_error)
 }
 END_TEST
 
+START_TEST(a_lost_answer_is_reported_after_its_reason)
+{
+    write_inputs();
+    HAS(shell(2, "$berth pack l.csv --capacity 1 --json >/dev/full").err,
+        "berth: l.csv: impossible", "\nberth: cannot write the standard output");
+}
+END_TEST
+
+#define SNAPSHOT "find . ! -name '.*' -printf '%p %i %s\\n' | sort"
+
+static const char *const clashes[][2] = {
+    {"plan w.berth -o w.npy", "-o: w.npy is also another of this command's files (data of the"},
+    {"plan w.berth --csv link", "(data of the graph)"},
+    {"plan w.berth --svg absent.npy", "(data of the graph)"},
+    {"plan w.berth --header k.cl", "(a kernel of the graph)"},
+    {"fit w.berth --vary n --budget 1MiB -o w.npy", "(data of the graph)"},
+    {"plan m.onnx -o used.bin", "(data of the graph)"},
+    {"plan m.onnx -o unused.bin", "(data of the graph)"},
+    {"plan g.berth -o a --html ./a", "--html: ./a is also another of this command's files (-o)"},
+    {"plan g.berth -o a --html here/a", "(-o)"},
+    {"plan g.berth -o absent.npy --html dangling", "(-o)"},
+    {"plan g.berth -o /dev/stdout >>g.berth", "(the graph)"},
+    {"plan g.berth --json --csv w.npy >>w.npy", "(the standard output)"},
+    {"pack l.csv --svg l.csv", "(the lifetimes)"},
+    {"pack l.csv -o a --svg ./a", "(-o)"},
+    {"plan g.berth -o a --html absent/b", "absent/b: cannot write: No such file"},
+    {"plan g.berth -o a --csv here", "here: cannot write: Is a directory"},
+    {"pack l.csv --html a -o absent/b", "absent/b: cannot write: No such file"},
+};
+
+START_TEST(a_bad_output_is_refused_before_any_is_written)
+{
+    write_inputs();
+    write_text("w.berth", "dim n = 1\ninput x : f32[n]\nweight w : f32 = file(\"w.npy\")\n"
+                          "state s : f32 = file(\"absent.npy\")\n"
+                          "y : f32[n] = kernel(\"k.cl\", \"k\")(x, w, s)\noutput y\n");
+    write_model("m.onnx", "input x f32[1]; weight a f32[1] = file 'used.bin' 0;"
+                          "weight b f32[1] = file 'unused.bin' 0; y = Add(x, a); output y;");
+    const char *before = shell(0, "echo old | tee w.npy k.cl used.bin >unused.bin; ln -s . here; "
+                                  "ln -s w.npy link; ln -s absent.npy dangling; " SNAPSHOT)
+                             .out;
+    HAS(shell(2, format("$berth %s", clashes[_i][0])).err, clashes[_i][1]);
+    ck_assert_str_eq(shell(0, SNAPSHOT).out, before);
+}
+END_TEST
+
+START_TEST(outputs_may_share_a_stream)
+{
+    write_inputs();
+    HAS(shell(0, "$berth plan g.berth -o /dev/stdout --csv /dev/stdout").out, "berth-plan",
+        "id,lower");
+    shell(0, "$berth pack l.csv -o l.csv --svg /dev/null --html /dev/null");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_write_that_breaks_off_leaves_the_old_file_and_nothing_else);
@@ -241,5 +303,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_path_is_checked_without_writing);
     tcase_add_test(tests, a_file_that_is_the_standard_output_is_added_to);
     ADD_LOOP(tests, a_result_that_cannot_be_printed_is_an_error, printing);
+    tcase_add_test(tests, a_lost_answer_is_reported_after_its_reason);
+    ADD_LOOP(tests, a_bad_output_is_refused_before_any_is_written, clashes);
+    tcase_add_test(tests, outputs_may_share_a_stream);
     ADD_LOOP(tests, a_file_that_cannot_be_saved_is_an_error, saving);
 }

@@ -190,6 +190,23 @@ enum berth_status berth_graph_random_input(const struct berth_graph *graph, size
 /* The dims that the graph was read with. The pointer lasts as long as the graph. */
 const struct berth_dim *berth_graph_dims(const struct berth_graph *graph, size_t *out_count);
 
+enum berth_graph_file_kind {
+    BERTH_GRAPH_FILE_DATA = 0, /* of a weight or a state: the DSL's file(), ONNX's external data */
+    BERTH_GRAPH_FILE_KERNEL = 1, /* without the headers that it includes */
+};
+
+/* Another file that the graph's own file names. It need not exist. Later versions may add fields,
+ * and kinds. */
+struct berth_graph_file {
+    const char *path; /* absolute, if the graph's folder exists */
+    enum berth_graph_file_kind kind;
+};
+
+/* There is one for each mention, so a path may come again. A graph that was built call by call has
+ * none. The pointer lasts as long as the graph, and is NULL past the end. */
+size_t berth_graph_file_count(const struct berth_graph *graph);
+const struct berth_graph_file *berth_graph_file(const struct berth_graph *graph, size_t index);
+
 /* The type of any named tensor, or NULL. */
 const struct berth_type *berth_graph_tensor_type(const struct berth_graph *graph, const char *name);
 

@@ -61,7 +61,8 @@ static enum berth_status read_array_file(const struct bth_tensor *tensor, void *
         bth_convert(stored, berth_array_data(array), type.dtype, data, bth_type_count(&type));
     else
         bth_error_set(error, BERTH_BAD_INPUT,
-                      "mismatched shapes: it is declared as %s, but %s holds %s",
+                      "mismatched %s: it is declared as %s, but %s holds %s",
+                      type.dtype != tensor->type.dtype ? "element types" : "shapes",
                       BTH_TYPE_TEXT(&tensor->type), tensor->source.path,
                       BTH_TYPE_TEXT(berth_array_type(array)));
     berth_array_destroy(array);
@@ -77,6 +78,7 @@ static enum berth_status parse_file(struct bth_parser *p, struct bth_source *sou
         .kind = BTH_SOURCE_FILE, .read = read_array_file, .locate = locate_array};
     BTH_KEEP(source->path, bth_path_beside(&p->graph->region, p->graph->path, p->token++->text),
              p->error);
+    BTH_TRY(bth_graph_note_file(p->graph, BERTH_GRAPH_FILE_DATA, source->path, p->error));
     return bth_expect(p, ")");
 }
 

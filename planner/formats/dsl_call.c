@@ -1,5 +1,6 @@
 /* Calls of operators and of the user's kernels, with their clauses. */
 #include "planner/formats/dsl_parser.h"
+#include "planner/formats/readers.h"
 
 /* A call being read. */
 struct draft {
@@ -164,6 +165,7 @@ static enum berth_status parse_kernel(struct bth_parser *p, struct draft *d)
         return bth_expected(p, "the kernel's file, in double quotes");
     BTH_KEEP(d->kernel.path, bth_path_beside(&p->region, p->graph->path, p->token++->text),
              p->error);
+    BTH_TRY(bth_graph_note_file(p->graph, BERTH_GRAPH_FILE_KERNEL, d->kernel.path, p->error));
     BTH_TRY(bth_expect(p, ","));
     if (p->token->kind != BTH_TOKEN_STRING)
         return bth_expected(p, "the kernel's name, in double quotes");

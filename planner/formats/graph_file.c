@@ -15,12 +15,42 @@
 #define BYTES_PER_TEXT_BYTE 1024
 #define BYTES_PER_MODEL_BYTE 64
 
+struct named_files {
+    const struct berth_graph *owner; /* the graph that was read first, in whose region they lie */
+    struct berth_graph_file *items;
+    size_t count;
+};
+
 /* A decoded model, or else DSL text. */
 struct bth_origin {
     const struct bth_onnx_model *model;
     struct bth_bytes text;
     uint64_t allowance; /* beyond BASE_BYTES */
+    struct named_files *files;
 };
+
+enum berth_status bth_graph_note_file(struct berth_graph *graph, enum berth_graph_file_kind kind,
+                                      const char *path, struct berth_error *error)
+{
+    struct named_files *files = graph->origin ? graph->origin->files : NULL;
+    struct berth_graph_file file = {.kind = kind};
+
+    if (!files || files->owner != graph)
+        return BERTH_OK;
+    BTH_KEEP(file.path, bth_region_string(&graph->region, path), error);
+    BTH_PUSH(files->items, files->count, file, &graph->region, error);
+    return BERTH_OK;
+}
+
+size_t berth_graph_file_count(const struct berth_graph *graph)
+{
+    return graph->origin ? graph->origin->files->count : 0;
+}
+
+const struct berth_graph_file *berth_graph_file(const struct berth_graph *graph, size_t index)
+{
+    return index < berth_graph_file_count(graph) ? &graph->origin->files->items[index] : NULL;
+}
 
 static enum berth_status read_origin(struct bth_dims *dims, struct berth_error *error)
 {
@@ -74,6 +104,8 @@ static enum berth_status keep_origin(struct berth_graph *graph, bool onnx, struc
     struct bth_origin *origin = NULL;
 
     BTH_NEW(origin, &graph->region, 1, error);
+    BTH_NEW(origin->files, &graph->region, 1, error);
+    origin->files->owner = graph;
     graph->origin = origin;
     if (!onnx) {
         BTH_KEEP(origin->text.data, bth_region_copy(&graph->region, bytes.data, bytes.size, 1),

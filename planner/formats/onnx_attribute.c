@@ -1,6 +1,7 @@
 /* The attributes and the constants of an ONNX model, in berth's types. */
 #include "planner/formats/onnx_model.h"
 #include "planner/formats/onnx_tensor.h"
+#include "planner/formats/readers.h"
 
 #include <string.h>
 
@@ -22,7 +23,11 @@ enum berth_status bth_onnx_constant(struct berth_graph *owner, const Onnx__Tenso
     if (!proto || bth_onnx_tensor(proto, &owner->file, &owner->region, &constant->type,
                                   &constant->source, &fault) != BERTH_OK)
         BTH_KEEP(constant->fault, bth_region_copy(&owner->region, &fault, sizeof fault, 1), error);
-    return BERTH_OK;
+    if (constant->fault && constant->fault->status == BERTH_NO_MEMORY)
+        return BTH_NO_MEMORY(error);
+    return constant->source.path
+               ? bth_graph_note_file(owner, BERTH_GRAPH_FILE_DATA, constant->source.path, error)
+               : BERTH_OK;
 }
 
 /* The oldest files do not state it. */

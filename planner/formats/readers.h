@@ -18,6 +18,10 @@ enum berth_status bth_dsl_read(struct bth_bytes file, struct bth_dims *dims,
 enum berth_status bth_onnx_read(const struct bth_onnx_model *model, struct bth_dims *dims,
                                 struct berth_error *error);
 
+/* For berth_graph_file. A graph that is read again keeps the list of the first. */
+enum berth_status bth_graph_note_file(struct berth_graph *graph, enum berth_graph_file_kind kind,
+                                      const char *path, struct berth_error *error);
+
 /* Makes the same graph under other dims, without reading a file or copying an ONNX weight. What
  * `options` leaves open stays as it was given to `graph`, but a dim that had the value of its
  * expression follows that. The graph that was loaded first must outlive the new one. `graph` is

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define GENERIC_ALIGNMENT 128
+#define PLAN_AGAIN "; plan again for that device, as with --device or --target"
 
 const char *berth_device_kind_name(enum berth_device_kind kind)
 {
@@ -48,16 +49,16 @@ enum berth_status berth_plan_check_target(const struct berth_plan *plan,
     BTH_TRY(bth_target_read(target, &device, error));
     if (plan->info.alignment < device.alignment)
         return BTH_FAIL(error, BERTH_INVALID_PLAN,
-                        "%s: the plan's alignment is %" PRIu64 " bytes, but \"%s\" needs %" PRIu64
-                        "; plan again for it",
+                        "%s: the plan's alignment is %" PRIu64
+                        " bytes, but \"%s\" needs %" PRIu64 PLAN_AGAIN,
                         plan->path, plan->info.alignment, device.name, device.alignment);
     for (size_t i = 0; device.max_buffer_bytes && i < plan->info.arena_count; i++)
         if (plan->arenas[i].size > device.max_buffer_bytes)
-            return BTH_FAIL(
-                error, BERTH_INVALID_PLAN,
-                "%s: arena %zu has %" PRIu64 " bytes, but the largest buffer of \"%s\" has %" PRIu64
-                "; plan again for it",
-                plan->path, i, plan->arenas[i].size, device.name, device.max_buffer_bytes);
+            return BTH_FAIL(error, BERTH_INVALID_PLAN,
+                            "%s: arena %zu has %" PRIu64
+                            " bytes, but the largest buffer of \"%s\" has %" PRIu64 PLAN_AGAIN,
+                            plan->path, i, plan->arenas[i].size, device.name,
+                            device.max_buffer_bytes);
     if (device.memory_bytes && plan->info.ceiling_bytes > device.memory_bytes)
         return BTH_FAIL(error, BERTH_DOES_NOT_FIT,
                         "%s: the plan needs %" PRIu64 " bytes, but \"%s\" has %" PRIu64
