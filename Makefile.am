@@ -25,7 +25,7 @@ libberth_plan_la_SOURCES = \
 	base/file.c base/file.h base/file_write.c base/gcd.h base/ledger.c base/ledger.h base/list.h \
 	base/lock.c base/lock.h base/names.c base/names.h base/options.c base/options.h base/random.h \
 	base/region.c base/region.h base/shelf.c base/shelf.h base/size.c base/temporary.c \
-	base/temporary.h base/text.c base/text.h \
+	base/temporary.h base/text.c base/text.h base/unicode.c base/unicode.h \
 	planner/check/check.c planner/check/check.h planner/check/figures.c \
 	planner/check/graph_match.c planner/check/layouts.c planner/check/overlaps.c \
 	planner/check/packed.c planner/check/packed.h planner/check/races.c planner/check/values.c \

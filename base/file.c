@@ -38,53 +38,84 @@ static int read_up_to(int fd, char *data, size_t size, size_t *out_count)
     return 0;
 }
 
-/* Grows *data, which the caller frees in any case, until it holds the rest of the file. */
-static int read_all(int fd, char **data, size_t *out_size)
+struct reading {
+    const char *path;
+    int fd;
+    char *data;
+    size_t size;
+    bool is_over;
+};
+
+/* Reads on until it has `size` bytes in all, or the file is over. */
+static enum berth_status read_on(struct reading *r, uint64_t size, struct berth_error *error)
+{
+    char *larger = size < PTRDIFF_MAX ? realloc(r->data, (size_t)size + 1) : NULL;
+    size_t count = 0;
+
+    if (!larger)
+        return BTH_FAIL(error, BERTH_NO_MEMORY, "%s: the host is out of memory to read %s of it",
+                        r->path, berth_size_format(size).text);
+    r->data = larger;
+    const int code = read_up_to(r->fd, r->data + r->size, (size_t)size - r->size, &count);
+    r->size += count;
+    r->data[r->size] = '\0';
+    r->is_over = r->size < size;
+    return code == 0 ? BERTH_OK : BTH_FAIL_IO(r->path, "read", code, error);
+}
+
+static enum berth_status read_all(struct reading *r, bth_file_screen *screen,
+                                  struct berth_error *error)
 {
     struct stat about;
 
-    if (fstat(fd, &about) != 0)
-        return errno;
-    for (size_t capacity = (size_t)BTH_MAX(about.st_size, 4095) + 1;; capacity *= 2) {
-        char *larger = realloc(*data, capacity);
-        size_t count = 0;
-
-        if (!larger)
-            return ENOMEM;
-        *data = larger;
-        const int code = read_up_to(fd, *data + *out_size, capacity - *out_size, &count);
-        *out_size += count;
-        if (code != 0)
-            return code;
-        if (*out_size < capacity) {
-            (*data)[*out_size] = '\0';
-            return 0;
-        }
-        if (capacity >= STREAM_LIMIT)
-            return EFBIG;
+    if (fstat(r->fd, &about) != 0)
+        return BTH_FAIL_IO(r->path, "read", errno, error);
+    /* One byte more finds the end. A pipe, or a file in /proc, states no size. */
+    const uint64_t stated = S_ISREG(about.st_mode) ? (uint64_t)about.st_size : 0;
+    BTH_TRY(read_on(
+        r, stated > 0 ? BTH_MIN(stated + 1, BTH_FILE_START_BYTES) : BTH_FILE_START_BYTES, error));
+    if (screen && r->size == BTH_FILE_START_BYTES)
+        BTH_TRY(
+            screen(&(struct bth_file_start){r->path, {r->data, r->size}, stated >= r->size, stated},
+                   error));
+    if (!r->is_over && stated >= r->size)
+        BTH_TRY(read_on(r, stated + 1, error));
+    while (!r->is_over) {
+        if (r->size >= STREAM_LIMIT)
+            return BTH_FAIL(
+                error, BERTH_IO_ERROR,
+                "%s: it is too long: the limit for a pipe or a device is %zu GiB; save it "
+                "as a file",
+                r->path, STREAM_LIMIT >> 30);
+        BTH_TRY(read_on(r, 2 * (uint64_t)r->size, error));
     }
+    return BERTH_OK;
+}
+
+enum berth_status bth_file_read_screened(const char *path, bth_file_screen *screen, char **out_data,
+                                         size_t *out_size, struct berth_error *error)
+{
+    struct reading r = {path, open(path, O_RDONLY | O_CLOEXEC)};
+
+    *out_data = NULL;
+    *out_size = 0;
+    if (r.fd < 0)
+        return BTH_FAIL_IO(path, "open", errno, error);
+    const enum berth_status status = read_all(&r, screen, error);
+    close(r.fd);
+    if (status != BERTH_OK) {
+        free(r.data);
+        return status;
+    }
+    *out_data = r.data;
+    *out_size = r.size;
+    return BERTH_OK;
 }
 
 enum berth_status bth_file_read(const char *path, char **out_data, size_t *out_size,
                                 struct berth_error *error)
 {
-    *out_data = NULL;
-    *out_size = 0;
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return BTH_FAIL_IO(path, "open", errno, error);
-    const int code = read_all(fd, out_data, out_size);
-    close(fd);
-    if (code == 0 && *out_data)
-        return BERTH_OK;
-    free(*out_data);
-    *out_data = NULL;
-    if (code == EFBIG)
-        return BTH_FAIL(error, BERTH_IO_ERROR,
-                        "%s: it is too long: the limit for a pipe or a device is %zu GiB; save it "
-                        "as a file",
-                        path, STREAM_LIMIT >> 30);
-    return code == ENOMEM ? BTH_NO_MEMORY(error) : BTH_FAIL_IO(path, "read", code, error);
+    return bth_file_read_screened(path, NULL, out_data, out_size, error);
 }
 
 static enum berth_status read_span(int fd, const char *path, uint64_t offset, char *data,

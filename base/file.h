@@ -17,9 +17,35 @@ void bth_file_report(const char *path, const char *verb, int code, struct berth_
 #define BTH_FAIL_IO(path, verb, code, error)                                                       \
     (bth_file_report((path), (verb), (code), (error)), (enum berth_status)BERTH_IO_ERROR)
 
+/* Returns `status`. If that is a failure, puts the path before the message. */
+static inline enum berth_status bth_file_blame(const char *path, enum berth_status status,
+                                               struct berth_error *error)
+{
+    if (status != BERTH_OK)
+        bth_error_prefix(error, "%s", path);
+    return status;
+}
+
 /* Reads a file or a pipe to its end. A zero byte follows the data, which the caller frees. */
 enum berth_status bth_file_read(const char *path, char **out_data, size_t *out_size,
                                 struct berth_error *error);
+
+#define BTH_FILE_START_BYTES ((size_t)256 << 10)
+
+struct bth_file_start {
+    const char *path;
+    struct bth_bytes bytes; /* BTH_FILE_START_BYTES; a character or a token may be cut off */
+    bool has_size;          /* a pipe has none */
+    uint64_t size;          /* of the whole file */
+};
+
+/* Fails only for a file that its reader would refuse. The error names the file. */
+typedef enum berth_status bth_file_screen(const struct bth_file_start *start,
+                                          struct berth_error *error);
+
+/* As bth_file_read, but the rest of a long file is read only if `screen` accepts its start. */
+enum berth_status bth_file_read_screened(const char *path, bth_file_screen *screen, char **out_data,
+                                         size_t *out_size, struct berth_error *error);
 
 enum berth_status bth_file_read_part(const char *path, uint64_t offset, void *data, uint64_t size,
                                      struct berth_error *error);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #define MOST_PIPED_BYTES ((size_t)1 << 31)
+#define MOST_LEAD_IN_BYTES 65536
 
 /* What is to be checked. */
 struct subject {
@@ -122,7 +123,7 @@ static enum berth_status identify(struct subject *subject, struct berth_error *e
         return errno == ENOMEM ? NO_MEMORY(error) : BERTH_OK;
     if (fstat(fileno(file), &about) != 0 || !S_ISREG(about.st_mode))
         status = read_pipe(file, subject, error);
-    for (size_t at = 0; status == BERTH_OK && is_lead_in(first); at++)
+    for (size_t at = 0; status == BERTH_OK && is_lead_in(first) && at < MOST_LEAD_IN_BYTES; at++)
         first = !subject->text      ? fgetc(file)
                 : subject->text[at] ? (unsigned char)subject->text[at]
                                     : EOF;

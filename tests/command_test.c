@@ -156,6 +156,15 @@ START_TEST(names_neither_command_the_terminal_nor_forge_a_line)
 }
 END_TEST
 
+START_TEST(every_search_takes_an_endless_time_limit)
+{
+    write_text("g.berth", "dim n = 1\ninput x : f32[n]\ny = relu(x)\noutput y");
+    write_text("l.csv", "lower,upper,size\n0,1,2\n");
+    shell(0, "for line in 'plan g.berth' 'fit g.berth --vary n --budget 1KiB' 'pack l.csv'; do "
+             "$berth $line --time-limit inf || exit; done");
+}
+END_TEST
+
 START_TEST(help_and_version_are_results)
 {
     HAS(shell(0, "$berth --help").out, "plan", "check", "run", "devices");
@@ -173,5 +182,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_target_file_decides_alignment_and_buffers);
     tcase_add_test(tests, a_budget_of_nothing_names_the_smallest_that_works);
     ADD_LOOP(tests, names_neither_command_the_terminal_nor_forge_a_line, odd_names);
+    tcase_add_test(tests, every_search_takes_an_endless_time_limit);
     tcase_add_test(tests, help_and_version_are_results);
 }

@@ -124,6 +124,10 @@ static const struct {
     {"m <- relu(m)", 1, "not a state"},
     {"output y", 8, "\"y\""},
     {"berth 1", 1, "first statement"},
+    {"y = constant(value=[1, 2])", 5, "a weight takes the place of constant()", BERTH_UNSUPPORTED},
+    {"y = reshape(m, shape=[\"k\"])", 5, "shape takes no list of strings"},
+    {"y = reshape(m, shape=[\"k\", 2])", 23, "\"k\" is no dim"},
+    {"y = pad(m, [0, 0, 0, 0], mode=[\"a\" \"b\"])", 36, "expected \",\""},
     {"y = fourier(x)", 5, "unsupported operator \"fourier\"", BERTH_UNSUPPORTED},
     {"y = reshape(x, cast(flatten(m), to=i64))", 5, "as with --input m=FILE"},
     {"y = reshape(x, cast(global_max_pool(conv(x, w)), to=i64))", 5, "must be a constant",
@@ -141,6 +145,40 @@ START_TEST(errors_name_the_place_and_the_cause)
     ck_assert_uint_eq(fault.line, 5);
     ck_assert_uint_eq(fault.column, errors[_i].column);
     ck_assert_ptr_null(graph);
+}
+END_TEST
+
+#define LSTM                                                                                       \
+    "dim \"a n\" = 4\ninput x : f32[1, 1, 1]\nweight w : f32[1, 4, 1]\n"                           \
+    "v = reshape(w, shape=[\"a n\"])\ny = lstm(x, w, w, activations=%s)\noutput y, v"
+
+START_TEST(an_attribute_may_be_a_list_of_strings)
+{
+    struct berth_graph *graph = NULL;
+
+    ck_assert_str_eq(
+        bth_graph_hash(graph_of(format(LSTM, "[\"Relu\", \"Tanh\",\n\"Softsign\",]"))).text,
+        bth_graph_hash(graph_of(format(LSTM, "\"Relu,Tanh,Softsign\""))).text);
+    FAILS(berth_graph_parse(format(LSTM, "[\"Relu\"]"), "g", NULL, &graph, &fault), BERTH_BAD_INPUT,
+          "g:5:5: ", "too few names: each direction takes 3");
+    FAILS(berth_graph_parse(format(LSTM, "[\"Elu\"]"), "g", NULL, &graph, &fault),
+          BERTH_UNSUPPORTED, "\"Elu\" is unsupported; berth has Relu");
+}
+END_TEST
+
+START_TEST(a_graph_lists_the_files_that_it_names)
+{
+    const struct berth_graph *graph = graph_of("weight w : f32 = file(\"/w.npy\")\n"
+                                               "y : f32 = kernel(\"k.cl\", \"k\")(w)\noutput y");
+    struct berth_graph *again = NULL;
+
+    OK(berth_graph_rebind(graph, NULL, &again, &fault));
+    ck_assert_uint_eq(berth_graph_file_count(keep_graph(again)), 2);
+    ck_assert_str_eq(berth_graph_file(again, 0)->path, "/w.npy");
+    ck_assert_int_eq(berth_graph_file(again, 0)->kind, BERTH_GRAPH_FILE_DATA);
+    HAS(berth_graph_file(graph, 1)->path, "/k.cl");
+    ck_assert_int_eq(berth_graph_file(graph, 1)->kind, BERTH_GRAPH_FILE_KERNEL);
+    ck_assert_ptr_null(berth_graph_file(graph, 2));
 }
 END_TEST
 
@@ -198,6 +236,8 @@ void add_tests(TCase *tests)
     ADD_LOOP(tests, shapes_are_inferred, shapes);
     ADD_LOOP(tests, constants_are_folded, constants);
     ADD_LOOP(tests, errors_name_the_place_and_the_cause, errors);
+    tcase_add_test(tests, an_attribute_may_be_a_list_of_strings);
+    tcase_add_test(tests, a_graph_lists_the_files_that_it_names);
     tcase_add_test(tests, empty_newer_and_deeply_nested_files_are_refused);
     tcase_add_test(tests, dims_come_from_options_and_from_data);
     tcase_add_test(tests, how_a_file_is_saved_changes_nothing);

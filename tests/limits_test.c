@@ -1,8 +1,8 @@
 /* Files at the limits of docs/limits.md, and just past them. */
 #include "base/text.h"
 #include "planner/graph/graph.h"
+#include "tests/support/command.h"
 #include "tests/support/onnx_text.h"
-#include "tests/support/support.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -154,10 +154,96 @@ END_TEST
 
 START_TEST(an_endless_file_is_refused_with_the_limit)
 {
-    struct berth_lifetimes *lifetimes = NULL;
+    HAS(shell(2, "(echo lower,upper,size; yes 0,1,1) | $berth pack /dev/stdin").err,
+        "/dev/stdin: ", "the limit for a pipe or a device is 2 GiB");
+}
+END_TEST
 
-    FAILS(berth_lifetimes_load("/dev/zero", &lifetimes, &fault), BERTH_IO_ERROR,
-          "/dev/zero: ", "the limit for a pipe or a device is 2 GiB");
+#define NPY                                                                                        \
+    "printf \"\\223NUMPY\\1\\0\\100\\0%-64s\" \"{'descr':'u1','fortran_order':False,'shape':"
+
+/* What starts the file, its name, the command that is given it, and the cause. */
+static const char *const large[][4] = {
+    {"true", "a.pb",
+     "plan g.berth --input x=", "takes 3.00 GiB, but the limit for a .pb file is 2 GiB"},
+    {"true", "a.npy", "plan g.berth --input x=", "no .npy file"},
+    {NPY "(4,)}\"", "a.npy", "plan g.berth --input x=", "too long: u8[4] takes 4 bytes"},
+    {"printf 'PK\\3\\4'", "a", "plan g.berth --input x=", "a zip archive"},
+    {"true", "a.berth", "plan ", "a.berth:1:1: unexpected control character 0x00"},
+    {"yes a,b | head -c 1M; echo", "a", "plan ", "a:1:4: expected \"=\""},
+    {"true", "a.onnx", "plan ", "byte 1: the file is damaged"},
+    {"true", "a.csv", "pack ", "a.csv:1:1: there is no header"},
+    {"yes a,b | head -c 1M", "a.csv", "check ", "there is no header"},
+    {"true", "a", "check ", "there is no header"},
+    {"echo {", "a.json", "plan g.berth --target ", "a.json:2:1: "},
+    {"yes | head -c 1M", "a.json", "plan g.berth --target ", "a.json:1:1: bad JSON"},
+};
+
+/* A sanitizer needs more addresses than any such limit leaves. */
+static const char *in_little_memory(const char *command)
+{
+    return format("%s$berth %s", tests_are_sanitized() ? "" : "ulimit -v 400000; ", command);
+}
+
+START_TEST(a_large_wrong_file_is_refused_by_its_start)
+{
+    const char *const *file = large[_i];
+
+    write_text("g.berth", CHAIN);
+    shell(0, format("(%s) >%s && truncate -s 3G %s", file[0], file[1], file[1]));
+    HAS(shell(2, in_little_memory(format("%s%s", file[2], file[1]))).err, file[1], file[3]);
+}
+END_TEST
+
+START_TEST(an_endless_wrong_file_is_refused_by_its_start)
+{
+    write_text("g.berth", CHAIN);
+    HAS(shell(2, in_little_memory("pack /dev/zero")).err, "no header");
+    HAS(shell(2, in_little_memory("plan g.berth --input x=/dev/zero")).err, "damaged");
+    HAS(shell(2, "ln -s /dev/zero z.onnx; $berth plan z.onnx").err, "z.onnx: byte 1");
+}
+END_TEST
+
+START_TEST(a_file_that_the_memory_cannot_hold_is_named)
+{
+    write_text("g.berth", CHAIN);
+    shell(0, NPY "(3221225472,)}\" >a.npy && truncate -s +3G a.npy");
+    HAS(shell(3, in_little_memory("plan g.berth --input x=a.npy")).err,
+        "a.npy: the host is out of memory to read 3.00 GiB");
+}
+END_TEST
+
+/* The first block ends at each byte of a statement in turn. */
+START_TEST(a_graph_may_be_cut_anywhere_by_its_first_block)
+{
+    const char *text = "berth 1\n\"\\x41\xF0\x9F\x98\x80\" = add([1e-1,\r\n 2], -1)\xE3\x80\x80\n"
+                       "state \xC3\xA9\xE2\x80\x8D : f32\n\xC3\xA9\xE2\x80\x8D <- 1\n";
+
+    for (size_t cut = 0; cut <= strlen(text); cut++)
+        OK(load(write_text("g.berth",
+                           format("%*s%s", (int)(BTH_FILE_START_BYTES - cut), "#\n", text))));
+}
+END_TEST
+
+START_TEST(other_long_files_pass_their_first_block)
+{
+    const struct berth_array *array = counting((struct berth_type){BERTH_I32, 1, {100000}}, 0);
+
+    write_text("g.berth", "dim n\ninput x : i32[n]\noutput x\n");
+    OK(berth_array_save(array, "x", "a.pb", &fault));
+    OK(berth_array_save(array, "x", "a.npy", &fault));
+    shell(0, "for a in a.pb a.npy; do $berth plan g.berth --input x=$a && "
+             "cat $a | $berth plan g.berth --input x=/dev/stdin || exit; done");
+    write_model("m.onnx", "weight w f32[100000] = count; y = Neg(w); output y;");
+    shell(0, "cat m.onnx | $berth plan /dev/stdin");
+    write_text("t.json", format("{\"name\": \"t\", %300000s \"alignment\": 4}", ""));
+    shell(0, "$berth plan m.onnx --target t.json");
+    /* One of the two is cut within a pair of surrogates. */
+    for (int shift = 0; shift < 2; shift++) {
+        write_text("l", format("lower,upper,size,id\n0,1,1,%*s%s\n", shift, "",
+                               repeated("\xF0\x9F\x98\x80", 70000)));
+        shell(0, "iconv -f UTF-8 -t UTF-16 l >l.csv && $berth pack l.csv");
+    }
 }
 END_TEST
 
@@ -165,6 +251,12 @@ void add_tests(TCase *tests)
 {
     if (tests_are_long())
         tcase_add_test(tests, an_endless_file_is_refused_with_the_limit);
+    ADD_LOOP(tests, a_large_wrong_file_is_refused_by_its_start, large);
+    tcase_add_test(tests, an_endless_wrong_file_is_refused_by_its_start);
+    if (!tests_are_sanitized())
+        tcase_add_test(tests, a_file_that_the_memory_cannot_hold_is_named);
+    tcase_add_test(tests, a_graph_may_be_cut_anywhere_by_its_first_block);
+    tcase_add_test(tests, other_long_files_pass_their_first_block);
     ADD_LOOP(tests, a_limit_is_exact, nests);
     ADD_LOOP(tests, what_would_cost_too_much_is_not_begun, costly);
     tcase_add_test(tests, a_small_file_does_not_become_a_huge_graph);

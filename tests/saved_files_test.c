@@ -52,6 +52,9 @@ static const char *const changes[][2] = {
     {"\n", "\r\r\n"},
     {" = ", "\t=\t"},
     {" : ", "\xC2\xA0:\xC2\xA0"},
+    {", ", "\u202F,\u202F"},
+    {" = ", "\u3000=\u2009"},
+    {"a comment", "a\u200B\u200Ecomment"},
     {"\n", " \t\n\n    "},
     {"\xC3\xB6", "\xF6"},
     {"output y\n", "output y"},
@@ -76,6 +79,18 @@ static const char *const unclear[][3] = {
      "\xE2\x88\x92"
      "1.25",
      "5:3: a long dash; write -"},
+    {"output y", "output y\u200B", "9:9: the invisible character U+200B; delete it"},
+    {"output y", "output \u200Ey", "9:8: the invisible character U+200E"},
+    {"output y", "output y\u200D", "9:9: the invisible character U+200D"},
+    {"output y", "output \u00A0\u200Cy", "9:9: the invisible character U+200C"},
+    {"sum =", "s\u00ADum =", "7:2: the invisible character U+00AD"},
+    {"output y", "\u00E9 = y\noutput e\u0301",
+     "10:8: unknown name \"e\u0301\" (spelled e<U+0301>)"},
+    {"(w, v)", "(w, \u0432)", "(spelled <U+0432>)"},
+    {"(w, v)", "(w, \"v\u200B\")", "(spelled v<U+200B>)"},
+    {"(w, v))", "(w, v)) inplace(\u00E9)", "(spelled <U+00E9>)"},
+    {"output y", "\u00E9 <- y", "(spelled <U+00E9>)"},
+    {"[n, 2]", "[\"\u00F1\", 2]", "is no dim (spelled <U+00F1>)"},
     {"0.25", "0,25", "8:37: an argument without a name follows a named one; a decimal comma"},
 };
 
@@ -86,6 +101,22 @@ START_TEST(what_is_unclear_names_its_cause)
     FAILS(berth_graph_parse(replaced(GRAPH, unclear[_i][0], unclear[_i][1]), "g", NULL, &graph,
                             &fault),
           BERTH_BAD_INPUT, unclear[_i][2]);
+}
+END_TEST
+
+/* Persian, an emoji, and a quoted name. */
+START_TEST(a_name_keeps_the_invisible_characters_that_it_needs)
+{
+    static const char *const names[][2] = {{"", "\u0645\u06CC\u200C\u0631\u0648\u062F"},
+                                           {"", "\u2764\uFE0F\u200D\U0001F525"},
+                                           {"\"", "a\u200B\u3000"}};
+
+    for (size_t i = 0; i < COUNT(names); i++) {
+        const char *name = format("%s%s%s", names[i][0], names[i][1], names[i][0]);
+        const struct berth_graph *graph = graph_of(format("input %s : f32\noutput %s", name, name));
+
+        ck_assert_str_eq(berth_graph_output(graph, 0)->name, names[i][1]);
+    }
 }
 END_TEST
 
@@ -217,6 +248,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_graph_reads_the_same_however_it_is_saved);
     ADD_LOOP(tests, what_is_unclear_names_its_cause, unclear);
+    tcase_add_test(tests, a_name_keeps_the_invisible_characters_that_it_needs);
     tcase_add_test(tests, a_programs_locale_changes_nothing);
     tcase_add_test(tests, npy_may_have_any_version_byte_order_and_axis_order);
     ADD_LOOP(tests, what_stands_in_for_a_file_is_named, impostors);

@@ -100,6 +100,21 @@ START_TEST(the_command_keeps_the_lines_of_a_compilers_log)
 }
 END_TEST
 
+static const char *const encodings[][2] = {
+    {"echo 'kernel' | iconv -t UTF-16 >k.cl", "k.cl: the file is UTF-16; save it as UTF-8"},
+    {"echo 'kernel' | iconv -t UTF-16LE >k.cl", "k.cl: byte 1 is zero"},
+    {"ln -s /dev/zero k.cl", "k.cl: byte 0 is zero"},
+};
+
+START_TEST(a_file_that_is_no_text_is_not_compiled)
+{
+    struct berth_executor *executor = NULL;
+
+    shell(0, encodings[_i][0]);
+    FAILS(create(NULL, "", &executor), BERTH_BAD_INPUT, "test.berth:2:14", encodings[_i][1]);
+}
+END_TEST
+
 START_TEST(an_absent_file_is_named)
 {
     struct berth_executor *executor = NULL;
@@ -113,5 +128,6 @@ void add_tests(TCase *tests)
     ADD_LOOP(tests, kernels_get_their_arguments_and_sizes, working);
     ADD_LOOP(tests, a_broken_kernel_is_bad_input_at_its_line, broken);
     tcase_add_test(tests, the_command_keeps_the_lines_of_a_compilers_log);
+    ADD_LOOP(tests, a_file_that_is_no_text_is_not_compiled, encodings);
     tcase_add_test(tests, an_absent_file_is_named);
 }

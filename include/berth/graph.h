@@ -87,7 +87,7 @@ struct berth_attribute {
     size_t count; /* of `integers` or `reals`: 1 for a single number */
     const int64_t *integers;
     const double *reals;
-    const char *text;
+    const char *text; /* a list of strings is joined with commas: "Sigmoid,Tanh,Tanh" */
 };
 
 struct berth_scalar {
@@ -110,6 +110,8 @@ struct berth_kernel {
     uint64_t local[3]; /* zeros leave the choice to the driver */
 };
 
+/* ONNX's Constant is no operation: berth_graph_add_weight takes its place. Nor are its control
+ * flow, sequences and optionals. */
 struct berth_operation {
     size_t struct_size;
     const char *op;            /* as ONNX or the DSL spells it; or "opaque", or "kernel" */

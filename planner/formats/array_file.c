@@ -6,17 +6,33 @@
 
 #include <stdlib.h>
 
+/* What is no .npy file is taken for a .pb file, unless this fails. */
+static enum berth_status refuse_others(const char *path, struct bth_bytes start,
+                                       struct berth_error *error)
+{
+    if (bth_text_ends_with(path, ".npz"))
+        return BTH_FAIL(error, BERTH_UNSUPPORTED,
+                        ".npz archives are unsupported; save one array as .npy");
+    BTH_TRY(bth_refuse_impostor(start, error));
+    if (bth_text_ends_with(path, ".npy"))
+        return BTH_BAD(error, "byte 0: the file is truncated, or is no .npy file");
+    return BERTH_OK;
+}
+
+static enum berth_status screen(const struct bth_file_start *start, struct berth_error *error)
+{
+    if (bth_npy_recognize(start->bytes))
+        return bth_file_blame(start->path, bth_npy_screen(start, error), error);
+    BTH_TRY(bth_file_blame(start->path, refuse_others(start->path, start->bytes, error), error));
+    return bth_file_blame(start->path, bth_pb_screen(start, error), error);
+}
+
 static enum berth_status decode(const char *path, struct bth_bytes file,
                                 struct berth_array **out_array, struct berth_error *error)
 {
     if (bth_npy_recognize(file))
         return bth_npy_decode(file, out_array, error);
-    if (bth_text_ends_with(path, ".npz"))
-        return BTH_FAIL(error, BERTH_UNSUPPORTED,
-                        ".npz archives are unsupported; save one array as .npy");
-    BTH_TRY(bth_refuse_impostor(file, error));
-    if (bth_text_ends_with(path, ".npy"))
-        return BTH_BAD(error, "byte 0: the file is truncated, or is no .npy file");
+    BTH_TRY(refuse_others(path, file, error));
     return bth_pb_decode(file, out_array, error);
 }
 
@@ -29,13 +45,10 @@ enum berth_status berth_array_load(const char *path, struct berth_array **out_ar
     BTH_REQUIRE(out_array, error);
     *out_array = NULL;
     BTH_REQUIRE(path, error);
-    BTH_TRY(bth_file_read(path, &data, &size, error));
+    BTH_TRY(bth_file_read_screened(path, screen, &data, &size, error));
     const enum berth_status status = decode(path, (struct bth_bytes){data, size}, out_array, error);
     free(data);
-    if (status != BERTH_OK) {
-        bth_error_prefix(error, "%s", path);
-        return status;
-    }
+    BTH_TRY(bth_file_blame(path, status, error));
     bth_tidy_booleans(berth_array_type(*out_array), berth_array_data(*out_array));
     return BERTH_OK;
 }

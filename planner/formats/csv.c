@@ -32,6 +32,17 @@ static enum berth_status from_utf16(struct bth_bytes *file, struct bth_region *r
     return result == (size_t)-1 ? BTH_BAD(error, "its UTF-16 is broken or truncated") : BERTH_OK;
 }
 
+struct bth_bytes bth_csv_trim_start(struct bth_bytes start)
+{
+    const unsigned char *bytes = start.data;
+
+    if (!bth_is_utf16(start.data, start.size))
+        return start;
+    const size_t even = start.size & ~(size_t)1;
+    const unsigned char high = bytes[even - (bytes[0] == 0xFF ? 1 : 2)];
+    return (struct bth_bytes){bytes, (high & 0xFC) == 0xD8 ? even - 2 : even};
+}
+
 enum berth_status bth_csv_open(struct bth_csv *csv, struct bth_bytes file,
                                struct bth_region *region, struct berth_error *error)
 {

@@ -27,6 +27,9 @@ struct bth_csv {
 enum berth_status bth_csv_open(struct bth_csv *csv, struct bth_bytes file,
                                struct bth_region *region, struct berth_error *error);
 
+/* The start of a file, without half a character of UTF-16 at its end. */
+struct bth_bytes bth_csv_trim_start(struct bth_bytes start);
+
 /* Reads the next row that is not blank, without the empty fields at its end. At the end of the
  * file it has no fields. */
 enum berth_status bth_csv_next(struct bth_csv *csv, struct berth_error *error);

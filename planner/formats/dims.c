@@ -1,6 +1,7 @@
 #include "planner/formats/dims.h"
 
 #include "base/text.h"
+#include "base/unicode.h"
 
 #include <string.h>
 
@@ -118,6 +119,7 @@ static enum berth_status check_sample(const struct berth_graph *graph,
     if (!sample->name || (tensor && tensor->kind == BERTH_TENSOR_INPUT))
         return BERTH_OK;
     bth_error_set(error, BERTH_BAD_INPUT, "the graph has no input \"%s\"", sample->name);
+    bth_error_spell(error, sample->name);
     for (size_t i = 0; i < inputs->count; i++)
         bth_error_append(error, "%s \"%s\"", i ? "," : "; it has", inputs->items[i].about.name);
     return BERTH_BAD_INPUT;
@@ -132,6 +134,7 @@ enum berth_status bth_dims_end(const struct bth_dims *dims, struct berth_error *
             continue;
         bth_error_set(error, BERTH_BAD_INPUT, "the graph has no dim \"%s\"",
                       dims->options->dims[i].name);
+        bth_error_spell(error, dims->options->dims[i].name);
         for (size_t j = 0; j < graph->dim_count; j++)
             bth_error_append(error, "%s \"%s\"", j ? "," : "; it has", graph->dims[j].name);
         return BERTH_BAD_INPUT;

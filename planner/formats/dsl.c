@@ -165,6 +165,7 @@ static enum berth_status parse_outputs(struct bth_parser *p)
         const char *name = NULL;
 
         BTH_TRY(bth_parse_name(p, &name));
+        BTH_TRY(bth_check_known(p, place, name));
         const bool external =
             bth_accept(p, "external") || bth_names_find(&p->externals, name) != BERTH_NONE;
         bth_names_remove(&p->externals, name);
@@ -184,6 +185,9 @@ static enum berth_status parse_update(struct bth_parser *p)
     BTH_TRY(bth_parse_value(p, &value));
     if (!is_numbers(&value) && !value.argument.tensor && !value.argument.literal.text)
         return BTH_BAD_AT(p, value.place, "expected the state's new value");
+    BTH_TRY(bth_check_known(p, name->place, name->text));
+    if (value.argument.literal.text)
+        BTH_TRY(bth_check_known(p, value.place, value.argument.literal.text));
     if (type)
         BTH_TRY(check_list_shape(p, &value, type));
     return bth_at(p, name->place,
@@ -348,17 +352,39 @@ static enum berth_status learn_dims(const struct bth_parser *p)
     return BERTH_OK;
 }
 
-static enum berth_status parse(struct bth_parser *p, struct bth_bytes file)
+static enum berth_status begin(struct bth_parser *p, struct bth_bytes text, bool is_start)
 {
-    const struct berth_graph *graph = p->graph;
     const enum berth_status lexed =
-        bth_dsl_tokenize(file, graph->path, &p->region, &p->token, p->error);
+        bth_dsl_tokenize(text, is_start, p->graph->path, &p->region, &p->token, p->error);
 
     /* A later version may have tokens that this one does not know. */
     if (p->token)
         BTH_TRY(parse_version(p));
-    if (lexed != BERTH_OK || !p->token)
-        return lexed;
+    return lexed;
+}
+
+/* Only a first statement that declares nothing is sure not to depend on dims or on later lines. */
+static enum berth_status parse_start(struct bth_parser *p, struct bth_bytes start)
+{
+    static const char *const keywords[] = {"dim", "input", "weight", "state"};
+
+    BTH_TRY(begin(p, start, true));
+    if (!p->token || p->token->kind == BTH_TOKEN_END)
+        return BERTH_OK;
+    for (size_t i = 0; i < BTH_COUNT(keywords); i++)
+        if (accept_keyword(p, keywords[i]))
+            return BERTH_OK;
+    BTH_TRY(parse_statement(p));
+    return end_statement(p);
+}
+
+static enum berth_status parse(struct bth_parser *p, struct bth_bytes file)
+{
+    const struct berth_graph *graph = p->graph;
+    const enum berth_status begun = begin(p, file, false);
+
+    if (begun != BERTH_OK || !p->token)
+        return begun;
     BTH_TRY(learn_dims(p));
     while (p->token->kind != BTH_TOKEN_END) {
         BTH_TRY(parse_statement(p));
@@ -371,13 +397,28 @@ static enum berth_status parse(struct bth_parser *p, struct bth_bytes file)
     return BERTH_OK;
 }
 
+static enum berth_status release(struct bth_parser *p, enum berth_status status)
+{
+    bth_names_free(&p->externals);
+    bth_region_free(&p->region);
+    return status;
+}
+
 enum berth_status bth_dsl_read(struct bth_bytes file, struct bth_dims *dims,
                                struct berth_error *error)
 {
     struct bth_parser p = {.graph = dims->graph, .dims = dims, .error = error};
-    const enum berth_status status = parse(&p, file);
 
-    bth_names_free(&p.externals);
-    bth_region_free(&p.region);
+    return release(&p, parse(&p, file));
+}
+
+enum berth_status bth_dsl_screen(const struct bth_file_start *start, struct berth_error *error)
+{
+    struct bth_dims none = {0};
+
+    BTH_TRY(berth_graph_create(start->path, &none.graph, error));
+    struct bth_parser p = {.graph = none.graph, .dims = &none, .error = error};
+    const enum berth_status status = release(&p, parse_start(&p, start->bytes));
+    berth_graph_destroy(none.graph);
     return status;
 }

@@ -1,6 +1,9 @@
 /* Calls of operators and of the user's kernels, with their clauses. */
+#include "base/text.h"
 #include "planner/formats/dsl_parser.h"
 #include "planner/formats/readers.h"
+
+#include <stdlib.h>
 
 /* A call being read. */
 struct draft {
@@ -75,10 +78,9 @@ static enum berth_status parse_inplace(struct bth_parser *p, struct draft *d)
         const char *name = NULL;
 
         BTH_TRY(bth_parse_name(p, &name));
-        BTH_RESERVE(d->inplace, d->call.inplace_count, &p->region, p->error);
-        BTH_TRY(bth_at(
-            p, place,
-            bth_graph_lookup(p->graph, name, &d->inplace[d->call.inplace_count++], p->error)));
+        BTH_TRY(bth_check_known(p, place, name));
+        BTH_PUSH(d->inplace, d->call.inplace_count, bth_graph_find(p->graph, name), &p->region,
+                 p->error);
         BTH_TRY(bth_expect_separator(p, ")"));
     }
     d->call.inplace = d->inplace;
@@ -119,6 +121,42 @@ static enum berth_status parse_clause(struct bth_parser *p, struct draft *d,
     return clause->parse(p, d);
 }
 
+/* Quoted names of dims make a list of numbers. */
+static bool at_list_of_strings(const struct bth_parser *p)
+{
+    const struct bth_token *at = p->token + 1;
+
+    if (!bth_token_is(p->token, "[") || at->kind != BTH_TOKEN_STRING)
+        return false;
+    while (at->kind == BTH_TOKEN_STRING && !bth_dims_find(p->dims, at->text))
+        at += bth_token_is(at + 1, ",") ? 2 : 1;
+    return bth_token_is(at, "]");
+}
+
+static enum berth_status join_strings(struct bth_parser *p, struct bth_text *text)
+{
+    BTH_TRY(bth_expect(p, "["));
+    for (const char *comma = ""; !bth_accept(p, "]"); comma = ",") {
+        bth_text_printf(text, "%s%s", comma, p->token++->text);
+        BTH_TRY(bth_expect_separator(p, "]"));
+    }
+    return text->failed ? BTH_NO_MEMORY(p->error) : BERTH_OK;
+}
+
+/* It becomes one text, with commas, as in berth_attribute. */
+static enum berth_status parse_strings(struct bth_parser *p, struct bth_dsl_value *out_value)
+{
+    struct bth_text text = {0};
+
+    *out_value = (struct bth_dsl_value){.argument.is_list = true, .place = p->token->place};
+    const enum berth_status status = join_strings(p, &text);
+    const char *kept = bth_region_copy(&p->region, text.data, text.length, 1);
+    free(text.data);
+    BTH_TRY(status);
+    BTH_KEEP(out_value->argument.literal.text, kept, p->error);
+    return BERTH_OK;
+}
+
 static enum berth_status parse_argument(struct bth_parser *p, struct draft *d)
 {
     const size_t count = d->call.argument_count;
@@ -135,7 +173,7 @@ static enum berth_status parse_argument(struct bth_parser *p, struct draft *d)
         return BTH_BAD_AT(p, p->token->place, "an argument without a name follows a named one%s",
                           in_number ? "; a decimal comma must be a point" : "");
     }
-    BTH_TRY(bth_parse_value(p, &value));
+    BTH_TRY((name && at_list_of_strings(p) ? parse_strings : bth_parse_value)(p, &value));
     if (value.shape.rank > 1)
         return BTH_BAD_AT(p, value.place, "a list of lists must be declared as a weight");
     value.argument.name = name;
@@ -208,6 +246,11 @@ enum berth_status bth_parse_call(struct bth_parser *p, struct bth_targets *targe
                                .result_count = targets ? targets->count : 1}};
     struct bth_node *node = NULL;
 
+    if (bth_same_word("Constant", word->text))
+        return bth_at(
+            p, word->place,
+            BTH_FAIL(p->error, BERTH_UNSUPPORTED,
+                     "a weight takes the place of constant(), as in: weight w : i64[2] = [1, 2]"));
     BTH_TRY(bth_at(p, word->place, bth_op_lookup(word->text, &d.call.op, p->error)));
     if (d.call.op == &bth_op_kernel)
         BTH_TRY(parse_kernel(p, &d));

@@ -1,15 +1,18 @@
 #include "planner/formats/dsl_lexer.h"
 
 #include "base/text.h"
+#include "base/unicode.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_NESTING 64 /* of brackets; it bounds the parser's recursion */
+#define MAX_NESTING 64      /* of brackets; it bounds the parser's recursion */
+#define LONGEST_CHARACTER 4 /* bytes, in UTF-8 or as an escape */
 
 struct lexer {
     const char *at;
     const char *end;
+    bool is_start;          /* the file goes on, so a fault at `end` may be none */
     struct bth_place place; /* of `at`, and so of any error */
     struct bth_token *tokens;
     size_t count;
@@ -29,14 +32,21 @@ static bool at_line_end(const struct lexer *l)
     return l->at == l->end || *l->at == '\n' || *l->at == '\r';
 }
 
-/* The bytes of the blank at the cursor, or 0. Text from a web page brings no-break spaces. */
-static size_t blank_length(const struct lexer *l)
+static uint32_t peek_code(const struct lexer *l)
 {
-    if (peek(l, 0) == ' ' || peek(l, 0) == '\t' || peek(l, 0) == '\f')
-        return 1;
-    if (peek(l, 0) == '\xC2' && peek(l, 1) == '\xA0')
-        return 2;
-    return bth_utf8_bom(l->at, (size_t)(l->end - l->at));
+    return bth_utf8_code(l->at, (size_t)(l->end - l->at));
+}
+
+static enum bth_appearance appearance(const struct lexer *l)
+{
+    return (unsigned char)peek(l, 0) < 0x80 ? BTH_VISIBLE : bth_appearance_of(peek_code(l));
+}
+
+/* Text from a web page or a word processor brings spaces of many kinds. */
+static bool at_blank(const struct lexer *l)
+{
+    return peek(l, 0) == ' ' || peek(l, 0) == '\t' || peek(l, 0) == '\f' ||
+           appearance(l) == BTH_SPACE;
 }
 
 static bool in_word(const struct lexer *l)
@@ -44,7 +54,7 @@ static bool in_word(const struct lexer *l)
     const char c = bth_to_lower(peek(l, 0));
 
     return (c >= 'a' && c <= 'z') || bth_is_digit(c) || c == '_' || c == '.' ||
-           ((unsigned char)c >= 0x80 && blank_length(l) == 0);
+           ((unsigned char)c >= 0x80 && appearance(l) == BTH_VISIBLE);
 }
 
 /* Steps over one character. */
@@ -85,13 +95,19 @@ static enum berth_status scan_line_end(struct lexer *l)
     return BERTH_OK;
 }
 
+/* Within a word. */
+static bool at_joiner(const struct lexer *l)
+{
+    return appearance(l) == BTH_JOINER && (unsigned char)l->at[-1] >= 0x80;
+}
+
 static enum berth_status scan_word(struct lexer *l)
 {
     const bool number = bth_is_digit(*l->at) || *l->at == '.';
     const struct bth_place place = l->place;
     const char *start = l->at;
 
-    while (in_word(l) ||
+    while (in_word(l) || at_joiner(l) ||
            (number && (peek(l, 0) == '-' || peek(l, 0) == '+') && bth_to_lower(l->at[-1]) == 'e'))
         BTH_TRY(advance(l));
     return emit(l, number ? BTH_TOKEN_NUMBER : BTH_TOKEN_WORD, start, (size_t)(l->at - start),
@@ -213,10 +229,13 @@ static enum berth_status scan_token(struct lexer *l)
 {
     if (at_line_end(l))
         return scan_line_end(l);
-    if (blank_length(l) > 0)
+    if (at_blank(l))
         return advance(l);
     if (*l->at == '"')
         return scan_string(l);
+    if (appearance(l) != BTH_VISIBLE)
+        return BTH_BAD(l->error, "the invisible character U+%04" PRIX32 "; delete it",
+                       peek_code(l));
     BTH_TRY(refuse_typography(l));
     if (*l->at != '#')
         return in_word(l) ? scan_word(l) : scan_symbol(l);
@@ -227,25 +246,40 @@ static enum berth_status scan_token(struct lexer *l)
     return BERTH_OK;
 }
 
+static void keep_whole_statements(struct lexer *l)
+{
+    while (l->count > 0 && l->tokens[l->count - 1].kind != BTH_TOKEN_NEWLINE)
+        l->count--;
+    l->depth = 0;
+}
+
 static enum berth_status scan(struct lexer *l)
 {
     if (bth_is_utf16(l->at, (size_t)(l->end - l->at)))
         return BTH_BAD(l->error, "the file is UTF-16; save it as UTF-8");
     l->at += bth_utf8_bom(l->at, (size_t)(l->end - l->at));
-    while (l->at < l->end)
-        BTH_TRY(scan_token(l));
+    while (l->at < l->end) {
+        const enum berth_status status = scan_token(l);
+
+        if (status == BERTH_BAD_INPUT && l->is_start && l->end - l->at < LONGEST_CHARACTER)
+            break;
+        BTH_TRY(status);
+    }
+    if (l->is_start)
+        keep_whole_statements(l);
     if (l->depth > 0)
         return unclosed(l);
     BTH_TRY(end_statement(l));
     return emit(l, BTH_TOKEN_END, "", 0, l->place);
 }
 
-enum berth_status bth_dsl_tokenize(struct bth_bytes file, const char *path,
+enum berth_status bth_dsl_tokenize(struct bth_bytes file, bool is_start, const char *path,
                                    struct bth_region *region, const struct bth_token **out_tokens,
                                    struct berth_error *error)
 {
     struct lexer l = {.at = file.data,
                       .end = (const char *)file.data + file.size,
+                      .is_start = is_start,
                       .place = {1, 1},
                       .region = region,
                       .error = error};

@@ -20,8 +20,9 @@ struct bth_token {
 };
 
 /* The tokens live in `region`. Errors name `path` and the place. After one, there is only the first
- * statement, if that has two tokens and so may be the version; otherwise they are NULL. */
-enum berth_status bth_dsl_tokenize(struct bth_bytes file, const char *path,
+ * statement, if that has two tokens and so may be the version; otherwise they are NULL. Of a
+ * file's start, there are the statements that are whole. */
+enum berth_status bth_dsl_tokenize(struct bth_bytes file, bool is_start, const char *path,
                                    struct bth_region *region, const struct bth_token **out_tokens,
                                    struct berth_error *error);
 

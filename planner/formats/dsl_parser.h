@@ -77,6 +77,9 @@ enum berth_status bth_expect(struct bth_parser *p, const char *symbol);
 /* After an item of a list: steps over the comma, unless `close` comes next. */
 enum berth_status bth_expect_separator(struct bth_parser *p, const char *close);
 enum berth_status bth_parse_name(struct bth_parser *p, const char **out_name);
+/* Fails unless a tensor has this name. */
+enum berth_status bth_check_known(const struct bth_parser *p, struct bth_place place,
+                                  const char *name);
 enum berth_status bth_parse_value(struct bth_parser *p, struct bth_dsl_value *out_value);
 enum berth_status bth_parse_integer(struct bth_parser *p, bool is_size, int64_t *out_value);
 enum berth_status bth_parse_real(struct bth_parser *p, double *out_value);

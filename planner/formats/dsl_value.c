@@ -5,6 +5,7 @@
 
 #include "base/checked.h"
 #include "base/text.h"
+#include "base/unicode.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -40,6 +41,13 @@ enum berth_status bth_parse_name(struct bth_parser *p, const char **out_name)
     return BERTH_OK;
 }
 
+enum berth_status bth_check_known(const struct bth_parser *p, struct bth_place place,
+                                  const char *name)
+{
+    return bth_graph_find(p->graph, name) ? BERTH_OK
+                                          : bth_at(p, place, BTH_UNKNOWN_NAME(p->error, name));
+}
+
 static struct number integer_of(int64_t value)
 {
     return (struct number){false, value, (double)value};
@@ -68,9 +76,12 @@ static enum berth_status get_number(const struct bth_parser *p, const struct bth
                           "expected a number, but \"%s\" is a tensor; tensors are combined by "
                           "operators, such as add()",
                           value->argument.tensor->name);
-    if (literal->text)
-        return BTH_BAD_AT(p, value->place, "expected a number, but \"%s\" is no dim",
-                          literal->text);
+    if (literal->text) {
+        bth_error_set(p->error, BERTH_BAD_INPUT, "expected a number, but \"%s\" is no dim",
+                      literal->text);
+        bth_error_spell(p->error, literal->text);
+        return bth_at(p, value->place, BERTH_BAD_INPUT);
+    }
     if (value->argument.is_list || literal->count != 1)
         return BTH_BAD_AT(p, value->place, "expected one number");
     *out_number = literal->integers ? integer_of(literal->integers[0])
@@ -124,7 +135,7 @@ static enum berth_status parse_name_value(struct bth_parser *p, struct bth_dsl_v
     for (size_t i = 0; i < BTH_COUNT(constants); i++)
         if (bth_token_is(token, constants[i].name))
             return set_number(p, constants[i].number, value);
-    return BTH_BAD_AT(p, token->place, "unknown name \"%s\"", token->text);
+    return bth_at(p, token->place, BTH_UNKNOWN_NAME(p->error, token->text));
 }
 
 /* The numbers of a list, with those of the lists in it. */

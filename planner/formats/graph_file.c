@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "planner/formats/impostor.h"
+#include "planner/formats/onnx_tensor.h"
 #include "planner/formats/readers.h"
 #include "planner/graph/fold.h"
 
@@ -64,9 +65,7 @@ static enum berth_status read_origin(struct bth_dims *dims, struct berth_error *
     }
     if (status == BERTH_OK && graph->outputs.count == 0 && graph->states.count == 0)
         status = BTH_BAD(error, "the graph has no output");
-    if (status != BERTH_OK)
-        bth_error_prefix(error, "%s", graph->path);
-    return status;
+    return bth_file_blame(graph->path, status, error);
 }
 
 /* Fills a graph that has only its origin. `previous` may be NULL. */
@@ -108,17 +107,16 @@ static enum berth_status keep_origin(struct berth_graph *graph, bool onnx, struc
     origin->files->owner = graph;
     graph->origin = origin;
     if (!onnx) {
-        BTH_KEEP(origin->text.data, bth_region_copy(&graph->region, bytes.data, bytes.size, 1),
-                 error);
+        origin->text.data = bth_region_copy(&graph->region, bytes.data, bytes.size, 1);
+        if (!origin->text.data)
+            return bth_file_blame(graph->path, BTH_NO_MEMORY(error), error);
         origin->text.size = bytes.size;
         origin->allowance = BYTES_PER_TEXT_BYTE * (uint64_t)bytes.size;
         return BERTH_OK;
     }
     const enum berth_status status = bth_onnx_decode(graph, bytes, &origin->model, error);
     origin->allowance = BYTES_PER_MODEL_BYTE * graph->region.bytes;
-    if (status != BERTH_OK)
-        bth_error_prefix(error, "%s", graph->path);
-    return status;
+    return bth_file_blame(graph->path, status, error);
 }
 
 /* Under any other name, a model is told by its first field, ir_version: no text begins so. */
@@ -135,10 +133,19 @@ static enum berth_status look_at_start(const struct bth_open_file *file, char *o
 
     BTH_TRY(bth_file_read_at(file, 0, start, size, error));
     *out_first_byte = start[0];
-    const enum berth_status status = bth_refuse_impostor((struct bth_bytes){start, size}, error);
-    if (status != BERTH_OK)
-        bth_error_prefix(error, "%s", file->path);
-    return status;
+    return bth_file_blame(file->path, bth_refuse_impostor((struct bth_bytes){start, size}, error),
+                          error);
+}
+
+/* Of text, or of a model that comes through a pipe. */
+static enum berth_status screen(const struct bth_file_start *start, struct berth_error *error)
+{
+    BTH_TRY(bth_file_blame(start->path, bth_refuse_impostor(start->bytes, error), error));
+    if (!is_onnx(start->path, *(const char *)start->bytes.data))
+        return bth_dsl_screen(start, error);
+    return bth_file_blame(start->path,
+                          bth_protobuf_screen(&onnx__model_proto__descriptor, start->bytes, error),
+                          error);
 }
 
 static enum berth_status load_origin(struct berth_graph *graph, struct berth_error *error)
@@ -157,7 +164,7 @@ static enum berth_status load_origin(struct berth_graph *graph, struct berth_err
     if (file->is_open && is_onnx(graph->path, first_byte))
         return keep_origin(graph, true, (struct bth_bytes){0}, error);
     bth_file_close(file);
-    BTH_TRY(bth_file_read(graph->path, &data, &size, error));
+    BTH_TRY(bth_file_read_screened(graph->path, screen, &data, &size, error));
     const enum berth_status status =
         keep_origin(graph, is_onnx(graph->path, data[0]), (struct bth_bytes){data, size}, error);
     free(data);

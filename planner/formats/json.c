@@ -62,7 +62,7 @@ enum berth_status bth_json_parse(struct bth_bytes text, const char *path, json_t
     if (*out_json)
         return BERTH_OK;
     if (errno == ENOMEM)
-        return BTH_NO_MEMORY(error);
+        return bth_file_blame(path, BTH_NO_MEMORY(error), error);
     if (bth_is_utf16(bytes, text.size))
         return BTH_BAD(error, "%s: the file is UTF-16; save it as UTF-8", path);
     bth_error_set(error, BERTH_BAD_INPUT, "%s: %s",
@@ -74,6 +74,33 @@ enum berth_status bth_json_parse(struct bth_bytes text, const char *path, json_t
                      (struct bth_place){fault.line > 0 ? (uint32_t)fault.line : 1,
                                         fault.column > 0 ? (uint32_t)fault.column : 1});
     return BERTH_BAD_INPUT;
+}
+
+/* Whether it opens an object or a list, and has no control character. */
+static bool may_start_json(const char *text, size_t size)
+{
+    bool is_open = false;
+
+    for (size_t at = bth_utf8_bom(text, size); at < size; at++) {
+        if (text[at] && strchr(" \t\r\n", text[at]))
+            continue;
+        is_open |= text[at] == '{' || text[at] == '[';
+        if (!is_open || (unsigned char)text[at] < ' ')
+            return false;
+    }
+    return true;
+}
+
+enum berth_status bth_json_screen(const struct bth_file_start *start, struct berth_error *error)
+{
+    json_t *json = NULL;
+
+    if (may_start_json(start->bytes.data, start->bytes.size))
+        return BERTH_OK;
+    /* For the place and the cause. */
+    const enum berth_status status = bth_json_parse(start->bytes, start->path, &json, error);
+    json_decref(json);
+    return status;
 }
 
 bool bth_json_integer(const json_t *json, int64_t *out_value)

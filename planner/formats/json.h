@@ -18,6 +18,8 @@ enum bth_presence {
 enum berth_status bth_json_parse(struct bth_bytes text, const char *path, json_t **out_json,
                                  struct berth_error *error);
 
+bth_file_screen bth_json_screen;
+
 /* Whether it is a whole number, which other programs may write as 128.0 or 8e9. */
 bool bth_json_integer(const json_t *json, int64_t *out_value);
 

@@ -307,10 +307,26 @@ static enum berth_status read_or_skip_row(struct reader *r)
     return read_row(r);
 }
 
-static enum berth_status read_all(struct reader *r, struct bth_bytes file)
+static enum berth_status begin(struct reader *r, struct bth_bytes file)
 {
     BTH_TRY(at(r, (struct bth_place){0}, bth_csv_open(&r->csv, file, &r->region, r->error)));
-    BTH_TRY(read_header(r));
+    return read_header(r);
+}
+
+static enum berth_status screen(const struct bth_file_start *start, struct berth_error *error)
+{
+    struct reader r = {.error = error};
+
+    BTH_TRY(berth_lifetimes_create(start->path, &r.lifetimes, error));
+    const enum berth_status status = begin(&r, bth_csv_trim_start(start->bytes));
+    bth_region_free(&r.region);
+    berth_lifetimes_destroy(r.lifetimes);
+    return status;
+}
+
+static enum berth_status read_all(struct reader *r, struct bth_bytes file)
+{
+    BTH_TRY(begin(r, file));
     for (;;) {
         const enum berth_status status = bth_csv_next(&r->csv, r->error);
 
@@ -355,7 +371,7 @@ enum berth_status berth_lifetimes_load(const char *path, struct berth_lifetimes 
     BTH_REQUIRE(out_lifetimes, error);
     *out_lifetimes = NULL;
     BTH_REQUIRE(path, error);
-    BTH_TRY(bth_file_read(path, &text, &size, error));
+    BTH_TRY(bth_file_read_screened(path, screen, &text, &size, error));
     const enum berth_status status =
         parse((struct bth_bytes){text, size}, path, out_lifetimes, error);
     free(text);

@@ -153,6 +153,9 @@ static enum berth_status read_header(struct bth_bytes file, struct header *h)
         return BTH_FAIL(h->error, BERTH_UNSUPPORTED, "unsupported .npy version %u", version);
     const size_t start = MAGIC_SIZE + (version == 1 ? 4 : 6);
     memcpy(&length, bytes + MAGIC_SIZE + 2, start - MAGIC_SIZE - 2);
+    if (length > BTH_FILE_START_BYTES - start)
+        return BTH_BAD(h->error, "byte %zu: the .npy header is above the limit of %zu KiB",
+                       MAGIC_SIZE + 2, BTH_FILE_START_BYTES >> 10);
     if (length > file.size - start)
         return BTH_BAD(h->error, "byte %zu: the file is truncated in its header", file.size);
     h->at = h->file + start;
@@ -189,21 +192,36 @@ bool bth_npy_recognize(struct bth_bytes file)
     return file.size >= MAGIC_SIZE && memcmp(file.data, MAGIC, MAGIC_SIZE) == 0;
 }
 
+static enum berth_status check_size(const struct header *h, uint64_t file_size)
+{
+    const uint64_t found = file_size - (uint64_t)(h->end - h->file);
+    uint64_t size = 0;
+
+    BTH_TRY(berth_type_size(&h->type, &size, h->error));
+    if (found == size)
+        return BERTH_OK;
+    return BTH_BAD(h->error,
+                   "byte %" PRIu64 ": the file is %s: %s takes %" PRIu64 " bytes, and %" PRIu64
+                   " follow the header",
+                   file_size, found < size ? "truncated" : "too long", BTH_TYPE_TEXT(&h->type),
+                   size, found);
+}
+
+enum berth_status bth_npy_screen(const struct bth_file_start *start, struct berth_error *error)
+{
+    struct header h = {.file = start->bytes.data, .error = error};
+
+    BTH_TRY(read_header(start->bytes, &h));
+    return start->has_size ? check_size(&h, start->size) : BERTH_OK;
+}
+
 enum berth_status bth_npy_decode(struct bth_bytes file, struct berth_array **out_array,
                                  struct berth_error *error)
 {
     struct header h = {.file = file.data, .error = error};
-    uint64_t size = 0;
 
     BTH_TRY(read_header(file, &h));
-    BTH_TRY(berth_type_size(&h.type, &size, error));
-    const size_t found = file.size - (size_t)(h.end - h.file);
-    if (found != size)
-        return BTH_BAD(error,
-                       "byte %zu: the file is %s: %s takes %" PRIu64
-                       " bytes, and %zu follow the header",
-                       file.size, found < size ? "truncated" : "too long", BTH_TYPE_TEXT(&h.type),
-                       size, found);
+    BTH_TRY(check_size(&h, file.size));
     BTH_TRY(berth_array_create(&h.type, out_array, error));
     copy_elements(&h, *out_array);
     return BERTH_OK;

@@ -8,6 +8,9 @@
 
 bool bth_npy_recognize(struct bth_bytes file);
 
+/* Checks the header, and the size against it. Errors do not name the file. */
+enum berth_status bth_npy_screen(const struct bth_file_start *start, struct berth_error *error);
+
 /* Takes any version, either byte order, and C or Fortran order. Errors do not name the file. */
 enum berth_status bth_npy_decode(struct bth_bytes file, struct berth_array **out_array,
                                  struct berth_error *error);

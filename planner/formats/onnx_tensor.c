@@ -214,6 +214,21 @@ static enum berth_status decode(struct bth_bytes file, struct bth_region *region
     return BERTH_OK;
 }
 
+static enum berth_status check_pb_size(uint64_t size, struct berth_error *error)
+{
+    if (size <= INT32_MAX)
+        return BERTH_OK;
+    return BTH_FAIL(error, BERTH_UNSUPPORTED,
+                    "it takes %s, but the limit for a .pb file is 2 GiB; use .npy",
+                    berth_size_format(size).text);
+}
+
+enum berth_status bth_pb_screen(const struct bth_file_start *start, struct berth_error *error)
+{
+    BTH_TRY(check_pb_size(start->has_size ? start->size : 0, error));
+    return bth_protobuf_screen(&onnx__tensor_proto__descriptor, start->bytes, error);
+}
+
 enum berth_status bth_pb_decode(struct bth_bytes file, struct berth_array **out_array,
                                 struct berth_error *error)
 {
@@ -230,9 +245,6 @@ enum berth_status bth_pb_save(const struct berth_array *array, const char *name,
     struct berth_type type = *berth_array_type(array);
     Onnx__TensorProto proto = ONNX__TENSOR_PROTO__INIT;
 
-    if (berth_array_size(array) > INT32_MAX)
-        return BTH_FAIL(error, BERTH_UNSUPPORTED, "%s: a .pb file holds less than 2 GiB; use .npy",
-                        path);
     proto.name = name ? strdup(name) : NULL;
     proto.n_dims = type.rank;
     proto.dims = type.dims;
@@ -240,11 +252,12 @@ enum berth_status bth_pb_save(const struct berth_array *array, const char *name,
     proto.data_type = (int32_t)type.dtype;
     proto.raw_data = (ProtobufCBinaryData){berth_array_size(array), berth_array_data(array)};
 
-    uint8_t *packed = malloc(onnx__tensor_proto__get_packed_size(&proto));
-    enum berth_status status = BERTH_OK;
-    if (!packed || (name && !proto.name))
+    const size_t size = onnx__tensor_proto__get_packed_size(&proto);
+    enum berth_status status = bth_file_blame(path, check_pb_size(size, error), error);
+    uint8_t *packed = status == BERTH_OK ? malloc(size) : NULL;
+    if (status == BERTH_OK && (!packed || (name && !proto.name)))
         status = BTH_NO_MEMORY(error);
-    else
+    if (status == BERTH_OK)
         status = bth_file_write(
             path, &(struct bth_bytes){packed, onnx__tensor_proto__pack(&proto, packed)}, 1, error);
     free(packed);

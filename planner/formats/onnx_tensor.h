@@ -15,6 +15,7 @@ enum berth_status bth_onnx_tensor(const Onnx__TensorProto *proto, const struct b
                                   struct bth_region *region, struct berth_type *out_type,
                                   struct bth_source *out_source, struct berth_error *error);
 
+enum berth_status bth_pb_screen(const struct bth_file_start *start, struct berth_error *error);
 enum berth_status bth_pb_decode(struct bth_bytes file, struct berth_array **out_array,
                                 struct berth_error *error);
 

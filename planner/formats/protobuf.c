@@ -30,6 +30,7 @@ struct scanner {
     uint64_t window_at;
     unsigned char *buffer; /* of WINDOW_BYTES */
     uint64_t size;
+    bool is_start; /* the file goes on past `size` */
     uint64_t at;
     struct frame frames[MAX_DEPTH];
     size_t depth;
@@ -198,7 +199,7 @@ static enum berth_status scan(struct scanner *s, const ProtobufCMessageDescripto
         return BTH_BAD(error, "the file is empty");
     while (fault == SOUND && (s->depth > 1 || s->at < s->size))
         fault = s->at == s->frames[s->depth - 1].end ? leave_frame(s) : scan_field(s);
-    if (fault == SOUND || fault == UNREADABLE)
+    if (fault == SOUND || fault == UNREADABLE || (fault == TRUNCATED && s->is_start))
         return s->copy.failed ? BTH_NO_MEMORY(error) : s->status;
     if (fault == TOO_DEEP)
         return BTH_BAD(error, "byte %" PRIu64 ": messages are nested more than %d deep", s->at,
@@ -255,6 +256,14 @@ enum berth_status bth_protobuf_decode(const ProtobufCMessageDescriptor *descript
 
     BTH_TRY(scan(&s, descriptor));
     return unpack(descriptor, file, region, out_message, error);
+}
+
+enum berth_status bth_protobuf_screen(const ProtobufCMessageDescriptor *descriptor,
+                                      struct bth_bytes start, struct berth_error *error)
+{
+    struct scanner s = {.window = start, .size = start.size, .is_start = true, .error = error};
+
+    return scan(&s, descriptor);
 }
 
 enum berth_status bth_protobuf_decode_file(const ProtobufCMessageDescriptor *descriptor,

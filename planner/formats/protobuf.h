@@ -11,6 +11,10 @@ enum berth_status bth_protobuf_decode(const ProtobufCMessageDescriptor *descript
                                       struct bth_bytes file, struct bth_region *region,
                                       void **out_message, struct berth_error *error);
 
+/* Fails if no message can start with these bytes. */
+enum berth_status bth_protobuf_screen(const ProtobufCMessageDescriptor *descriptor,
+                                      struct bth_bytes start, struct berth_error *error);
+
 /* Bulk is a field of at least this size that is left in its file, to be read when it is needed. */
 #define BTH_BULK_BYTES 4096
 

@@ -18,6 +18,8 @@ enum berth_status bth_dsl_read(struct bth_bytes file, struct bth_dims *dims,
 enum berth_status bth_onnx_read(const struct bth_onnx_model *model, struct bth_dims *dims,
                                 struct berth_error *error);
 
+bth_file_screen bth_dsl_screen;
+
 /* For berth_graph_file. A graph that is read again keeps the list of the first. */
 enum berth_status bth_graph_note_file(struct berth_graph *graph, enum berth_graph_file_kind kind,
                                       const char *path, struct berth_error *error);

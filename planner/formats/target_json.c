@@ -74,7 +74,7 @@ enum berth_status berth_target_load(const char *path, struct berth_target *targe
     size_t size = 0;
 
     BTH_REQUIRE(path && target, error);
-    BTH_TRY(bth_file_read(path, &text, &size, error));
+    BTH_TRY(bth_file_read_screened(path, bth_json_screen, &text, &size, error));
     enum berth_status status = bth_json_parse((struct bth_bytes){text, size}, path, &json, error);
     free(text);
     BTH_TRY(status);

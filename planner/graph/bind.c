@@ -1,6 +1,7 @@
 /* Matches a call's arguments with its operator's signature (see op.h). */
 #include "planner/graph/build.h"
 
+#include "base/unicode.h"
 #include "planner/graph/fold.h"
 
 #include <math.h>
@@ -174,6 +175,8 @@ static enum berth_status bind_tensor(const struct binder *b, const struct slot *
 {
     struct bth_tensor *tensor = argument ? argument->tensor : NULL;
 
+    if (argument && !tensor && argument->literal.text)
+        return BTH_UNKNOWN_NAME(b->error, argument->literal.text);
     if (argument && !tensor) {
         const struct berth_attribute *literal = &argument->literal;
         const struct berth_type type = {
@@ -274,6 +277,10 @@ static enum berth_status bind_attribute(const struct binder *b, const struct slo
 
 static enum berth_status bind_slot(const struct binder *b, const struct slot *slot)
 {
+    if (slot->first && slot->first->is_list && slot->first->literal.text && slot->kind != 's')
+        return BTH_BAD(b->error,
+                       "%s takes no list of strings; in a list of numbers, each name must be a dim",
+                       slot->name);
     if (!takes_tensor(slot))
         return slot->first ? bind_attribute(b, slot) : BERTH_OK;
     if (!slot->variadic)

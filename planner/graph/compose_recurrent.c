@@ -128,13 +128,18 @@ static enum berth_status read_activations(struct layer *l, const char **list)
     for (size_t i = 0; i < l->kind->activation_count; i++) {
         const size_t length = strcspn(*list, ",");
 
+        if (!**list)
+            return BTH_BAD(l->c->error, "activations has too few names: each direction takes %zu",
+                           l->kind->activation_count);
         l->activations[i] = NULL;
         for (size_t k = 0; k < BTH_COUNT(known); k++)
             if (strlen(known[k]) == length && strncmp(known[k], *list, length) == 0)
                 l->activations[i] = known[k];
         if (!l->activations[i])
             return BTH_FAIL(l->c->error, BERTH_UNSUPPORTED,
-                            "the activation \"%.*s\" is unsupported", (int)length, *list);
+                            "the activation \"%.*s\" is unsupported; berth has Relu, Sigmoid, "
+                            "Softplus, Softsign and Tanh",
+                            (int)length, *list);
         *list += length + ((*list)[length] == ',');
     }
     return BERTH_OK;

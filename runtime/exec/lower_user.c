@@ -175,6 +175,25 @@ static enum berth_status lower_source(const struct bth_lowering *l, const char *
     return set_work_size(l, launch);
 }
 
+/* A compiler would stop at a zero byte. One at the end is only a C string's. */
+static enum berth_status check_text(const char *path, struct bth_bytes text,
+                                    struct berth_error *error)
+{
+    const char *zero = memchr(text.data, 0, text.size - (text.size > 0));
+
+    if (bth_is_utf16(text.data, text.size))
+        return BTH_BAD(error, "%s: the file is UTF-16; save it as UTF-8", path);
+    if (zero)
+        return BTH_BAD(error, "%s: byte %td is zero, so this is no UTF-8 text; save it as UTF-8",
+                       path, zero - (const char *)text.data);
+    return BERTH_OK;
+}
+
+static enum berth_status screen(const struct bth_file_start *start, struct berth_error *error)
+{
+    return check_text(start->path, start->bytes, error);
+}
+
 enum berth_status bth_lower_user(const struct bth_lowering *l)
 {
     const struct berth_kernel *user = l->node->kernel;
@@ -182,11 +201,12 @@ enum berth_status bth_lower_user(const struct bth_lowering *l)
     char *file = NULL;
     size_t size = 0;
 
-    if (!user->source)
-        BTH_TRY(bth_file_read(path, &file, &size, l->error));
-    const enum berth_status status = lower_source(l, path, user->source ? user->source : file);
+    if (user->source)
+        return bth_file_blame(path, lower_source(l, path, user->source), l->error);
+    BTH_TRY(bth_file_read_screened(path, screen, &file, &size, l->error));
+    enum berth_status status = check_text(path, (struct bth_bytes){file, size}, l->error);
+    if (status == BERTH_OK)
+        status = bth_file_blame(path, lower_source(l, path, file), l->error);
     free(file);
-    if (status != BERTH_OK)
-        bth_error_prefix(l->error, "%s", path);
     return status;
 }
