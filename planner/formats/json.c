@@ -48,34 +48,6 @@ static json_t *load(const char *text, size_t size)
     return value;
 }
 
-enum berth_status bth_json_parse(struct bth_bytes text, const char *path, json_t **out_json,
-                                 struct berth_error *error)
-{
-    const size_t bom = bth_utf8_bom(text.data, text.size);
-    const char *bytes = text.data;
-    json_error_t fault = {0};
-
-    *out_json = load(bytes + bom, text.size - bom);
-    /* Once more as it stands, for the place of the fault. */
-    if (!*out_json && errno != ENOMEM)
-        *out_json = json_loadb(bytes + bom, text.size - bom, JSON_REJECT_DUPLICATES, &fault);
-    if (*out_json)
-        return BERTH_OK;
-    if (errno == ENOMEM)
-        return bth_file_blame(path, BTH_NO_MEMORY(error), error);
-    if (bth_is_utf16(bytes, text.size))
-        return BTH_BAD(error, "%s: the file is UTF-16; save it as UTF-8", path);
-    bth_error_set(error, BERTH_BAD_INPUT, "%s: %s",
-                  json_error_code(&fault) == json_error_premature_end_of_input
-                      ? "the JSON is truncated"
-                      : "bad JSON",
-                  fault.text);
-    bth_error_locate(error, path,
-                     (struct bth_place){fault.line > 0 ? (uint32_t)fault.line : 1,
-                                        fault.column > 0 ? (uint32_t)fault.column : 1});
-    return BERTH_BAD_INPUT;
-}
-
 /* Whether it opens an object or a list, and has no control character. */
 static bool may_start_json(const char *text, size_t size)
 {
@@ -89,6 +61,43 @@ static bool may_start_json(const char *text, size_t size)
             return false;
     }
     return true;
+}
+
+enum berth_status bth_json_parse(struct bth_bytes text, const char *path, json_t **out_json,
+                                 struct berth_error *error)
+{
+    const size_t bom = bth_utf8_bom(text.data, text.size);
+    const char *bytes = text.data;
+    json_error_t fault = {0};
+
+    /* Loading takes copies, which a long text of another kind is not worth. */
+    errno = 0;
+    *out_json = text.size < BTH_FILE_START_BYTES || may_start_json(bytes, BTH_FILE_START_BYTES)
+                    ? load(bytes + bom, text.size - bom)
+                    : NULL;
+    /* Once more as it stands, for the place of the fault. */
+    if (!*out_json && errno != ENOMEM)
+        *out_json = json_loadb(bytes + bom, text.size - bom, JSON_REJECT_DUPLICATES, &fault);
+    if (*out_json)
+        return BERTH_OK;
+    if (errno == ENOMEM)
+        return bth_file_blame(path, BTH_NO_MEMORY(error), error);
+    if (bth_is_utf16(bytes, text.size))
+        return BTH_BAD(error, "%s: the file is UTF-16; save it as UTF-8", path);
+    /* Jansson takes a zero byte for the end. */
+    const char *zero = memchr(bytes, 0, text.size);
+    if (zero && (size_t)(zero - bytes) <= bom + (size_t)fault.position)
+        bth_error_set(error, BERTH_BAD_INPUT, "bad JSON: it has a zero byte");
+    else
+        bth_error_set(error, BERTH_BAD_INPUT, "%s: %s",
+                      json_error_code(&fault) == json_error_premature_end_of_input
+                          ? "the JSON is truncated"
+                          : "bad JSON",
+                      fault.text);
+    bth_error_locate(error, path,
+                     (struct bth_place){fault.line > 0 ? (uint32_t)fault.line : 1,
+                                        fault.column > 0 ? (uint32_t)fault.column : 1});
+    return BERTH_BAD_INPUT;
 }
 
 enum berth_status bth_json_screen(const struct bth_file_start *start, struct berth_error *error)
