@@ -175,6 +175,7 @@ static const char *const large[][4] = {
     {"true", "a.csv", "pack ", "a.csv:1:1: there is no header"},
     {"yes a,b | head -c 1M", "a.csv", "check ", "there is no header"},
     {"true", "a", "check ", "there is no header"},
+    {"echo {", "a.json", "check ", "a.json:2:1: bad JSON: it has a zero byte"},
     {"echo {", "a.json", "plan g.berth --target ", "a.json:2:1: bad JSON: it has a zero byte"},
     {"yes | head -c 1M", "a.json", "plan g.berth --target ", "a.json:1:1: bad JSON"},
 };

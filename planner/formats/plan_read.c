@@ -399,7 +399,7 @@ enum berth_status berth_plan_load(const char *path, struct berth_plan **out_plan
     BTH_REQUIRE(out_plan, error);
     *out_plan = NULL;
     BTH_REQUIRE(path, error);
-    BTH_TRY(bth_file_read(path, &text, &size, error));
+    BTH_TRY(bth_file_read_screened(path, bth_json_screen, &text, &size, error));
     const enum berth_status status = parse((struct bth_bytes){text, size}, path, out_plan, error);
     free(text);
     return status;

@@ -2,6 +2,7 @@
 #include "planner/graph/graph.h"
 
 #include "base/text.h"
+#include "base/unicode.h"
 #include "planner/graph/fold.h"
 #include "planner/graph/op.h"
 
@@ -64,7 +65,7 @@ enum berth_status bth_graph_lookup(const struct berth_graph *graph, const char *
                                    struct bth_tensor **out_tensor, struct berth_error *error)
 {
     *out_tensor = bth_graph_find(graph, name);
-    return *out_tensor ? BERTH_OK : BTH_BAD(error, "unknown name \"%s\"", name);
+    return *out_tensor ? BERTH_OK : BTH_UNKNOWN_NAME(error, name);
 }
 
 /* Cut between characters. */

@@ -1,6 +1,8 @@
 /* Numbers that are written in a graph, as tensors. */
 #include "planner/graph/build.h"
 
+#include "base/unicode.h"
+
 #include <math.h>
 
 /* False if the type cannot hold the element. Floats may round, but not overflow. */
@@ -31,7 +33,7 @@ enum berth_status bth_literal_source(struct berth_graph *graph,
     void *bytes = NULL;
 
     if (literal->text)
-        return BTH_BAD(error, "unknown name \"%s\"", literal->text);
+        return BTH_UNKNOWN_NAME(error, literal->text);
     if (literal->count != 1 && literal->count != (uint64_t)bth_type_count(type))
         return BTH_BAD(error, "mismatched shapes: %s has %" PRId64 " elements, but %zu are given",
                        BTH_TYPE_TEXT(type), bth_type_count(type), literal->count);
