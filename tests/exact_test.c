@@ -6,7 +6,7 @@
 #define STEPS 7
 #define MOST_GAPS 2
 #define NO_PACKING 64 /* above any height here, and the bits of a word */
-#define INSTANCES (tests_are_sanitized() ? 100U : 1000U)
+#define INSTANCES (tests_are_long() ? 1000U : tests_are_sanitized() ? 50U : 300U)
 
 struct small {
     struct berth_lifetime buffers[MOST_BUFFERS];

@@ -381,7 +381,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, out_of_time_it_gives_its_best_and_never_says_impossible);
     tcase_add_test(tests, a_cancel_ends_an_endless_search_with_its_best);
     tcase_add_test(tests, impossible_comes_with_a_few_buffers);
-    ADD_LOOP(tests, a_packing_near_the_limit_is_found, huge);
+    if (!tests_seek_races())
+        ADD_LOOP(tests, a_packing_near_the_limit_is_found, huge);
     tcase_add_test(tests, sizes_and_steps_use_all_their_bits);
     ADD_LOOP(tests, many_threads_give_a_valid_packing, kinds);
     if (tests_are_sanitized())

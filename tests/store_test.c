@@ -162,5 +162,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_file_that_was_cut_short_fails_the_run, 0, 3);
     tcase_add_loop_test(tests, a_file_that_is_too_short_is_not_mapped, 1, 3);
     tcase_add_test(tests, a_full_disk_is_an_error);
-    tcase_add_test(tests, a_streamed_weight_never_lies_on_the_heap);
+    if (!tests_seek_races())
+        tcase_add_test(tests, a_streamed_weight_never_lies_on_the_heap);
 }

@@ -77,14 +77,24 @@ static void expect_like(struct berth_runtime *runtime, const struct berth_graph 
     ck_assert_uint_eq(buffers_seen().peak_bytes, ceiling);
 }
 
-/* From the smallest budget to just below the plain plan's ceiling. */
+/* The smallest budget. Its thousands of pieces take a sanitizer long, so that gets more room. */
+static uint64_t tight_budget(const struct berth_runtime *runtime, const struct berth_graph *graph,
+                             uint64_t flags)
+{
+    const uint64_t least = smallest_budget(runtime, graph, flags);
+    const uint64_t most = berth_plan_info(plan_for(runtime, graph, flags))->ceiling_bytes;
+
+    return tests_are_sanitized() && !tests_are_long() ? least + (most - least) / 8 : least;
+}
+
+/* From a tight budget to just below the plain plan's ceiling. */
 static void climb(struct berth_runtime *runtime, const char *dsl, uint64_t flags, int rungs)
 {
     const struct berth_graph *graph = graph_of(dsl);
     const struct berth_plan *plain = plan_for(runtime, graph, flags);
     const struct berth_array **expected = outputs_under(runtime, graph, plain);
     const uint64_t most = berth_plan_info(plain)->ceiling_bytes - 1;
-    const uint64_t least = smallest_budget(runtime, graph, flags);
+    const uint64_t least = tight_budget(runtime, graph, flags);
 
     for (int rung = 0; rung < rungs && least <= most; rung++) {
         const double factor = pow((double)most / (double)least, (double)rung / (rungs - 1));
@@ -106,7 +116,10 @@ START_TEST(examples_keep_their_outputs)
 
     ck_assert_uint_gt(
         count_steps(plan_under(runtime, graph, least, BERTH_PLAN_NO_FUSE), examples[_i].needs), 0);
-    climb(runtime, examples[_i].dsl, BERTH_PLAN_NO_FUSE, tests_are_long() ? 16 : 4);
+    climb(runtime, examples[_i].dsl, BERTH_PLAN_NO_FUSE,
+          tests_are_long()        ? 16
+          : tests_are_sanitized() ? 2
+                                  : 4);
 }
 END_TEST
 
@@ -185,8 +198,7 @@ START_TEST(the_ledger_counts_the_planned_traffic)
 {
     const struct berth_graph *graph = graph_of(examples[_i].dsl);
     struct berth_runtime *runtime = runtime_of();
-    const struct berth_plan *plan =
-        plan_under(runtime, graph, smallest_budget(runtime, graph, 0), 0);
+    const struct berth_plan *plan = plan_under(runtime, graph, tight_budget(runtime, graph, 0), 0);
     struct berth_executor *executor = NULL;
 
     OK(berth_executor_create(runtime, graph, plan, NULL, &executor, &fault));

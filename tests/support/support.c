@@ -261,6 +261,13 @@ bool tests_are_sanitized(void)
     return sanitizer_function != NULL;
 }
 
+void race_detector(void) __asm__("__tsan_init") __attribute__((weak));
+
+bool tests_seek_races(void)
+{
+    return race_detector != NULL;
+}
+
 int64_t roll(uint64_t *state, int64_t limit)
 {
     return (int64_t)(bth_random_next(state) % (uint64_t)limit);

@@ -88,6 +88,9 @@ bool tests_are_long(void);
 /* Whether the build has a sanitizer. A long search is then slow, and shows no more. */
 bool tests_are_sanitized(void);
 
+/* Whether that is ThreadSanitizer, which is slowest, and for which some tests have nothing. */
+bool tests_seek_races(void);
+
 /* A number in [0, limit), from a sequence that `state` seeds. */
 int64_t roll(uint64_t *state, int64_t limit);
 
