@@ -197,11 +197,47 @@ static cl_int keep_callback(cl_event event, cl_int when, event_callback callback
     return CL_SUCCESS;
 }
 
+#define NVIDIA 0x10DE
+
+static cl_uint vendor;
+
+static cl_int ask_with_vendor(cl_device_id device, cl_device_info key, size_t size, void *value,
+                              size_t *out_size)
+{
+    const cl_int code = clGetDeviceInfo(device, key, size, value, out_size);
+
+    if (key == CL_DEVICE_VENDOR_ID && value)
+        *(cl_uint *)value = vendor;
+    return code;
+}
+
+static void keep_callbacks(cl_uint of_vendor)
+{
+    vendor = of_vendor;
+    driver.GetDeviceInfo = ask_with_vendor;
+    driver.SetEventCallback = keep_callback;
+}
+
+START_TEST(nvidias_driver_gets_no_callback)
+{
+    keep_callbacks(NVIDIA);
+    struct berth_runtime *runtime = runtime_under(0);
+    cl_command_queue queue = queue_of(runtime, 0);
+
+    pretend(queue, CL_RUNNING);
+    release(runtime, take(runtime, MIB, NULL), ON(queue));
+    ck_assert_uint_eq(ledger_of(runtime).retired_bytes, MIB);
+    pretend(queue, CL_COMPLETE);
+    await_no_retired_bytes(runtime);
+    ck_assert_int_eq(callbacks_set, 0);
+}
+END_TEST
+
 START_TEST(failed_work_with_no_callback_is_reclaimed_once)
 {
     struct berth_runtime *runtime = NULL;
 
-    driver.SetEventCallback = keep_callback;
+    keep_callbacks(0);
     allow_pretence();
     OK(bth_runtime_create(&driver, NULL, &runtime, &fault));
     cl_command_queue queue = berth_runtime_queue(runtime);
@@ -236,7 +272,7 @@ END_TEST
 
 START_TEST(a_batch_has_one_callback)
 {
-    driver.SetEventCallback = keep_callback;
+    keep_callbacks(0);
     struct berth_runtime *runtime = runtime_of();
     cl_command_queue queue = berth_runtime_queue(runtime);
     cl_event events[] = {marker_on(queue), marker_on(queue), marker_on(queue)};
@@ -265,7 +301,7 @@ static cl_int flush_lazily(cl_command_queue queue)
 
 START_TEST(a_queue_that_was_never_flushed_is_flushed_for_room)
 {
-    driver.SetEventCallback = keep_callback;
+    keep_callbacks(0);
     driver.Flush = flush_lazily;
     struct berth_runtime *runtime = runtime_under(4 * MIB);
     cl_command_queue queue = queue_of(runtime, 0);
@@ -316,6 +352,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_caller_that_never_waits_neither_overshoots_nor_fails);
     tcase_add_test(tests, failed_work_with_no_callback_is_reclaimed_once);
     tcase_add_test(tests, a_really_failed_event_is_reclaimed);
+    tcase_add_test(tests, nvidias_driver_gets_no_callback);
     tcase_add_test(tests, a_batch_has_one_callback);
     tcase_add_loop_test(tests, a_queue_that_was_never_flushed_is_flushed_for_room, 0, 2);
     tcase_add_test(tests, releases_transfers_and_the_callers_events_are_pending_work);

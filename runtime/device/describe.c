@@ -119,8 +119,9 @@ enum berth_status bth_device_describe(const struct bth_driver *cl, cl_device_id 
                                                        : BERTH_DEVICE_ACCELERATOR;
     for (target->alignment = sizeof(cl_long); target->alignment * 8 < answers.alignment_bits;)
         target->alignment *= 2;
-    /* No query tells this; it was measured on driver 580. */
+    /* No query tells these; they were measured on driver 580. */
     if (answers.vendor == NVIDIA_VENDOR_ID) {
+        device->hangs_with_callbacks = true;
         target->round_above_bytes = UINT64_C(1) << 20;
         target->round_to_bytes = UINT64_C(2) << 20;
     }

@@ -17,7 +17,8 @@ struct bth_device {
     size_t max_image_height;
     uint32_t vector_width; /* floats in one of its registers */
     bool has_doubles;
-    bool exact_division; /* it can round single-precision division and roots correctly */
+    bool exact_division;       /* it can round single-precision division and roots correctly */
+    bool hangs_with_callbacks; /* of events */
 };
 
 /* The device points into itself, and into `region`. */

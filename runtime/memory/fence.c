@@ -65,7 +65,7 @@ static enum berth_status create(struct berth_runtime *runtime, const struct bert
         return status;
     }
     /* One callback, on what is likely to end last. Polling finds the others. */
-    fence->watched_at = bth_reaper_watch(c->cl, fence->events[fence->event_count - 1]);
+    fence->watched_at = bth_reaper_watch(c, fence->events[fence->event_count - 1]);
     *out_fence = fence;
     return BERTH_OK;
 }

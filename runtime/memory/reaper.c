@@ -35,11 +35,12 @@ static void CL_CALLBACK on_event(cl_event event, cl_int status, void *data)
 }
 
 /* Polling covers a callback that cannot be set. */
-uint64_t bth_reaper_watch(const struct bth_driver *cl, cl_event event)
+uint64_t bth_reaper_watch(const struct bth_context *context, cl_event event)
 {
     const uint64_t rings = doorbell.rings;
 
-    cl->SetEventCallback(event, CL_COMPLETE, on_event, NULL);
+    if (!context->device.hangs_with_callbacks)
+        context->cl->SetEventCallback(event, CL_COMPLETE, on_event, NULL);
     return rings;
 }
 

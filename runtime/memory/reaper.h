@@ -21,8 +21,9 @@ struct bth_reaper {
 enum berth_status bth_reaper_start(struct bth_reaper *reaper, struct berth_error *error);
 void bth_reaper_stop(struct bth_reaper *reaper);
 
-/* Has the event's callback wake the reapers. Returns how often they had been woken before. */
-uint64_t bth_reaper_watch(const struct bth_driver *cl, cl_event event);
+/* Has the event's callback wake the reapers, where the driver can be trusted with one. Returns how
+ * often they had been woken before. */
+uint64_t bth_reaper_watch(const struct bth_context *context, cl_event event);
 
 /* The event is now where `collect` finds it. Wakes the reapers if its callback may have come
  * already, or if it is the `only` one, so that nobody is polling. */
