@@ -139,6 +139,26 @@ START_TEST(a_step_works_in_place_after_any_number_of_views)
 }
 END_TEST
 
+/* Each step alone needs little, so the floor is a hundred rungs below the first plan. */
+START_TEST(the_smallest_budget_is_found_far_above_its_floor)
+{
+    struct berth_plan_options options = {sizeof options,
+                                         BERTH_PLAN_NO_ALIAS | BERTH_PLAN_DONATE_INPUTS};
+    struct berth_graph *graph = NULL;
+    struct berth_plan *plan = NULL;
+
+    OK(berth_graph_load(
+        write_model("m.onnx", "input x f32[1, 20]; output y; weight s f32[1] = [0]; "
+                              "z, y = Scan(s, x) num_scan_inputs=1 scan_input_axes=[1] "
+                              "body={ input a; input e; b = Add(a, e); output b; output b; };"),
+        NULL, &graph, &fault));
+    options.budget_bytes = least_budget(keep_graph(graph), options, 1);
+    OK(berth_plan_check(plan_with(graph, options), graph, &fault));
+    options.budget_bytes--;
+    FAILS(berth_plan_create(graph, &options, &plan, &fault), BERTH_DOES_NOT_FIT, "short by 1;");
+}
+END_TEST
+
 START_TEST(long_names_leave_room_for_the_smallest_budget)
 {
     const char *name = repeated("\xC3\xA9", 3000);
@@ -263,6 +283,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_small_file_does_not_become_a_huge_graph);
     tcase_add_test(tests, a_long_name_is_not_repeated_whole);
     tcase_add_test(tests, a_step_works_in_place_after_any_number_of_views);
+    tcase_add_test(tests, the_smallest_budget_is_found_far_above_its_floor);
     tcase_add_test(tests, long_names_leave_room_for_the_smallest_budget);
     tcase_add_test(tests, a_wide_concat_is_made_in_place_while_that_is_cheap);
 }

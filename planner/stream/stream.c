@@ -225,6 +225,31 @@ static void keep_if_least(struct search *s)
     s->bare = least;
 }
 
+static double rungs_above(double bytes, int count)
+{
+    while (count-- > 0)
+        bytes = rung_above(bytes);
+    return bytes;
+}
+
+/* Tries the lowest rung that has a plan, and raises `aim` to it; if none has, to infinity. A rung
+ * without one costs the most, as every way is looked at, so those are passed in growing strides. */
+static enum berth_status find_foothold(struct search *s, double *aim)
+{
+    size_t steps = 0;
+    int below = -1;
+    int above = MAX_ASCENTS;
+
+    for (int rung = 0; above - below > 1 && steps < ASCENT_STEPS;
+         rung = above < MAX_ASCENTS ? (below + above) / 2 : BTH_MIN(2 * rung + 1, above - 1)) {
+        BTH_TRY(try_rung(s, rungs_above(*aim, rung)));
+        *(s->bare.ceiling > 0 ? &above : &below) = rung;
+        steps += s->plain->schedule.step_count;
+    }
+    *aim = above < MAX_ASCENTS ? rungs_above(*aim, above) : (double)INFINITY;
+    return s->bare.ceiling > 0 || isinf(*aim) ? BERTH_OK : try_rung(s, *aim);
+}
+
 static enum berth_status ascend(struct search *s)
 {
     const struct bth_limits limits = {.cancel = s->drafting->options->cancel};
@@ -232,13 +257,16 @@ static enum berth_status ascend(struct search *s)
     size_t steps = 0;
 
     BTH_TRY(bth_find_floor(&s->unfuser, &aim));
+    if (!isinf(aim))
+        BTH_TRY(find_foothold(s, &aim));
     for (int i = 0; i < MAX_ASCENTS && steps < ASCENT_STEPS && !isinf(aim); i++) {
         const double ceiling = bth_rounded(s->drafting->target, aim) + s->fixed_bytes;
 
         if (s->least.ceiling > 0 &&
             (ceiling >= (double)s->least.ceiling || bth_limits_cancelled(&limits)))
             break;
-        BTH_TRY(try_rung(s, aim));
+        if (i > 0)
+            BTH_TRY(try_rung(s, aim));
         if (fits(s, &s->bare))
             break;
         steps += BTH_MAX(s->bare.cuts.step_count, s->plain->schedule.step_count);
