@@ -161,6 +161,9 @@ START_TEST(an_attribute_may_be_a_list_of_strings)
         bth_graph_hash(graph_of(format(LSTM, "\"Relu,Tanh,Softsign\""))).text);
     FAILS(berth_graph_parse(format(LSTM, "[\"Relu\"]"), "g", NULL, &graph, &fault), BERTH_BAD_INPUT,
           "g:5:5: ", "too few names: each direction takes 3");
+    FAILS(berth_graph_parse(format(LSTM, "\"Relu,Relu,Relu,Tanh,Tanh,Tanh,Relu\""), "g", NULL,
+                            &graph, &fault),
+          BERTH_BAD_INPUT, "too many names");
     FAILS(berth_graph_parse(format(LSTM, "[\"Elu\"]"), "g", NULL, &graph, &fault),
           BERTH_UNSUPPORTED, "\"Elu\" is unsupported; berth has Relu");
 }

@@ -79,6 +79,7 @@ static const char *const unclear[][3] = {
      "\xE2\x88\x92"
      "1.25",
      "5:3: a long dash; write -"},
+    {"output y", "# all\u2028output y", "the separator U+2028"},
     {"output y", "output y\u200B", "9:9: the invisible character U+200B; delete it"},
     {"output y", "output \u200Ey", "9:8: the invisible character U+200E"},
     {"output y", "output y\u200D", "9:9: the invisible character U+200D"},

@@ -225,6 +225,17 @@ static enum berth_status refuse_typography(const struct lexer *l)
     return BERTH_OK;
 }
 
+/* Some editors end a line there, and others do not. */
+static enum berth_status refuse_line_separator(const struct lexer *l)
+{
+    const char sign[] = {peek(l, 0), peek(l, 1), peek(l, 2), '\0'};
+
+    if (strcmp(sign, "\u2028") == 0 || strcmp(sign, "\u2029") == 0)
+        return BTH_BAD(l->error, "the separator U+%04" PRIX32 "; end the line with LF or CRLF",
+                       peek_code(l));
+    return BERTH_OK;
+}
+
 static enum berth_status scan_token(struct lexer *l)
 {
     if (at_line_end(l))
@@ -233,6 +244,7 @@ static enum berth_status scan_token(struct lexer *l)
         return advance(l);
     if (*l->at == '"')
         return scan_string(l);
+    BTH_TRY(refuse_line_separator(l));
     if (appearance(l) != BTH_VISIBLE)
         return BTH_BAD(l->error, "the invisible character U+%04" PRIX32 "; delete it",
                        peek_code(l));
@@ -241,8 +253,8 @@ static enum berth_status scan_token(struct lexer *l)
         return in_word(l) ? scan_word(l) : scan_symbol(l);
     /* A comment may be in any encoding. */
     BTH_TRY(end_statement(l));
-    while (!at_line_end(l))
-        l->at++;
+    for (; !at_line_end(l); l->at++)
+        BTH_TRY(refuse_line_separator(l));
     return BERTH_OK;
 }
 

@@ -319,6 +319,9 @@ static enum berth_status screen(const struct bth_file_start *start, struct berth
 
     BTH_TRY(berth_lifetimes_create(start->path, &r.lifetimes, error));
     const enum berth_status status = begin(&r, bth_csv_trim_start(start->bytes));
+    if (status == BERTH_BAD_INPUT)
+        bth_error_append(error, "; a header must be within the first %s",
+                         berth_size_format(BTH_FILE_START_BYTES).text);
     bth_region_free(&r.region);
     berth_lifetimes_destroy(r.lifetimes);
     return status;

@@ -145,6 +145,18 @@ static enum berth_status read_activations(struct layer *l, const char **list)
     return BERTH_OK;
 }
 
+/* Exporters write ONNX's default, which is for two directions, also where there is one. */
+static enum berth_status check_spare_activations(struct layer spare, const char *list,
+                                                 int64_t directions)
+{
+    if (directions == 1 && *list)
+        BTH_TRY(read_activations(&spare, &list));
+    if (*list)
+        return BTH_BAD(spare.c->error, "activations has too many names: each direction takes %zu",
+                       spare.kind->activation_count);
+    return BERTH_OK;
+}
+
 static bool batch_first(const struct bth_composer *c)
 {
     return bth_attribute_integer(c->node, "layout", 0) != 0;
@@ -281,6 +293,8 @@ static enum berth_status unroll(struct layer *l, size_t way)
     BTH_NEW(outputs, &l->c->graph->region, (size_t)(l->steps * directions + 1), l->c->error);
     for (int64_t d = 0; d < directions; d++) {
         BTH_TRY(read_activations(l, &activations));
+        if (d + 1 == directions)
+            BTH_TRY(check_spare_activations(*l, activations, directions));
         struct bth_tensor *inputs = begin(l, d);
         for (int64_t i = 0; i < l->steps; i++) {
             const int64_t t = way == REVERSE || d == 1 ? l->steps - 1 - i : i;
