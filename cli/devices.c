@@ -72,11 +72,11 @@ static enum berth_status print_devices(const struct berth_devices *devices,
     TRY(berth_devices_find(devices, NULL, &usual, error));
     TRY(berth_devices_find(devices, options->device, &chosen, error));
     if (options->json)
-        return options->has_device
+        return options->device
                    ? print_profiles(devices, chosen, 1, false, error)
                    : print_profiles(devices, 0, berth_devices_count(devices), true, error);
     for (size_t i = 0; i < berth_devices_count(devices); i++)
-        if (!options->has_device || i == chosen)
+        if (!options->device || i == chosen)
             print_device(berth_devices_get(devices, i), i, i == usual);
     return BERTH_OK;
 }

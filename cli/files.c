@@ -94,7 +94,10 @@ static enum berth_status add_inputs(struct files *files, enum command_bit comman
                        : command == FOR_RECORD ? "the program, or an argument of it"
                                                : "the graph";
 
-    for (size_t i = 0; i < options->operand_count; i++)
+    /* A program's name without a slash is found in PATH, not here. */
+    for (size_t i = command == FOR_RECORD && options->operand_count > 0 &&
+                    !strchr(options->operands[0], '/');
+         i < options->operand_count; i++)
         TRY(add_known_file(files, use, role, options->operands[i], error));
     TRY(add_known_file(files, use, role, options->input, error));
     TRY(add_known_file(files, FILE_REVISED, "--plan", options->plan_in, error));

@@ -2,7 +2,6 @@
 #include "cli/commands.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 static enum berth_status print_fit(const struct options *options,
                                    const struct berth_fit_result *fit, struct berth_error *error)
@@ -42,25 +41,10 @@ static enum berth_status print_fit(const struct options *options,
     return BERTH_OK;
 }
 
-/* The graph's own files are known once it loads, which it is sure to under the answer's dims. */
-static enum berth_status save_answer(const struct options *options, const struct samples *samples,
-                                     const struct berth_plan *plan, struct berth_error *error)
+static enum berth_status check_graphs_files(const struct berth_graph *graph, void *options,
+                                            struct berth_error *error)
 {
-    struct berth_graph *graph = NULL;
-    struct stat about;
-    bool saves = options->output != NULL;
-
-    for (size_t i = 0; i < EXPORT_COUNT; i++)
-        saves |= options->exports[i] != NULL;
-    /* A pipe can be read only once. */
-    const bool loads = saves && stat(options->operands[0], &about) == 0 && S_ISREG(about.st_mode);
-    enum berth_status status = loads ? load_bound(options->operands[0], options, plan,
-                                                  samples->items, samples->count, &graph, error)
-                                     : BERTH_OK;
-    if (status == BERTH_OK)
-        status = check_files(FOR_FIT, options, graph, error);
-    berth_graph_destroy(graph);
-    return status == BERTH_OK ? save_plan(plan, options, error) : status;
+    return check_files(FOR_FIT, options, graph, error);
 }
 
 static enum berth_status search(const struct options *options, struct samples *samples,
@@ -76,14 +60,21 @@ static enum berth_status search(const struct options *options, struct samples *s
     TRY(load_samples(options, samples, error));
     const struct berth_load_options load = {sizeof load, options->dims, options->dim_count,
                                             samples->items, samples->count};
-    const struct berth_fit_options fitting = {
-        sizeof fitting, options->vary,           options->budget.bytes, options->operands[0],
-        &load,          .feeds = options->feeds, options->feed_count,   &planning.options};
+    const struct berth_fit_options fitting = {sizeof fitting,
+                                              options->vary,
+                                              options->budget.bytes,
+                                              options->operands[0],
+                                              &load,
+                                              .context = (void *)options,
+                                              options->feeds,
+                                              options->feed_count,
+                                              &planning.options,
+                                              check_graphs_files};
     TRY(start_planning(&planning, options, &target, error));
     const enum berth_status status = berth_fit(&fitting, &fit, out_plan, error);
     watch_stop(&planning.watch);
     TRY(status);
-    TRY(save_answer(options, samples, *out_plan, error));
+    TRY(save_plan(*out_plan, options, error));
     return print_fit(options, &fit, error);
 }
 

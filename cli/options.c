@@ -320,9 +320,6 @@ enum berth_status options_parse(enum command_bit command, size_t count, char **a
     }
     options->planning.threads =
         options->threads < UINT32_MAX ? (uint32_t)options->threads : UINT32_MAX;
-    options->has_device = options->device != NULL;
-    if (options->device && strcasecmp(options->device, "default") == 0)
-        options->device = NULL;
     if (options->prefix && !options->exports[BERTH_EXPORT_HEADER])
         return USAGE(error, "--prefix is for --header");
     if (options->repeat < 1 || options->repeat > MAX_REPEAT)

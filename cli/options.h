@@ -48,7 +48,6 @@ struct options {
     struct limit budget;
     struct berth_plan_options planning; /* without its target and budget */
     const char *vary;
-    bool has_device;
     const char *device; /* NULL selects the default one */
     const char *target;
     const char *input;

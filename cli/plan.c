@@ -19,13 +19,11 @@ static enum berth_status draw_misfit(const struct berth_graph *graph, const stru
     if (status == BERTH_OK)
         status = draw_plan(plan, options, &error);
     berth_plan_destroy(plan);
-    if (status == BERTH_NO_MEMORY)
-        return NO_MEMORY(out_error);
     if (status == BERTH_OK)
         say(stderr, "berth: the picture is of the plan with no budget\n");
-    else if (status != BERTH_DOES_NOT_FIT)
-        say(stderr, "berth: %s\n", error.message);
-    return BERTH_OK;
+    return status == BERTH_OK || status == BERTH_DOES_NOT_FIT
+               ? BERTH_OK
+               : join_failures(BERTH_DOES_NOT_FIT, &error, out_error);
 }
 
 static enum berth_status plan_and_print(const struct options *options,

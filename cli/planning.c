@@ -128,9 +128,9 @@ enum berth_status load_graph(const char *path, const struct options *options,
 enum berth_status choose_target(const struct options *options, struct berth_target *target,
                                 struct berth_error *error)
 {
-    if (options->has_device && options->target)
+    if (options->device && options->target)
         return USAGE(error, "give --device or --target, not both");
-    return options->has_device ? device_target(options->device, target, error) : BERTH_OK;
+    return options->device ? device_target(options->device, target, error) : BERTH_OK;
 }
 
 enum berth_status start_planning(struct planning *planning, const struct options *options,

@@ -216,6 +216,8 @@ enum berth_status run_command(const struct options *options, struct berth_error 
     berth_runtime_destroy(run.runtime);
     if (run.runtime && run.trace)
         status = save_trace(&run, status);
+    if (status != BERTH_OK)
+        remove_new_folders(&run);
     berth_trace_destroy(run.trace);
     berth_plan_destroy(run.plan);
     if (run.graph != run.first)

@@ -30,6 +30,7 @@ struct run {
     struct berth_graph *first; /* under the dims of the first run */
     struct berth_graph *graph; /* under those of the present run */
     bool grows;                /* from one run to the next */
+    size_t new_folder; /* the length of the first folder of --output-dir that it made, or 0 */
     struct berth_plan *plan;
     struct berth_trace *trace;
     struct berth_runtime *runtime;
@@ -51,7 +52,10 @@ enum berth_status load_data(struct run *run);
 enum berth_status match_data(struct run *run);
 
 /* Makes the folder for the outputs, and checks all the files of the run. */
-enum berth_status prepare_files(const struct run *run);
+enum berth_status prepare_files(struct run *run);
+
+/* After a failure: removes the folders that it has made, if they are empty. */
+void remove_new_folders(const struct run *run);
 
 enum berth_status save_outputs(const struct run *run);
 enum berth_status compare_outputs(const struct run *run);

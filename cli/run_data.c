@@ -2,6 +2,7 @@
 #include "cli/run.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -180,7 +181,7 @@ enum berth_status match_data(struct run *run)
     return BERTH_OK;
 }
 
-static enum berth_status make_output_dir(const struct run *run)
+static enum berth_status make_output_dir(struct run *run)
 {
     const char *folder = run->options->output_dir;
     char *path = NULL;
@@ -192,7 +193,10 @@ static enum berth_status make_output_dir(const struct run *run)
         return NO_MEMORY(run->error);
     for (char *slash = path; !code && (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        code = mkdir(path, 0777) == 0 || errno == EEXIST ? 0 : errno;
+        const bool is_new = mkdir(path, 0777) == 0;
+        code = is_new || errno == EEXIST ? 0 : errno;
+        if (is_new && run->new_folder == 0)
+            run->new_folder = (size_t)(slash - path);
     }
     if (!code && access(path, W_OK) != 0)
         code = errno;
@@ -259,7 +263,7 @@ static enum berth_status check_own_files(const struct run *run, struct files *fi
     return check_known_files(files, FOR_RUN, options, run->model, run->error);
 }
 
-enum berth_status prepare_files(const struct run *run)
+enum berth_status prepare_files(struct run *run)
 {
     struct files files = {0};
 
@@ -267,6 +271,23 @@ enum berth_status prepare_files(const struct run *run)
     const enum berth_status status = check_own_files(run, &files);
     free_files(&files);
     return status;
+}
+
+void remove_new_folders(const struct run *run)
+{
+    char path[PATH_MAX];
+
+    if (run->new_folder == 0)
+        return;
+    snprintf(path, sizeof path, "%s", run->options->output_dir);
+    /* A path that leads back out may pass through folders that were there before. */
+    for (size_t end = strlen(path);
+         end >= run->new_folder && !strstr(path + run->new_folder, "/.."); end--) {
+        if (path[end] == '/' || path[end] == '\0') {
+            path[end] = '\0';
+            rmdir(path);
+        }
+    }
 }
 
 enum berth_status save_outputs(const struct run *run)

@@ -182,6 +182,7 @@ START_TEST(faults_are_named)
     HAS(shell(2, "TMPDIR=absent $berth record touch ran").err, "absent: cannot keep a recording");
     HAS(shell(2, "$berth record -o ./plain touch ran plain").err, "an argument of it");
     shell(1, "test -e ran");
+    shell(0, "$berth record -o true true && test -s true");
     shell(2, "$berth record --svg drawn.svg true 2>/dev/full");
     shell(0, "test -s drawn.svg");
     shell(2, "$berth record true 2>&-");

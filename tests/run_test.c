@@ -169,14 +169,14 @@ static const char *const clashes[][2] = {
     {"g.berth --test-data td --trace td/input_0.npy", "(--test-data)"},
     {"g.berth --test-data td -o td/output_0.npy", "(--test-data)"},
     {"g.berth --output-dir o --trace o/y.npy", "--trace: o/y.npy is also"},
-    {"g.berth --output-dir o -o a --html absent/a", "absent/a: cannot write"},
+    {"g.berth --output-dir o/p/ -o a --html absent/a", "absent/a: cannot write"},
     {"long.berth --output-dir o -o a", "File name too long"},
 };
 
 /* No device is needed, since no work is begun. */
 START_TEST(a_bad_output_is_refused_before_the_run)
 {
-    const char *listing = "find . -type f ! -name '.*' -printf '%p %i\\n' | sort";
+    const char *listing = "find . ! -name '.*' -printf '%p %i\\n' | sort";
 
     write_text("g.berth", "input x : f32[5]\ny = relu(x)\noutput y\n");
     write_text("s.berth", "weight w : f32[5] = file(\"y.npy\")\ny = relu(w)\noutput y\n");

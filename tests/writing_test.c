@@ -239,6 +239,9 @@ END_TEST
 START_TEST(a_lost_answer_is_reported_after_its_reason)
 {
     write_inputs();
+    write_text("g.berth", CHAIN);
+    HAS(shell(2, "$berth plan g.berth --budget 1 --svg /dev/full").err, "short by",
+        "No space left");
     HAS(shell(2, "$berth pack l.csv --capacity 1 --json >/dev/full").err,
         "berth: l.csv: impossible", "\nberth: cannot write the standard output");
 }
@@ -252,6 +255,9 @@ static const char *const clashes[][2] = {
     {"plan w.berth --svg absent.npy", "(data of the graph)"},
     {"plan w.berth --header k.cl", "(a kernel of the graph)"},
     {"fit w.berth --vary n --budget 1MiB -o w.npy", "(data of the graph)"},
+    {"fit /dev/stdin --vary n --budget 1MiB -o w.npy <<END\ndim n\ninput x : f32[n]\n"
+     "weight w : f32[1] = file(\"$PWD/w.npy\")\noutput x\nEND\n",
+     "(data of the graph)"},
     {"plan m.onnx -o used.bin", "(data of the graph)"},
     {"plan m.onnx -o unused.bin", "(data of the graph)"},
     {"plan g.berth -o a --html ./a", "--html: ./a is also another of this command's files (-o)"},

@@ -37,7 +37,7 @@ size_t berth_devices_count(const struct berth_devices *devices);
 const struct berth_device *berth_devices_get(const struct berth_devices *devices, size_t index);
 
 /* `selector` is "gpu", "cpu", "accelerator", an index, or a part of a device's or a platform's
- * name, in any case. NULL selects the first GPU, or else the first device. */
+ * name, in any case. NULL, like "default", selects the first GPU, or else the first device. */
 enum berth_status berth_devices_find(const struct berth_devices *devices, const char *selector,
                                      size_t *out_index, struct berth_error *error);
 

@@ -13,6 +13,10 @@ typedef enum berth_status berth_graph_maker(int64_t value, void *context,
                                             struct berth_graph **out_graph,
                                             struct berth_error *error);
 
+/* Sees the first graph that there is, before the search. Any status but BERTH_OK ends the fit. */
+typedef enum berth_status berth_graph_inspector(const struct berth_graph *graph, void *context,
+                                                struct berth_error *error);
+
 struct berth_fit_options {
     size_t struct_size;
     const char *dim;
@@ -21,12 +25,13 @@ struct berth_fit_options {
     const char *path;
     const struct berth_load_options *load;
     berth_graph_maker *make_graph;
-    void *context;
+    void *context; /* of both callbacks */
     const struct berth_feed *feeds;
     size_t feed_count;
     /* For each plan, which never streams. Its budget is ignored. If it is cancelled, the answer is
      * the best so far. */
     const struct berth_plan_options *planning;
+    berth_graph_inspector *inspect;
 };
 
 /* What stops the dim from being larger. */

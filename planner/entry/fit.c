@@ -273,6 +273,15 @@ static enum berth_status conclude(const struct search *s, const struct trial *ne
     return BERTH_OK;
 }
 
+/* The callback always gets an error to fill. */
+static enum berth_status inspect(struct search *s)
+{
+    const struct berth_fit_options *o = &s->options;
+
+    return o->inspect ? o->inspect(s->graphs.first, o->context, s->error ? s->error : &s->why)
+                      : BERTH_OK;
+}
+
 static enum berth_status search(struct search *s, struct berth_fit_result *fit)
 {
     struct trial trial;
@@ -284,6 +293,7 @@ static enum berth_status search(struct search *s, struct berth_fit_result *fit)
     s->planning.budget_bytes = 0;
     s->planning.has_budget = false;
     BTH_TRY(bth_fit_graphs_open(&s->graphs, &value, s->error));
+    BTH_TRY(inspect(s));
     BTH_TRY(try_value(s, value, &trial));
     if (trial.verdict == REFUSED)
         return BTH_FAIL(s->error, trial.status, "%s", s->why.message);

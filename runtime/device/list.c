@@ -108,6 +108,8 @@ enum berth_status berth_devices_find(const struct berth_devices *devices, const 
                                      size_t *out_index, struct berth_error *error)
 {
     BTH_REQUIRE(devices && out_index, error);
+    if (selector && bth_text_equal_nocase(selector, "default"))
+        selector = NULL;
     for (*out_index = 0; *out_index < devices->count; ++*out_index)
         if (matches(&devices->items[*out_index]->about, *out_index, selector ? selector : "gpu"))
             return BERTH_OK;
