@@ -55,8 +55,8 @@ AM_CONDITIONAL([RPATH], [test -n "$RPATH_LIBS"])
 PKG_CHECK_MODULES([CHECK], [check >= 0.12], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
 
-dnl Only examples use it.
-PKG_CHECK_MODULES([CLBLAST], [clblast], [:], [:])
+dnl Only examples use it, and they are built on demand, so it may be installed after configure.
+PKG_CHECK_MODULES([CLBLAST], [clblast], [:], [CLBLAST_LIBS=-lclblast])
 
 AC_CONFIG_FILES([Makefile berth-plan.pc berth.pc])
 AC_OUTPUT
