@@ -187,7 +187,9 @@ START_TEST(growing_arenas_never_pass_the_ceiling)
     }
     OK(berth_runtime_wait(runtime, 0, &fault));
     ck_assert_uint_le(buffers_seen().peak_bytes, 64 * MIB);
-    ck_assert_uint_le(buffers_seen().created, 100);
+    /* The number of stages follows how far the device lags behind. */
+    const uint64_t stages = account_of(runtime, BERTH_OWNER_STAGING).buffers_created;
+    ck_assert_uint_le(buffers_seen().created - stages, 50);
     const uint64_t idle = ledger_of(runtime).idle_bytes;
     ck_assert_uint_eq(berth_runtime_trim(runtime, 0), idle);
     ck_assert_uint_eq(buffers_seen().bytes, 0);
