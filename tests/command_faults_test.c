@@ -206,9 +206,10 @@ START_TEST(a_result_is_whole_or_refused)
 {
     line = &lines[_i / 2];
     write_inputs();
+    /* The host_bytes of a ledger, one level down, count a last fence until the reaper frees it. */
     ck_assert_int_eq(regcomp(&varying,
                              "(_ms\": |_nanoseconds\": |\"process\": |\"host_alloc[a-z_]*\": "
-                             "|^time)([ 0-9.e+-]+)",
+                             "|^    \"host_bytes\": |^time)([ 0-9.e+-]+)",
                              REG_EXTENDED | REG_NEWLINE),
                      0);
     for (size_t i = 0; i < COUNT(streams); i++) {
